@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from temporalio import activity
+from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
+from temporalio.client import Client
 
 from contract import steps
 from contract.steps import Agenda, IdeaRef, IdeaState, Strays, Survey
@@ -70,7 +72,7 @@ class Lookout:
     @activity.defn(name=steps.FIND_STRAYS.name)
     async def find_strays(self, survey: Survey) -> Strays:
         # Temporal is read first: an Idea that runs there was already in the log by then.
-        running = {each.id async for each in activity.client().list_workflows(_RUNNING_IDEAS)}
+        running = await _running_ideas(activity.client())
         async with self.database.snapshot() as connection:
             ideas = await open_ideas(connection, self.site)
         expected = {steps.idea_workflow_id(idea.thought) for _, idea in ideas}
@@ -91,3 +93,15 @@ class Lookout:
     async def read_idea(self, idea: IdeaRef) -> IdeaState:
         async with self.database.transaction() as connection:
             return await idea_state(connection, idea.thought, self.site)
+
+
+async def _running_ideas(client: Client) -> set[str]:
+    """The SDK's own listing would decode the attributes of a whole pool, to no use."""
+    request = ListWorkflowExecutionsRequest(namespace=client.namespace, query=_RUNNING_IDEAS)
+    running: set[str] = set()
+    while True:
+        page = await client.workflow_service.list_workflow_executions(request, retry=True)
+        running.update(each.execution.workflow_id for each in page.executions)
+        if not page.next_page_token:
+            return running
+        request.next_page_token = page.next_page_token

@@ -1,7 +1,10 @@
 """A seat's remark and its vote, and the closing of the ballot."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
+from sqlalchemy.ext.asyncio import AsyncConnection
 from temporalio import activity
 
 from contract import steps
@@ -9,64 +12,87 @@ from contract.events import RemarkMade, RemarkMissed
 from contract.steps import Acted, BallotRef, BallotResult, SeatRef, Turn
 from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
-from substrate.broker.replies import Remark
 from substrate.store import ballots
+from substrate.store.batches import Batches
+from substrate.store.briefs import Brief, read_briefs
 from substrate.store.calls import Errand
-from substrate.store.committees import Brief, read_brief, turn_end, turn_key
 from substrate.store.database import Database
-from substrate.store.log import Log, appending
-from substrate.store.money.asides import relay_asides
-from substrate.store.texts import keep_text
+from substrate.store.log import appending
+from substrate.store.remarks import TakenTurn, TurnEnd, end_turns, turn_ends, turn_key
+from substrate.store.texts import NewText
+
+Seat = TypeVar("Seat", bound=SeatRef)
+End = TypeVar("End")
 
 
-@dataclass(frozen=True)
 class Sitting:
-    database: Database
-    broker: Broker
+    """Seats begin together, and often end together, so they read and write in batches."""
+
+    def __init__(self, database: Database, broker: Broker) -> None:
+        self._database = database
+        self._broker = broker
+        self._speakers = Batches[Turn, Brief | TurnEnd](partial(self._brief, turn_ends))
+        self._voters = Batches[SeatRef, Brief | ballots.SeatEnd](
+            partial(self._brief, ballots.seat_ends)
+        )
+        self._remarks = Batches(self._end_turns)
+        self._votes = Batches(self._cast)
 
     @activity.defn(name=steps.REMARK.name)
     async def remark(self, turn: Turn) -> Acted:
-        key = turn_key(turn)
-        async with self.database.snapshot() as connection:
-            if ended := await turn_end(connection, turn):
-                return Acted(act=ended)
-            brief = await read_brief(connection, turn, turn.round)
-        answer: Remark | NoAnswer
+        if not isinstance(brief := await self._speakers.add(turn), Brief):
+            return Acted(act=brief)
         try:
-            _, answer = await self.broker.remark(_errand(key, turn, brief), brief)
+            _, said = await self._broker.remark(_errand(turn_key(turn), turn, brief), brief)
         except NoAnswer as failure:
-            answer = failure
-        async with appending(self.database) as log:
-            if ended := await turn_end(log.connection, turn):
-                return Acted(act=ended)
-            await relay_asides(log, turn)
-            if isinstance(answer, NoAnswer):
-                await log.append(RemarkMissed(**turn.wire(), reason=answer.reason), key=key)
-                return Acted(act="blocked")
-            await _record_remark(log, turn, answer, brief)
-        return Acted(act="spoke" if answer.text else "passed")
+            taken = TakenTurn(turn, RemarkMissed(**turn.wire(), reason=failure.reason))
+        else:
+            text = (
+                NewText(said.text, "agent", "public", turn.thought, brief.quotes)
+                if said.text
+                else None
+            )
+            made = RemarkMade(**turn.wire(), move=said.move, to=said.to, text=text and text.ref)
+            taken = TakenTurn(turn, made, text)
+        return Acted(act=await self._remarks.add(taken))
 
     @activity.defn(name=steps.VOTE.name)
     async def vote(self, seat: SeatRef) -> Acted:
-        async with self.database.snapshot() as connection:
-            if ended := await ballots.seat_end(connection, seat):
-                return Acted(act=ended)
-            brief = await read_brief(connection, seat, None)
+        if not isinstance(brief := await self._voters.add(seat), Brief):
+            return Acted(act=brief)
         try:
-            model, vote = await self.broker.vote(
+            model, vote = await self._broker.vote(
                 _errand(ballots.vote_key(seat), seat, brief), brief
             )
         except NoAnswer as failure:
-            async with self.database.transaction() as connection:
-                return Acted(act=await ballots.block(connection, seat, failure.reason))
+            return Acted(act=await self._votes.add((seat, failure.reason)))
         sealed = ballots.SealedVote(model, vote.stance, vote.forecast, vote.rationale, brief.quotes)
-        async with self.database.transaction() as connection:
-            return Acted(act=await ballots.cast(connection, seat, sealed))
+        return Acted(act=await self._votes.add((seat, sealed)))
 
     @activity.defn(name=steps.CLOSE_BALLOT.name)
     async def close_ballot(self, ballot: BallotRef) -> BallotResult:
-        async with self.database.transaction() as connection:
+        async with self._database.transaction() as connection:
             return BallotResult(revealed=await ballots.close(connection, ballot))
+
+    async def _brief(
+        self,
+        read_ends: Callable[[AsyncConnection, Sequence[Seat]], Awaitable[list[End | None]]],
+        seats: Sequence[Seat],
+    ) -> list[Brief | End]:
+        """For each, its brief, or how its act has already ended."""
+        async with self._database.snapshot() as connection:
+            ends = await read_ends(connection, seats)
+            due = [seat for seat, end in zip(seats, ends, strict=True) if end is None]
+            briefs = iter(await read_briefs(connection, due) if due else ())
+        return [end or next(briefs) for end in ends]
+
+    async def _end_turns(self, taken: Sequence[TakenTurn]) -> list[TurnEnd]:
+        async with appending(self._database) as log:
+            return await end_turns(log, taken)
+
+    async def _cast(self, castings: Sequence[ballots.Casting]) -> list[ballots.SeatEnd]:
+        async with self._database.transaction() as connection:
+            return await ballots.cast(connection, castings)
 
 
 def _errand(key: str, seat: SeatRef, brief: Brief) -> Errand:
@@ -81,18 +107,3 @@ def _errand(key: str, seat: SeatRef, brief: Brief) -> Errand:
         funding="begun" if brief.paid_for else "free_only",
         sealed=key == ballots.vote_key(seat),
     )
-
-
-async def _record_remark(log: Log, turn: Turn, remark: Remark, brief: Brief) -> None:
-    text = None
-    if remark.text:
-        text = await keep_text(
-            log.connection,
-            remark.text,
-            origin="agent",
-            visibility="public",
-            thought=turn.thought,
-            quotes=brief.quotes,
-        )
-    made = RemarkMade(**turn.wire(), move=remark.move, to=remark.to, text=text)
-    await log.append(made, key=turn_key(turn))

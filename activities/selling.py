@@ -11,12 +11,11 @@ from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
 from substrate.control.brake import Held
 from substrate.store.calls import Errand, fails_alone
-from substrate.store.database import Database
+from substrate.store.database import AnyRow, Database
 from substrate.store.log import appending
 from substrate.store.money.asides import unmoderated_asides
 from substrate.store.money.settling import open_order, settle, settle_orders
 from substrate.store.texts import read_texts
-from substrate.store.thoughts import AnyRow
 
 _LONGEST_WAIT_SECONDS: Final = 30
 

@@ -21,7 +21,7 @@ from substrate.store.database import Database
 from substrate.store.hooks import HookContext, believe, prepare_hook, read_hook_context
 from substrate.store.incidents import is_held
 from substrate.store.log import Log, appending
-from substrate.store.memory import MemoryIndex, read_remembered
+from substrate.store.memory import MemoryIndex, first_remembered
 from substrate.store.plans import read_assignment, record_steps
 from substrate.store.pool import expired_since, read_tick_inputs
 
@@ -108,10 +108,12 @@ class Ticking:
         await log.append(docket.triaged, key=f"tick/{triage.tick}/triaged")
         for seated in docket.seated:
             akin = await self._memory.akin_to(log.connection, seated.thought)
-            known = await read_remembered(log.connection, list(akin), before_tick=triage.tick)
-            recalled = [each.thought for each in known if each.verdict]
             most = inputs.parameters.committee.recalled
-            await log.append(seated.model_copy(update={"recalled": tuple(recalled[:most])}))
+            known = await first_remembered(
+                log.connection, list(akin), most, decided=True, before_tick=triage.tick
+            )
+            recalled = tuple(each.thought for each in known)
+            await log.append(seated.model_copy(update={"recalled": recalled}))
         if docket.expired:
             await log.extend(docket.expired)
 
@@ -120,9 +122,9 @@ class Ticking:
         async with self._loading:
             if self._loaded is None or self._loaded.inputs.opened.tick != tick:
                 async with self._database.snapshot() as connection:
-                    inputs = await read_tick_inputs(
-                        connection, (await _current(connection, tick)).opened
-                    )
+                    opened = (await _current(connection, tick)).opened
+                    earlier = self._loaded.inputs if self._loaded else None
+                    inputs = await read_tick_inputs(connection, opened, earlier)
                     no_runner = await world.absent_processes(connection, ["runner"])
                     idle = no_runner or await is_held(connection, steps.RUNNER_QUEUE)
                     hooks = HookContext({}, ()) if idle else await read_hook_context(connection)

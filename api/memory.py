@@ -10,8 +10,8 @@ from substrate.store.database import Database
 from substrate.store.memory import (
     MemoryIndex,
     Remembered,
-    first_verdicts,
-    read_remembered,
+    first_remembered,
+    public_among,
     verdicts_that_mention,
 )
 from substrate.store.thoughts import find_thought, page_url
@@ -31,26 +31,27 @@ class Memory:
         """Only thoughts that anyone may read."""
         near = await self._near(words)
         async with self._database.glance() as connection:
-            return [each.thought for each in await read_remembered(connection, list(near))]
+            return await public_among(connection, list(near))
 
     async def recall(self, words: str, limit: int) -> Recollections:
         near = await self._near(words)
         async with self._database.glance() as connection:
-            found = await first_verdicts(connection, list(near), limit)
+            found = await first_remembered(connection, list(near), limit, decided=True)
             if len(found) < limit:
                 worded = await verdicts_that_mention(connection, words, limit + len(found))
                 others = [thought for thought in worded if thought not in near]
-                found += await first_verdicts(connection, others, limit - len(found))
+                found += await first_remembered(
+                    connection, others, limit - len(found), decided=True
+                )
         return self._described(found, near)
 
     async def related(self, thought: str, limit: int) -> Recollections:
         async with self._database.glance() as connection:
-            public = await read_remembered(
-                connection, [(await find_thought(connection, thought)).id]
-            )
-            near = await self._index.akin_to(connection, public[0].thought) if public else {}
-            found = await read_remembered(connection, list(near))
-        return self._described(found[:limit], near)
+            thought = (await find_thought(connection, thought)).id
+            public = await public_among(connection, [thought])
+            near = await self._index.akin_to(connection, thought) if public else {}
+            found = await first_remembered(connection, list(near), limit)
+        return self._described(found, near)
 
     async def _near(self, words: str) -> dict[str, int]:
         """These have yet to pass the gate."""

@@ -56,7 +56,12 @@ class FullPool:
 
 @asynccontextmanager
 async def full_pool(home: Path, ideas: int = IDEAS, **settings: object) -> AsyncIterator[FullPool]:
-    usual = {"tick__reconcile_seconds": 60, "daydream__enabled": False, **OPEN_DOOR}
+    usual = {
+        "tick__reconcile_seconds": 60,
+        "broker__probe_seconds": 5,
+        "daydream__enabled": False,
+        **OPEN_DOOR,
+    }
     provider = Provider()
     with World(home, scripted_config(provider), **usual | settings) as world:
         async with Database(world.admin_url) as database:

@@ -19,7 +19,11 @@ _PATHS: Final = (
     *("/v1/status", "/v1/snapshot", "/v1/changes", "/v1/incidents", "/v1/agents"),
     *("/v1/agents/{agent}", "/v1/thoughts", "/v1/thoughts?status=abandoned"),
     *("/v1/thoughts/{thought}", "/v1/thoughts/{thought}/related", "/v1/recall?q=parks"),
-    *("/v1/events?after=5000", "/v1/events?type=idea.graduated", "/v1/events?thought={thought}"),
+    *(
+        "/v1/events?after=5000",
+        "/v1/events?type=idea.graduated&limit=100",
+        "/v1/events?thought={thought}",
+    ),
 )
 # What a longer life would have added to.
 _GROWING: Final = (

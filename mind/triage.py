@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from math import isqrt
+from operator import itemgetter
 from typing import Final
 
 import numpy as np
@@ -139,8 +141,8 @@ def estimate_norms(assessments: Sequence[Mapping[str, int]]) -> Norms:
 
 
 def _matrix(rows: Iterable[Mapping[str, int]]) -> Integers:
-    table = [[row[feature] for feature in FEATURES] for row in rows]
-    return np.array(table, dtype=np.int64).reshape(-1, len(FEATURES))
+    numbers = chain.from_iterable(map(itemgetter(*FEATURES), rows))
+    return np.fromiter(numbers, np.int64).reshape(-1, len(FEATURES))
 
 
 def _divide(dividend: Integers, divisor: Integers | int) -> Integers:

@@ -6,8 +6,6 @@ import socket
 from contextlib import suppress
 from typing import Final
 
-import uvloop
-
 from api.app import make_app
 from api.live.feed import DIFF_SECONDS
 from api.server import make_server
@@ -58,5 +56,4 @@ def _listen(observatory: Observatory) -> socket.socket:
 
 
 if __name__ == "__main__":
-    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
     run_process(serve)

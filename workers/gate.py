@@ -3,8 +3,6 @@
 import asyncio
 import time
 
-import uvloop
-
 from contract.inference import LEASE_SECONDS
 from substrate.control.brake import Brake
 from substrate.gate.authority import Authority
@@ -65,5 +63,4 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
     run_process(serve)

@@ -11,6 +11,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final, NoReturn
 
+import uvloop
+
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings, Telemetry
 from substrate.telemetry.recording import set_sink
@@ -51,7 +53,7 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
             await serving
 
     try:
-        asyncio.run(until_told_to_stop())
+        uvloop.run(until_told_to_stop())
     except Exception:
         _log.exception("stopped")
         sys.exit(1)

@@ -13,8 +13,8 @@ from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.store.agents import read_members
 from substrate.store.boundary import read_norms
+from substrate.store.briefs import Brief
 from substrate.store.calls import Errand, purse_spent_micros
-from substrate.store.committees import Brief
 from substrate.store.database import Database
 from substrate.store.texts import new_id
 from workers.process import database_url, run_process

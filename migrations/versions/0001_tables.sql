@@ -78,6 +78,26 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = public, pg_temp AS $$
       AND to_tsvector('english', body) @@ websearch_to_tsquery('english', words)
 $$;
 
+-- Materialised, so that the limit cannot tempt the planner off the index.
+CREATE FUNCTION is_often_mentioned(words text) RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = public, pg_temp AS $$
+    WITH found AS MATERIALIZED (
+        SELECT FROM texts
+        WHERE visibility = 'public' AND thought IS NOT NULL
+          AND to_tsvector('english', body) @@ websearch_to_tsquery('english', words)
+    ) SELECT EXISTS (TABLE found OFFSET 1000)
+$$;
+
+-- Materialised, so that it reads one thought's texts and not the index of all.
+CREATE FUNCTION mentions(thought_id text, words text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    WITH its AS MATERIALIZED (
+        SELECT body FROM texts WHERE visibility = 'public' AND thought = thought_id
+    ) SELECT EXISTS (
+        SELECT FROM its WHERE to_tsvector('english', body) @@ websearch_to_tsquery('english', words)
+    )
+$$;
+
 -- A role may not update a row into one that it cannot read.
 CREATE FUNCTION hide_withdrawn(thought_id text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp AS $$

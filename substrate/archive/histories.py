@@ -6,8 +6,10 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, Final
 
+from google.protobuf.json_format import MessageToJson
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
+from temporalio.api.history.v1 import History
 from temporalio.client import Client, WorkflowExecution, WorkflowHistory
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError, RPCStatusCode
@@ -43,7 +45,9 @@ async def archive_histories(client: Client, database: Database) -> int:
 def packed(history: WorkflowHistory) -> bytes:
     for event in history.events:
         forget_the_machine(event)
-    return gzip.compress(history.to_json().encode(), compresslevel=6, mtime=0)
+    # The SDK's own JSON is indented, which takes Python twice as long to write.
+    written = MessageToJson(History(events=history.events), indent=None)
+    return gzip.compress(written.encode(), compresslevel=6, mtime=0)
 
 
 def forget_the_machine(message: Any) -> None:

@@ -27,10 +27,10 @@ from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 from substrate.settings.registry import Pair, pairs
 from substrate.settings.schema import Settings
-from substrate.store.calls import Errand, recorded_replies
-from substrate.store.committees import Brief
+from substrate.store.briefs import Brief
+from substrate.store.calls import Errand
 from substrate.store.database import Database
-from substrate.store.models import read_tallies, read_troubles
+from substrate.store.models import read_tallies
 from substrate.store.texts import new_id
 
 _PROBE_TEXT: Final = Untrusted("Plant a tree.")
@@ -48,7 +48,7 @@ class Broker:
         self._servers = {n: _server(p, folders, database) for n, p in one_each.items()}
         self._turns = {name: Turns(pair.provider.concurrency) for name, pair in one_each.items()}
         self.embedder = Embedder(folders.encoder)
-        self._clerk = Clerk(database, settings.budget.caps)
+        self._clerk = Clerk(database, settings.budget.caps, self.models)
         self.brake = Brake(database, folders)
         self._caller = Caller(self._clerk, settings.broker, listed, self._servers, self.brake)
         self._health = Health(database, settings.broker, self.models, self._servers)
@@ -135,9 +135,7 @@ class Broker:
         ask: Callable[[Line, Pair], Awaitable[Parsed]],
         assigned: str | None = None,
     ) -> tuple[str, Parsed]:
-        async with self._database.glance() as connection:
-            recorded = await recorded_replies(connection, errand)
-            troubles = await read_troubles(connection, self.models)
+        recorded, troubles = await self._clerk.look_up(errand)
         line = LiveLine(self._caller, self._turns, errand, self._health, troubles, recorded)
         untried = [model for model in self.models if errand.allows(model)]
         answered = {earlier.model for earlier in recorded}

@@ -22,8 +22,8 @@ from substrate.broker.failures import InvalidReply
 from substrate.broker.line import Ask, Line
 from substrate.broker.replies import Remark, Vote
 from substrate.settings.registry import Pair
+from substrate.store.briefs import Brief
 from substrate.store.calls import LEANING
-from substrate.store.committees import Brief
 
 SPEECH_TOKENS: Final = 40
 _ALTERNATIVES: Final = 20

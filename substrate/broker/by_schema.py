@@ -17,7 +17,7 @@ from substrate.broker.failures import InvalidReply
 from substrate.broker.line import Line
 from substrate.broker.replies import Assessment, Parsed, Remark, Vote
 from substrate.settings.registry import Pair
-from substrate.store.committees import Brief
+from substrate.store.briefs import Brief
 
 Json = dict[str, Any]
 

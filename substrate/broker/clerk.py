@@ -1,30 +1,37 @@
 """Takes the broker's entries to the ledger. Those that come together share one transaction."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Final, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Final
 
-from contract.parameters import Caps
+from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
+from mind.routing import Troubles
 from substrate.broker.failures import NoAnswer
 from substrate.store import ledger
+from substrate.store.batches import Batches
+from substrate.store.calls import Errand, Recorded, recorded_replies
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.ledger import Reservation, Settlement
 from substrate.store.log import now
-
-Entry = TypeVar("Entry")
-Result = TypeVar("Result")
+from substrate.store.models import read_troubles
 
 # How long a reply that was paid for waits for the database to come back.
 SETTLE_GRACE_SECONDS: Final = 30
 
 
 class Clerk:
-    def __init__(self, database: Database, caps: Caps) -> None:
+    def __init__(self, database: Database, caps: Caps, models: Sequence[ModelCard]) -> None:
         self._database = database
         self._caps = caps
-        self._reservations = _Batches(self._reserve_all)
-        self._settlements = _Batches(self._settle_all)
+        self._models = models
+        self._questions = Batches(self._look_up_all)
+        self._reservations = Batches(self._reserve_all)
+        self._settlements = Batches(self._settle_all)
+
+    async def look_up(self, errand: Errand) -> tuple[list[Recorded], Troubles]:
+        """What the errand was already told, and which models are in trouble."""
+        return await self._questions.add(errand)
 
     async def reserve(self, reservation: Reservation) -> str:
         """Returns the call's id, or raises NoAnswer. Only then may the request be sent."""
@@ -49,6 +56,14 @@ class Clerk:
             await ledger.log_unsealed_calls(connection)
         await asyncio.gather(*(self.settle(Settlement(call, "lost")) for call in overdue))
 
+    async def _look_up_all(
+        self, errands: Sequence[Errand]
+    ) -> list[tuple[list[Recorded], Troubles]]:
+        async with self._database.glance() as connection:
+            recorded = await recorded_replies(connection, errands)
+            troubles = await read_troubles(connection, self._models)
+        return [(each, troubles) for each in recorded]
+
     async def _reserve_all(self, reservations: Sequence[Reservation]) -> list[Failure | None]:
         async with self._database.transaction() as connection:
             return await ledger.reserve(connection, reservations, self._caps)
@@ -64,33 +79,3 @@ class Clerk:
                     raise
                 await asyncio.sleep(1)
         return [None] * len(settlements)
-
-
-class _Batches(Generic[Entry, Result]):
-    """Works on one batch at a time. The next is whatever arrived meanwhile, so nothing idles."""
-
-    def __init__(self, work: Callable[[Sequence[Entry]], Awaitable[Sequence[Result]]]) -> None:
-        self._work = work
-        self._waiting: dict[asyncio.Future[Result], Entry] = {}
-        self._working: asyncio.Task[None] | None = None
-
-    def add(self, entry: Entry) -> asyncio.Future[Result]:
-        done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting[done] = entry
-        if self._working is None or self._working.done():
-            self._working = asyncio.create_task(self._drain())
-        return done
-
-    async def _drain(self) -> None:
-        while batch := self._waiting:
-            self._waiting = {}
-            try:
-                results = await self._work(list(batch.values()))
-            except Exception as error:
-                for done in batch:
-                    if not done.cancelled():
-                        done.set_exception(error)
-            else:
-                for done, result in zip(batch, results, strict=True):
-                    if not done.cancelled():
-                        done.set_result(result)

@@ -21,9 +21,9 @@ from contract.errors import InvalidRequest
 from contract.wording import counted
 from mind.chronicle import Chronicle
 from substrate.bundle.reading import LINE_START, STATE
+from substrate.store.database import AnyRow
 from substrate.store.log import head_seq, now, stored_event
 from substrate.store.tables import blobs, committees, events, histories, texts
-from substrate.store.thoughts import AnyRow
 from substrate.store.world import latest_tick
 
 _BATCH_EVENTS: Final = 500

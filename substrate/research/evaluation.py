@@ -16,8 +16,8 @@ from substrate.broker import broker as asking
 from substrate.broker.failures import NoAnswer
 from substrate.research.laboratory import Laboratory, Outage
 from substrate.store.boundary import read_norms
+from substrate.store.briefs import Brief
 from substrate.store.calls import Errand, purse_spent_micros
-from substrate.store.committees import Brief
 from substrate.store.database import Database
 
 

@@ -26,8 +26,8 @@ from substrate.research.record import NotRecorded, Record
 from substrate.sandbox.hooks import NO_MEMORY, HookFaulted, HookSandbox
 from substrate.settings.models import Provider
 from substrate.settings.registry import Pair
+from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
-from substrate.store.committees import Brief
 from substrate.store.memory import Remembered
 
 Question = Callable[[Brief, Line, Pair], Awaitable[Parsed]]

@@ -1,10 +1,11 @@
 """The sealed ballot. Casting and closing take the ballot's row lock, and then the log's."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import starmap
+from typing import Final, Literal
 
-from sqlalchemy import exists, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import ballot_id, commitment, text_digest
@@ -13,15 +14,37 @@ from contract.steps import BallotRef, SeatRef
 from contract.text import Untrusted
 from contract.vocabulary import Failure
 from mind.ballot import has_quorum, voided_by_outage
+from substrate.store.batches import columns_of
 from substrate.store.ledger import log_unsealed_calls
 from substrate.store.log import Log
 from substrate.store.projections import of_committee
-from substrate.store.redaction import is_redacted
 from substrate.store.tables import ballots, committees, sealed_votes, seats
-from substrate.store.texts import keep_text, new_salt
-from substrate.store.thoughts import AnyRow
+from substrate.store.texts import NewText, keep_texts, new_salt
 
 SeatEnd = Literal["voted", "blocked", "late"]
+
+
+_ENDS: Final = text("""
+    SELECT CASE
+        WHEN commitment IS NOT NULL THEN 'voted'
+        WHEN blocked IS NOT NULL THEN 'blocked'
+        WHEN seats.place IS NULL OR committees.closed_at IS NOT NULL OR redacted THEN 'late'
+    END
+    FROM unnest(CAST(:tick AS integer[]), CAST(:thought AS text[]), CAST(:agent AS text[]))
+        WITH ORDINALITY AS asked (tick, thought, agent, place)
+    LEFT JOIN seats USING (tick, thought, agent) LEFT JOIN committees USING (tick, thought)
+    LEFT JOIN thoughts ON id = thought ORDER BY asked.place
+""")
+# The update changes nothing, and is there for its lock. One order for all prevents deadlocks.
+_LOCK: Final = text("""
+    INSERT INTO ballots (tick, thought)
+    SELECT DISTINCT * FROM unnest(CAST(:tick AS integer[]), CAST(:thought AS text[])) ORDER BY 1, 2
+    ON CONFLICT (tick, thought) DO UPDATE SET closed = ballots.closed WHERE false
+""")
+_SEAL: Final = text("""
+    INSERT INTO sealed_votes VALUES (:tick, :thought, :agent, :model, :stance, :forecast,
+        :rationale, :rationale_salt, :quotes, :salt)
+""")
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,66 +54,45 @@ class SealedVote:
     forecast: int | None
     rationale: Untrusted
     quotes: list[str]
+    salt: str = field(default_factory=new_salt)
+    rationale_salt: str = field(default_factory=new_salt)
 
 
-async def seat_end(connection: AsyncConnection, seat: SeatRef) -> SeatEnd | None:
-    """How this seat's part in the ballot ended, or None if it may still vote."""
-    mine = of_committee(seats, seat.tick, seat.thought) & (seats.c.agent == seat.agent)
-    row = (await connection.execute(select(seats.c.commitment, seats.c.blocked).where(mine))).one()
-    if row.commitment:
-        return "voted"
-    if row.blocked:
-        return "blocked"
-    ballot = of_committee(ballots, seat.tick, seat.thought)
-    over = select(exists().where(ballot, ballots.c.closed) | is_redacted(seat.thought))
-    return "late" if await connection.scalar(over) else None
+# A seat's vote, or why it has none.
+Casting = tuple[SeatRef, SealedVote | Failure]
 
 
-async def cast(connection: AsyncConnection, seat: SeatRef, vote: SealedVote) -> SeatEnd:
-    await _lock(connection, seat)
-    if ended := await seat_end(connection, seat):
-        return ended
-    salt, rationale_salt = new_salt(), new_salt()
-    await connection.execute(
-        sealed_votes.insert().values(
-            **seat.wire(),
-            model=vote.model,
-            stance=vote.stance,
-            forecast=vote.forecast,
-            rationale=vote.rationale.unquoted,
-            rationale_salt=rationale_salt,
-            quotes=vote.quotes,
-            salt=salt,
-        )
-    )
-    sealed = commitment(
-        ballot=ballot_id(seat.tick, seat.thought),
-        agent=seat.agent,
-        stance=vote.stance,
-        forecast=vote.forecast,
-        rationale_digest=text_digest(rationale_salt, vote.rationale),
-        salt=salt,
-    )
-    log = await Log.lock(connection)
-    await log.append(VoteCast(**seat.wire(), commitment=sealed), key=vote_key(seat))
-    return "voted"
+async def seat_ends(connection: AsyncConnection, asked: Sequence[SeatRef]) -> list[SeatEnd | None]:
+    """How each seat's part in its ballot ended, or None if it may still vote."""
+    return list(await connection.scalars(_ENDS, columns_of(asked, *SeatRef.model_fields)))
 
 
-async def block(connection: AsyncConnection, seat: SeatRef, reason: Failure) -> SeatEnd:
-    await _lock(connection, seat)
-    if ended := await seat_end(connection, seat):
-        return ended
-    log = await Log.lock(connection)
-    await log.append(AgentBlocked(**seat.wire(), reason=reason), key=vote_key(seat))
-    return "blocked"
+async def cast(connection: AsyncConnection, castings: Sequence[Casting]) -> list[SeatEnd]:
+    """Of two attempts by one seat, the first counts."""
+    asked = [seat for seat, _ in castings]
+    await _lock(connection, asked)
+    ends = dict(zip(asked, await seat_ends(connection, asked), strict=True))
+    counted: dict[SeatRef, SealedVote | Failure] = {}
+    for seat, vote in castings:
+        if not ends[seat]:
+            counted.setdefault(seat, vote)
+    sealed = {seat: vote for seat, vote in counted.items() if isinstance(vote, SealedVote)}
+    if sealed:
+        rows = [vars(s) | vars(v) | {"rationale": v.rationale.unquoted} for s, v in sealed.items()]
+        await connection.execute(_SEAL, rows)
+    if counted:
+        log = await Log.lock(connection)
+        await log.extend(list(starmap(_public, counted.items())), keys=list(map(vote_key, counted)))
+    return [ends[seat] or ("voted" if seat in sealed else "blocked") for seat in asked]
 
 
 async def close(connection: AsyncConnection, ballot: BallotRef) -> bool:
     """Reveals the votes and returns True, or voids the ballot and leaves them sealed for good."""
     tick, thought = ballot.tick, ballot.thought
-    if await _lock(connection, ballot):
-        outcome = select(committees.c.revealed).where(of_committee(committees, tick, thought))
-        return await connection.scalar(outcome) is not None
+    await _lock(connection, [ballot])
+    its = select(committees).where(of_committee(committees, tick, thought))
+    if (committee := (await connection.execute(its)).one()).closed_at:
+        return committee.revealed is not None
     await connection.execute(
         ballots.update().where(of_committee(ballots, tick, thought)).values(closed=True)
     )
@@ -125,17 +127,32 @@ def vote_key(seat: SeatRef) -> str:
     return f"vote/{seat.tick}/{seat.agent}"
 
 
-async def _lock(connection: AsyncConnection, ballot: BallotRef) -> bool:
-    """Returns whether the ballot is closed."""
-    await connection.execute(
-        insert(ballots).values(tick=ballot.tick, thought=ballot.thought).on_conflict_do_nothing()
+def _public(seat: SeatRef, vote: SealedVote | Failure) -> VoteCast | AgentBlocked:
+    if not isinstance(vote, SealedVote):
+        return AgentBlocked(**seat.wire(), reason=vote)
+    sealed = commitment(
+        ballot=ballot_id(seat.tick, seat.thought),
+        agent=seat.agent,
+        stance=vote.stance,
+        forecast=vote.forecast,
+        rationale_digest=text_digest(vote.rationale_salt, vote.rationale),
+        salt=vote.salt,
     )
-    row = select(ballots.c.closed).where(of_committee(ballots, ballot.tick, ballot.thought))
-    return bool(await connection.scalar(row.with_for_update()))
+    return VoteCast(**seat.wire(), commitment=sealed)
+
+
+async def _lock(connection: AsyncConnection, wanted: Sequence[BallotRef]) -> None:
+    await connection.execute(_LOCK, columns_of(wanted, "tick", "thought"))
 
 
 async def _unseal(connection: AsyncConnection, ballot: BallotRef) -> dict[str, OpenedVote]:
     sealed = select(sealed_votes).where(of_committee(sealed_votes, ballot.tick, ballot.thought))
+    rows = (await connection.execute(sealed)).all()
+    rationales = [
+        NewText(Untrusted(r.rationale), "agent", "public", r.thought, r.quotes, r.rationale_salt)
+        for r in rows
+    ]
+    await keep_texts(connection, rationales)
     return {
         row.agent: OpenedVote(
             agent=row.agent,
@@ -143,21 +160,8 @@ async def _unseal(connection: AsyncConnection, ballot: BallotRef) -> dict[str, O
             stance=row.stance,
             forecast=row.forecast,
             salt=row.salt,
-            rationale=await _keep_rationale(connection, row),
+            # The words of an erased one are gone, and its commitment was made to their digest.
+            rationale=TextRef(id=rationale.id, digest=row.erased_digest or rationale.ref.digest),
         )
-        for row in (await connection.execute(sealed)).all()
+        for row, rationale in zip(rows, rationales, strict=True)
     }
-
-
-async def _keep_rationale(connection: AsyncConnection, vote: AnyRow) -> TextRef:
-    kept = await keep_text(
-        connection,
-        Untrusted(vote.rationale),
-        origin="agent",
-        visibility="public",
-        thought=vote.thought,
-        quotes=vote.quotes,
-        salt=vote.rationale_salt,
-    )
-    # The words of an erased one are gone, and its commitment was made to their digest.
-    return TextRef(id=kept.id, digest=vote.erased_digest or kept.digest)

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime
-from typing import Any, Final
+from typing import Final
 
-from sqlalchemy import BigInteger, Row, cast, func, select, text
+from sqlalchemy import BigInteger, cast, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.parameters import Caps
 from contract.views import SpendView
 from contract.vocabulary import SubCap
 from mind.allowance import Books, Draw, still_drawn_micros
+from substrate.store.database import AnyRow
 from substrate.store.tables import spend
 
 # Rows of (kind, sub_cap, micros, today, at). The broker adds what its open calls hold.
@@ -28,7 +29,7 @@ def days_of(at: datetime) -> dict[str, date]:
     return {"today": at.date(), "first": at.date().replace(day=1)}
 
 
-def books_of(rows: Iterable[Row[*tuple[Any, ...]]], caps: Caps, at: datetime) -> Books:
+def books_of(rows: Iterable[AnyRow], caps: Caps, at: datetime) -> Books:
     month: Counter[SubCap] = Counter()
     drawn: Counter[SubCap] = Counter()
     day_micros = 0

@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.parameters import ModelCard
 from contract.vocabulary import SCHEMA_FAILURES, Failure, ModelRole, SubCap
+from substrate.store.batches import columns_of
 from substrate.store.log import now
 from substrate.store.tables import calls, model_states, ticks
 
@@ -17,10 +18,14 @@ LEANING: Final = "leaning"
 _FAILURES_OF_ONE_ERRAND: Final = 12
 
 _RECORDED: Final = text("""
-    SELECT provider || '/' || model, purpose, reply FROM calls
-    WHERE outcome = 'ok' AND reply IS NOT NULL AND (
-        key = :key OR (thought, tick, agent, purpose) = (:thought, :tick, :agent, :leaning)
-    )
+    SELECT place, provider || '/' || model, purpose, reply
+    FROM unnest(
+        CAST(:key AS text[]), CAST(:thought AS text[]), CAST(:tick AS integer[]),
+        CAST(:agent AS text[])
+    ) WITH ORDINALITY AS errand (key, thought, tick, agent, place)
+    JOIN calls ON calls.key = errand.key OR (calls.thought, calls.tick, calls.agent, purpose)
+        = (errand.thought, errand.tick, errand.agent, :leaning)
+    WHERE outcome = 'ok' AND reply IS NOT NULL
     ORDER BY returned_at
 """)
 
@@ -64,10 +69,15 @@ class Recorded:
     reply: str
 
 
-async def recorded_replies(connection: AsyncConnection, errand: Errand) -> list[Recorded]:
-    """What an errand was already told. A seat's blind leaning holds for its whole sitting."""
-    wanted = vars(errand) | {"leaning": LEANING}
-    return [Recorded(*row) for row in await connection.execute(_RECORDED, wanted)]
+async def recorded_replies(
+    connection: AsyncConnection, errands: Sequence[Errand]
+) -> list[list[Recorded]]:
+    """What each errand was already told. A seat's blind leaning holds for its whole sitting."""
+    wanted = columns_of(errands, "key", "thought", "tick", "agent") | {"leaning": LEANING}
+    recorded: list[list[Recorded]] = [[] for _ in errands]
+    for place, *told in await connection.execute(_RECORDED, wanted):
+        recorded[place - 1].append(Recorded(*told))
+    return recorded
 
 
 async def calls_in_the_last_hour(connection: AsyncConnection, model: ModelCard) -> int:

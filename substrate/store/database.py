@@ -6,10 +6,13 @@ from copy import copy
 from typing import Any, Self
 
 import asyncpg
-from sqlalchemy import exc, make_url, text
+from sqlalchemy import Row, event, exc, make_url, text
+from sqlalchemy.engine import AdaptedConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from contract.errors import Unavailable
+
+AnyRow = Row[*tuple[Any, ...]]
 
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 15
@@ -32,9 +35,9 @@ class Database:
             pool_size=connections,
             max_overflow=0,
             pool_timeout=_POOL_TIMEOUT_SECONDS,
-            pool_pre_ping=True,
             hide_parameters=True,
         )
+        event.listen(self._engine.sync_engine, "checkout", _refuse_if_closed)
         self._account: str | None = None
 
     def acting_for(self, account: str) -> Self:
@@ -105,6 +108,12 @@ class Database:
             return await asyncpg.connect(self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS)
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise DatabaseUnavailable from error
+
+
+def _refuse_if_closed(connection: AdaptedConnection, *_: object) -> None:
+    """The driver hears a server hang up while it idles, which spares a ping before each use."""
+    if connection.driver_connection.is_closed():
+        raise exc.DisconnectionError
 
 
 async def driver_of(connection: AsyncConnection) -> asyncpg.Connection:

@@ -18,11 +18,11 @@ from contract.vocabulary import EMBEDDED_PROVIDER
 from mind import decision as rules
 from substrate.settings.values import MICROS_PER_USD
 from substrate.store.agents import agent_names, read_hues
+from substrate.store.database import AnyRow
 from substrate.store.intake import OWNER, thought_text
 from substrate.store.log import Log
 from substrate.store.tables import contexts, decision_acts, decisions, questions
 from substrate.store.texts import new_id
-from substrate.store.thoughts import AnyRow
 
 # Longer than a thought's, so that an id says which of the two it names.
 DECISION_ID_CHARS: Final = 16

@@ -18,8 +18,8 @@ from contract.hooks import (
 from contract.steps import Allocation
 from mind.docket import TickInputs, ideas_as_seen
 from substrate.store.blobs import put_blob, read_blob
+from substrate.store.database import AnyRow
 from substrate.store.tables import agents, committees, thoughts
-from substrate.store.thoughts import AnyRow
 
 
 @dataclass(frozen=True)

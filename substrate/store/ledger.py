@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Final, Literal
 
-from sqlalchemy import Row, select, text
+from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import call_digest
@@ -14,8 +14,10 @@ from contract.events import CallRecorded, ProviderSuspended
 from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from mind.allowance import Books, admits, holding
+from substrate.store.batches import columns_of
 from substrate.store.books import LOGGED_MONEY, books_of, days_of
 from substrate.store.calls import Errand, calls_in_the_last_hour, purse_spent_micros
+from substrate.store.database import AnyRow
 from substrate.store.log import Log, now
 from substrate.store.tables import calls, suspensions
 from substrate.store.texts import new_id, new_salt
@@ -124,7 +126,7 @@ async def reserve(
 
 async def settle(connection: AsyncConnection, settlements: Sequence[Settlement]) -> None:
     """Closes each reservation, once, and suspends a provider that billed more than one."""
-    columns = {name: [vars(each)[name] for each in settlements] for name in vars(settlements[0])}
+    columns = columns_of(settlements, *vars(settlements[0]))
     rows = (await connection.execute(_SETTLE, columns)).all()
     await _log(connection, [row for row in rows if row.logged])
     overbilled = {row.provider: row.id for row in rows if row.cost_micros > row.reserved_micros}
@@ -167,13 +169,13 @@ def _row(reservation: Reservation, at: datetime) -> dict[str, Any]:
     }
 
 
-async def _log(connection: AsyncConnection, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
+async def _log(connection: AsyncConnection, rows: Sequence[AnyRow]) -> None:
     if rows:
         log = await Log.lock(connection)
         await log.extend([_record(row) for row in sorted(rows, key=lambda row: row.returned_at)])
 
 
-def _record(row: Row[*tuple[Any, ...]]) -> CallRecorded:
+def _record(row: AnyRow) -> CallRecorded:
     digest = call_digest(row.salt, row.request, row.reply)
     public = {name: value for name, value in row._mapping.items() if name in _PUBLIC}
     if row.decision:

@@ -14,10 +14,11 @@ from contract.views import CommitteeView
 from contract.vocabulary import status_of
 from mind import triage
 from substrate.settings.setup import Setup
+from substrate.store.database import AnyRow
 from substrate.store.money.treasury import read_runway
 from substrate.store.tables import agents, assessors, committees, thoughts
 from substrate.store.texts import read_texts, text_of
-from substrate.store.thoughts import AnyRow, describe
+from substrate.store.thoughts import describe
 from substrate.store.waiting import QUEUED, read_outlook, read_wait
 from substrate.store.world import read_parameters
 

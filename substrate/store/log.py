@@ -4,17 +4,17 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Self
 
 from pydantic_core import from_json
-from sqlalchemy import Row, exists, select, text
+from sqlalchemy import exists, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import Event, canonical_bytes, chain_hash
 from contract.errors import InvalidRequest
 from contract.events import Payload
 from contract.text import printable
-from substrate.store.database import Database
+from substrate.store.database import AnyRow, Database
 from substrate.store.projections import Place, project
 from substrate.store.tables import events, log_head
 
@@ -44,12 +44,12 @@ class Log:
 
     async def append(self, payload: Payload, *, key: str | None = None) -> None:
         """`key` names an act that may happen only once; the database refuses a second."""
-        await self.extend([payload], key=key)
+        await self.extend([payload], keys=[key])
 
-    async def extend(self, payloads: Sequence[Payload], *, key: str | None = None) -> None:
+    async def extend(self, payloads: Sequence[Payload], *, keys: Sequence[str | None] = ()) -> None:
         at, extended, rows = now(), self.hash, []
         placed = [(each, Place(seq, at)) for seq, each in enumerate(payloads, self.seq + 1)]
-        for payload, place in placed:
+        for (payload, place), key in zip(placed, keys or [None] * len(placed), strict=True):
             canonical = canonical_bytes(place.seq, place.at, payload)
             extended = chain_hash(extended, canonical)
             rows.append({"canonical": canonical, "hash": extended, "key": key})
@@ -127,5 +127,5 @@ async def read_events(
     return [stored_event(row) for row in rows]
 
 
-def stored_event(row: Row[*tuple[Any, ...]]) -> Event:
+def stored_event(row: AnyRow) -> Event:
     return Event(**from_json(row.canonical), hash=row.hash)

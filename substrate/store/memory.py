@@ -7,7 +7,7 @@ from typing import Final, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -15,6 +15,7 @@ from contract.text import Untrusted, printable
 from contract.views import VerdictView
 from contract.vocabulary import Outcome, Stage
 from substrate.store.log import Log
+from substrate.store.search import newest_that_mention
 from substrate.store.tables import committees, memories, texts, thoughts
 
 Vector = NDArray[np.int8]
@@ -55,7 +56,8 @@ class MemoryIndex:
         if not (count := len(self._thoughts)):
             return {}
         wanted = vector.astype(np.float32)
-        products = (self._vectors[:count] @ wanted).astype(np.float64)
+        # With `@`, BLAS would keep threads spinning on the other cores.
+        products = np.einsum("tv,v->t", self._vectors[:count], wanted).astype(np.float64)
         milli = np.rint(1000 * products / (self._lengths[:count] * _lengths(wanted[None])))
         near = np.flatnonzero(milli >= least_milli)
         best = near[np.argsort(-milli[near], kind="stable")[:_CANDIDATES]]
@@ -138,24 +140,34 @@ async def read_remembered(
     return [found[thought] for thought in ids if thought in found]
 
 
-async def first_verdicts(
-    connection: AsyncConnection, ids: Sequence[str], limit: int
+async def public_among(connection: AsyncConnection, ids: Sequence[str]) -> list[str]:
+    public = select(thoughts.c.id).join(texts, _PUBLIC).where(thoughts.c.id.in_(ids))
+    return list(await connection.scalars(public)) if ids else []
+
+
+async def first_remembered(
+    connection: AsyncConnection,
+    ids: Sequence[str],
+    limit: int,
+    *,
+    decided: bool = False,
+    before_tick: int | None = None,
 ) -> list[Remembered]:
     """The first few nearly always pass the gate and have a verdict, so the rest are seldom read."""
     found: list[Remembered] = []
     for batch in (ids[: 2 * limit], ids[2 * limit :]):
         if len(found) < limit:
-            found += [each for each in await read_remembered(connection, batch) if each.verdict]
+            known = await read_remembered(connection, batch, before_tick=before_tick)
+            found += [each for each in known if each.verdict or not decided]
     return found[:limit]
 
 
 async def verdicts_that_mention(connection: AsyncConnection, words: str, limit: int) -> list[str]:
     """Decided thoughts whose text or debates hold the words, the newest first."""
-    matches = select(func.thoughts_that_mention(printable(words)))
-    decided = select(thoughts.c.id).where(
-        thoughts.c.id.in_(matches), thoughts.c.stage.in_(get_args(Outcome))
-    )
-    return list(await connection.scalars(decided.order_by(thoughts.c.seq.desc()).limit(limit)))
+    decided = select(thoughts).where(thoughts.c.stage.in_(get_args(Outcome)))
+    return [
+        row.id for row in await newest_that_mention(connection, decided, printable(words), limit)
+    ]
 
 
 def _lengths(vectors: NDArray[np.float32]) -> NDArray[np.float64]:

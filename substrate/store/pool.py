@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Final
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.events import TickOpened
@@ -21,8 +22,15 @@ from substrate.store.plans import Means
 from substrate.store.tables import assessors, committees, tasks, thoughts, ticks
 from substrate.store.tasks import UNSETTLED, read_circumstances, read_task
 from substrate.store.texts import read_texts
-from substrate.store.thoughts import AnyRow, page_url
+from substrate.store.thoughts import page_url
 from substrate.store.world import LatestTick, read_parameters
+
+_POOL: Final = text("""
+    SELECT assessor, CASE WHEN pooled_seq > :known THEN features END, id, sender, origin = 'agent',
+        eligible_tick, seq, CASE WHEN hastened_seq <= :position THEN hastened_seq END
+    FROM thoughts WHERE pooled_seq <= :position AND (closed_seq IS NULL OR closed_seq > :position)
+    ORDER BY pooled_seq
+""")
 
 
 @dataclass(frozen=True)
@@ -114,46 +122,44 @@ async def read_lull(connection: AsyncConnection, last: LatestTick | None, means:
     )
 
 
-async def read_tick_inputs(connection: AsyncConnection, opened: TickOpened) -> TickInputs:
+async def read_tick_inputs(
+    connection: AsyncConnection, opened: TickOpened, earlier: TickInputs | None = None
+) -> TickInputs:
     """The world as the open tick found it.
 
     Parameters, roster and norms change only between ticks. The pool also changes during one, so it
-    is read as of the tick's position in the log.
+    is read as of the tick's position in the log. Features that an `earlier` tick had are not
+    read again.
     """
     still_open = thoughts.c.closed_seq.is_(None) | (thoughts.c.closed_seq > opened.position)
     in_pool = still_open & (thoughts.c.pooled_seq <= opened.position)
-    pool = (
-        await connection.execute(select(thoughts).where(in_pool).order_by(thoughts.c.pooled_seq))
-    ).all()
+    known = {idea.thought: idea.features for idea in earlier.pool} if earlier else {}
+    rows = await connection.execute(
+        _POOL, {"position": opened.position, "known": earlier.opened.position if earlier else 0}
+    )
+    pool, assessed_by = [], []
+    for assessor, fresh, thought, sender, daydream, eligible_tick, seq, hastened in rows.all():
+        features = fresh or known[thought]
+        pool.append(PooledIdea(thought, sender, daydream, eligible_tick, seq, features, hastened))
+        assessed_by.append(assessor)
     calibrated = await connection.execute(select(assessors).where(assessors.c.norms.is_not(None)))
     norms = {row.name: Norms.model_validate(row.norms) for row in calibrated}
     members = await read_members(connection)
-    earlier = committees.c.tick < opened.tick
+    before = committees.c.tick < opened.tick
     served = await connection.execute(
         select(committees.c.sender, func.max(committees.c.promotion).label("promotion"))
-        .where(earlier, committees.c.sender.in_(select(thoughts.c.sender).where(in_pool)))
+        .where(before, committees.c.sender.in_(select(thoughts.c.sender).where(in_pool)))
         .group_by(committees.c.sender)
     )
-    promotions = await connection.scalar(select(func.max(committees.c.promotion)).where(earlier))
+    promotions = await connection.scalar(select(func.max(committees.c.promotion)).where(before))
     return TickInputs(
         opened=opened,
         parameters=await read_parameters(connection),
         roster={name: member for name, member in members.items() if member.active},
-        pool=[_as_pooled(row, opened.position) for row in pool],
-        deviations_milli=deviations_milli([(row.features, norms[row.assessor]) for row in pool]),
+        pool=pool,
+        deviations_milli=deviations_milli(
+            [(idea.features, norms[name]) for idea, name in zip(pool, assessed_by, strict=True)]
+        ),
         promotions_so_far=promotions or 0,
         last_served={row.sender: row.promotion for row in served},
-    )
-
-
-def _as_pooled(row: AnyRow, position: int) -> PooledIdea:
-    hastened = row.hastened_seq if (row.hastened_seq or 0) <= position else None
-    return PooledIdea(
-        row.id,
-        row.sender,
-        row.origin == "agent",
-        row.eligible_tick,
-        row.seq,
-        row.features,
-        hastened,
     )

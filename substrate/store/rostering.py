@@ -18,11 +18,10 @@ from substrate.repo.framings import read_framings
 from substrate.repo.git import git_line
 from substrate.repo.roster import check_out, read_tree
 from substrate.store.blobs import put_blob
-from substrate.store.database import Database
+from substrate.store.database import AnyRow, Database
 from substrate.store.log import Log, appending, happened
 from substrate.store.tables import agents, world
 from substrate.store.texts import keep_text
-from substrate.store.thoughts import AnyRow
 
 
 async def roster_is_stale(connection: AsyncConnection) -> bool:

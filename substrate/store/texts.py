@@ -2,11 +2,10 @@
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import Text, any_, bindparam, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import text as sql
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import text_digest
@@ -15,11 +14,16 @@ from contract.text import Untrusted
 from contract.vocabulary import Origin
 from substrate.store.tables import texts
 
+Visibility = Literal["hidden", "public"]
 _ID_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
+_KEEP = sql("INSERT INTO texts VALUES (:id, :thought, :origin, :visibility, :body, :salt, :quotes)")
+_READ = sql("SELECT id, body, salt FROM texts WHERE id = ANY (:ids)")
 
 
 def new_id(length: int = 16) -> str:
-    return "".join(secrets.choice(_ID_ALPHABET) for _ in range(length))
+    base = len(_ID_ALPHABET)
+    drawn = secrets.randbelow(base**length)
+    return "".join(_ID_ALPHABET[drawn // base**place % base] for place in range(length))
 
 
 def new_salt() -> str:
@@ -32,31 +36,40 @@ class StoredText:
     salt: str
 
 
+@dataclass(frozen=True, repr=False)
+class NewText:
+    text: Untrusted
+    origin: Origin
+    visibility: Visibility
+    thought: str | None = None
+    # The texts that its writer had read, which a redaction must follow.
+    quotes: Sequence[str] = ()
+    salt: str = field(default_factory=new_salt)
+    id: str = field(default_factory=new_id)
+
+    @property
+    def ref(self) -> TextRef:
+        return TextRef(id=self.id, digest=text_digest(self.salt, self.text))
+
+
+async def keep_texts(connection: AsyncConnection, new: Sequence[NewText]) -> None:
+    rows = [vars(each) | {"body": each.text.unquoted, "quotes": list(each.quotes)} for each in new]
+    if rows:
+        await connection.execute(_KEEP, rows)
+
+
 async def keep_text(
     connection: AsyncConnection,
     text: Untrusted,
     *,
     origin: Origin,
-    visibility: Literal["hidden", "public"],
+    visibility: Visibility,
     thought: str | None = None,
     quotes: Sequence[str] = (),
-    salt: str | None = None,
 ) -> TextRef:
-    """`quotes` lists the texts that its writer had read, which a redaction must follow."""
-    text_id, salt = new_id(), salt or new_salt()
-    await connection.execute(
-        texts.insert(),
-        {
-            "id": text_id,
-            "thought": thought,
-            "origin": origin,
-            "visibility": visibility,
-            "body": text.unquoted,
-            "salt": salt,
-            "quotes": list(quotes),
-        },
-    )
-    return TextRef(id=text_id, digest=text_digest(salt, text))
+    new = NewText(text, origin, visibility, thought, quotes)
+    await keep_texts(connection, [new])
+    return new.ref
 
 
 async def publish_text(connection: AsyncConnection, text_id: str) -> None:
@@ -69,10 +82,7 @@ async def read_texts(
     connection: AsyncConnection, ids: Collection[str | None]
 ) -> dict[str, StoredText]:
     """Those of the texts that this connection's role may see."""
-    wanted = bindparam("ids", [each for each in ids if each], type_=ARRAY(Text))
-    rows = await connection.execute(
-        select(texts.c.id, texts.c.body, texts.c.salt).where(texts.c.id == any_(wanted))
-    )
+    rows = await connection.execute(_READ, {"ids": [each for each in ids if each]})
     return {row.id: StoredText(Untrusted(row.body), row.salt) for row in rows}
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-from sqlalchemy import ARRAY, Row, Select, Text, exists, func, literal, select
+from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import views, wording
@@ -15,14 +15,15 @@ from contract.features import FEATURES
 from contract.text import printable
 from contract.vocabulary import Stage, ThoughtStatus, status_of
 from substrate.store import tables
+from substrate.store.database import AnyRow
 from substrate.store.money.tables import orders
+from substrate.store.search import newest_that_mention
 from substrate.store.tables import agents, committees, remarks, seats, thoughts
 from substrate.store.task_views import describe_tasks
 from substrate.store.texts import StoredText, read_texts, text_of
 from substrate.store.waiting import read_outlook, read_wait
 from substrate.store.world import read_parameters
 
-AnyRow = Row[*tuple[Any, ...]]
 Texts = Mapping[str, StoredText]
 
 _PUBLIC = tables.texts.c.visibility == "public"
@@ -65,22 +66,22 @@ async def list_thoughts(
     only_changes: bool = False,
 ) -> views.ThoughtList:
     """Newest first. `words` are looked for in the thought and its debates; `akin` match too."""
-    query = select(thoughts).order_by(thoughts.c.seq.desc()).limit(limit + 1)
+    query = select(thoughts)
     if status:
         stages = [stage for stage in get_args(Stage) if status_of(stage) == status]
         query = query.where(thoughts.c.stage.in_(stages))
     if before is not None:
         query = query.where(thoughts.c.seq < before)
-    if words := printable(words).strip():
-        found_by_meaning = select(func.unnest(literal(list(akin), ARRAY(Text))))
-        matches = select(func.thoughts_that_mention(words)).union(found_by_meaning)
-        query = query.where(thoughts.c.id.in_(matches))
     if only_changes:
         changes = select(tables.tasks.c.thought).filter_by(kind="change")
         query = query.where(thoughts.c.id.in_(changes))
     if only_public:
         query = query.where(exists().where(tables.texts.c.id == thoughts.c.text_id, _PUBLIC))
-    rows = (await connection.execute(query)).all()
+    if words := printable(words).strip():
+        rows = await newest_that_mention(connection, query, words, limit + 1, akin)
+    else:
+        newest = query.order_by(thoughts.c.seq.desc()).limit(limit + 1)
+        rows = (await connection.execute(newest)).all()
     found = await describe(connection, rows[:limit], site)
     next_before = found[-1].seq if len(rows) > limit else None
     return views.ThoughtList(thoughts=tuple(found), next_before=next_before)

@@ -1,9 +1,9 @@
 """Checks that the log, and all that rests on it, is what it claims to be."""
 
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Final
 
-from sqlalchemy import ARRAY, Row, Text, any_, exists, literal, select, text
+from sqlalchemy import ARRAY, Text, any_, exists, literal, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import Event, ballot_id, chain_hash, commitment, text_digest
@@ -18,6 +18,7 @@ from contract.events import (
     text_refs,
 )
 from contract.shape import Shape
+from substrate.store.database import AnyRow
 from substrate.store.log import stored_event
 from substrate.store.money import tables as money
 from substrate.store.projections import Place, project
@@ -78,7 +79,7 @@ async def verify(connection: AsyncConnection, *, rebuild: bool = False) -> Verif
     )
 
 
-def _check_link(walk: _Walk, row: Row[*tuple[Any, ...]]) -> Event:
+def _check_link(walk: _Walk, row: AnyRow) -> Event:
     if row.seq != walk.seq + 1:
         raise LogDamaged(f"Event {walk.seq + 1} is missing.")
     if row.hash != chain_hash(walk.hash, row.canonical):

@@ -1,9 +1,9 @@
 """Reads the world's pace and a thought's place in the queue."""
 
 from statistics import median
-from typing import Any, Final
+from typing import Final
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import wording
@@ -15,6 +15,7 @@ from mind.budget import assessment_micros
 from mind.routing import is_out
 from mind.waiting import Outlook, hindrance, seconds_to_verdict
 from substrate.store import world
+from substrate.store.database import AnyRow
 from substrate.store.incidents import open_incidents
 from substrate.store.log import now
 from substrate.store.plans import read_means
@@ -67,7 +68,7 @@ async def read_outlook(connection: AsyncConnection) -> Outlook:
 
 
 async def read_wait(
-    connection: AsyncConnection, outlook: Outlook, thought: Row[*tuple[Any, ...]] | None = None
+    connection: AsyncConnection, outlook: Outlook, thought: AnyRow | None = None
 ) -> WaitView:
     """For an open thought or, given none, for one that a newcomer would send now."""
     stage: Stage = thought.stage if thought else "moderating"
@@ -78,7 +79,7 @@ async def read_wait(
     return WaitView(ahead=ahead, seconds=seconds, message=wording.wait(seconds, ahead))
 
 
-async def _ahead(connection: AsyncConnection, thought: Row[*tuple[Any, ...]] | None) -> int:
+async def _ahead(connection: AsyncConnection, thought: AnyRow | None) -> int:
     """Senders take turns, so someone's third thought waits for up to three from each other."""
     paid = select(func.count()).where(QUEUED, thoughts.c.hastened_seq.is_not(None))
     if thought and thought.hastened_seq:

@@ -18,7 +18,7 @@ from substrate.payments.pace import LEAST_ALLOWANCE, Polling, Usage, can_spare, 
 from substrate.repo.agent_files import read_agent_files
 from substrate.repo.roster import LAUNCH_ROSTER
 from substrate.settings.payments import Stripe
-from substrate.store.committees import Brief
+from substrate.store.briefs import Brief
 
 NOON = datetime(2031, 3, 10, 12, tzinfo=UTC)
 STRIPE = Stripe(api_key_file="stripe.key", tip_links=["plink_1"], credit_links=["plink_2"])

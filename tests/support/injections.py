@@ -8,8 +8,8 @@ from contract.views import VerdictView
 from mind.conversation import Heard
 from mind.decision import YES_AND_NO
 from substrate.broker.deciding import score
+from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
-from substrate.store.committees import Brief
 from substrate.store.deliberation import DecisionBrief
 from substrate.store.memory import Remembered
 from substrate.store.texts import new_id

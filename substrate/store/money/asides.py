@@ -1,17 +1,16 @@
 """Visitors' paid remarks, on their way into a conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.events import AsideRelayed, TextRef
 from contract.steps import Turn
+from substrate.store.database import AnyRow
 from substrate.store.log import Log
 from substrate.store.money.tables import orders
-from substrate.store.projections import of_committee
 from substrate.store.texts import publish_text
-from substrate.store.thoughts import AnyRow
 
 _WAITING = (
     select(orders)
@@ -24,14 +23,16 @@ async def unmoderated_asides(connection: AsyncConnection) -> Sequence[AnyRow]:
     return (await connection.execute(_WAITING.where(~orders.c.allowed))).all()
 
 
-async def relay_asides(log: Log, turn: Turn) -> None:
-    """Call it just before a turn is ended.
+async def relay_asides(log: Log, turns: Sequence[Turn]) -> None:
+    """Call it just before the turns are ended.
 
-    Its round is then still open, so no later prompt has been written yet. Every seat hears the
+    Their round is then still open, so no later prompt has been written yet. Every seat hears the
     same, however the calls are timed, and a replay hears it too.
     """
-    allowed = _WAITING.where(orders.c.thought == turn.thought, orders.c.allowed)
+    turn_of = {turn.thought: turn for turn in turns}
+    allowed = _WAITING.where(orders.c.thought.in_(turn_of), orders.c.allowed)
     for order in (await log.connection.execute(allowed)).all():
+        turn = turn_of[order.thought]
         await publish_text(log.connection, order.text_id)
         await log.append(
             AsideRelayed(
@@ -44,6 +45,8 @@ async def relay_asides(log: Log, turn: Turn) -> None:
         )
 
 
-async def relayed_asides(connection: AsyncConnection, tick: int, thought: str) -> Sequence[AnyRow]:
-    its = select(orders).where(of_committee(orders, tick, thought))
-    return (await connection.execute(its.order_by(orders.c.relayed_seq))).all()
+async def relayed_asides(
+    connection: AsyncConnection, tick: int, thoughts: Collection[str]
+) -> Sequence[AnyRow]:
+    theirs = select(orders).where(orders.c.tick == tick, orders.c.thought.in_(thoughts))
+    return (await connection.execute(theirs.order_by(orders.c.relayed_seq))).all()

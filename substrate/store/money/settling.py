@@ -9,12 +9,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events as e
 from contract.money import DELIVERY_HOURS, HELD, SALES, RefundReason
 from contract.vocabulary import ProhibitedClass
-from substrate.store.database import Database
+from substrate.store.database import AnyRow, Database
 from substrate.store.log import EventFilter, Log, appending, now, read_events
 from substrate.store.money.tables import orders
 from substrate.store.projections import of_committee
 from substrate.store.tables import committees, decision_acts, decisions, thoughts, ticks
-from substrate.store.thoughts import AnyRow
 
 Ending = RefundReason | Literal["delivered"]
 

@@ -10,12 +10,12 @@ from contract.money import credits_of
 from contract.money_views import AwaitedPayment, Movement, OrderView, OwnThought, Statement
 from contract.money_wording import in_currency
 from contract.text import Untrusted
+from substrate.store.database import AnyRow
 from substrate.store.decisions import list_decisions
 from substrate.store.money.accounts import read_balance_micros
 from substrate.store.money.keys import list_keys
 from substrate.store.money.tables import account_thoughts, checkouts, orders, postings
 from substrate.store.tables import thoughts
-from substrate.store.thoughts import AnyRow
 
 
 async def read_statement(

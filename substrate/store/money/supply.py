@@ -14,12 +14,12 @@ from mind import allowance
 from mind.budget import committee_micros
 from mind.waiting import hindrance
 from substrate.broker.convening import Matter, convene
+from substrate.store.database import AnyRow
 from substrate.store.deliberation import read_candidates
 from substrate.store.incidents import is_held
 from substrate.store.money.tables import orders
 from substrate.store.plans import Means, read_means
 from substrate.store.tables import remarks, seats
-from substrate.store.thoughts import AnyRow
 from substrate.store.waiting import read_outlook
 from substrate.store.world import absent_processes, latest_tick
 

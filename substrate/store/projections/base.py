@@ -11,7 +11,16 @@ from sqlalchemy import ColumnElement, Executable, Table, Update
 from contract.events import Payload
 from substrate.store import tables as t
 
-Changes = Iterator[Executable]
+
+@dataclass(frozen=True)
+class OneOfMany:
+    """A statement that is built once. Its uses that follow one another are sent together."""
+
+    statement: Executable
+    values: dict[str, Any]
+
+
+Changes = Iterator[Executable | OneOfMany]
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,13 @@ _SHARE: Final = text("""
 """).bindparams(bindparam("oldest", SHARED_BALLOTS - 1, Integer))
 
 
+_ADDING: Final = insert(fits)
+_FIT: Final = _ADDING.on_conflict_do_update(
+    index_elements=["agent", "model"],
+    set_={f.name: fits.c[f.name] + _ADDING.excluded[f.name] for f in fields(Tally)},
+)
+
+
 async def count_calls(
     connection: AsyncConnection, calls: Sequence[tuple[CallRecorded, datetime]]
 ) -> None:
@@ -83,11 +90,7 @@ async def count_votes(connection: AsyncConnection, reveal: VoteRevealed) -> None
             tally = tally_of(score, vote.stance, others)
             counted.append({"agent": vote.agent, "model": vote.model} | asdict(tally))
     if counted:
-        adding = insert(fits).values(counted)
-        sums = {f.name: fits.c[f.name] + adding.excluded[f.name] for f in fields(Tally)}
-        await connection.execute(
-            adding.on_conflict_do_update(index_elements=["agent", "model"], set_=sums)
-        )
+        await connection.execute(_FIT, counted)
 
 
 async def _share(connection: AsyncConnection, seated: Mapping[str, tuple[int, int]]) -> None:

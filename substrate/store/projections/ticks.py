@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import Update, select
+from sqlalchemy import Update, select, text
 
 from contract import events as e
 from substrate.store import tables as t
 from substrate.store.projections.base import (
     Changes,
+    OneOfMany,
     Place,
     changes,
     close_thought,
@@ -15,6 +16,15 @@ from substrate.store.projections.base import (
     of_committee,
 )
 from substrate.store.projections.tasks import open_task
+
+_SEAT = text("INSERT INTO seats VALUES (:tick, :thought, :agent, :place, :model, :score_milli)")
+_REMARK = text(
+    "INSERT INTO remarks VALUES (:seq, :tick, :thought, :agent, :round, :move, :to, :text_id, :at)"
+)
+_VOTE = text("""
+    UPDATE seats SET voted_seq = :seq, voted_at = :at, commitment = :commitment
+    WHERE (thought, tick, agent) = (:thought, :tick, :agent)
+""")
 
 
 def _tick(tick: int, **changed: Any) -> Update:
@@ -24,11 +34,6 @@ def _tick(tick: int, **changed: Any) -> Update:
 def _committee(event: e.CommitteeEvent, **changed: Any) -> Update:
     mine = of_committee(t.committees, event.tick, event.thought)
     return t.committees.update().where(mine).values(changed)
-
-
-def _seat(event: e.VoteCast | e.AgentBlocked, **changed: Any) -> Update:
-    mine = of_committee(t.seats, event.tick, event.thought) & (t.seats.c.agent == event.agent)
-    return t.seats.update().where(mine).values(changed)
 
 
 def _details(event: e.CommitteeEvent) -> dict[str, Any]:
@@ -70,27 +75,14 @@ def _(event: e.CommitteeSeated, place: Place) -> Changes:
         attention=event.attention.wire(),
         recalled=list(event.recalled),
     )
-    yield t.seats.insert().values(
-        [
-            key | seat.model_dump(by_alias=False) | {"place": number}
-            for number, seat in enumerate(event.seats)
-        ]
-    )
+    for number, seat in enumerate(event.seats):
+        yield OneOfMany(_SEAT, key | vars(seat) | {"place": number})
 
 
 @changes.register
 def _(event: e.RemarkMade, place: Place) -> Changes:
-    yield t.remarks.insert().values(
-        seq=place.seq,
-        tick=event.tick,
-        thought=event.thought,
-        agent=event.agent,
-        round=event.round,
-        move=event.move,
-        addressee=event.to,
-        text_id=event.text and event.text.id,
-        made_at=place.at,
-    )
+    said = {"seq": place.seq, "at": place.at, "text_id": event.text and event.text.id}
+    yield OneOfMany(_REMARK, vars(event) | said)
 
 
 @changes.register
@@ -100,12 +92,13 @@ def _(event: e.RemarkMissed | e.BreakerTripped | e.DecisionVoted, place: Place) 
 
 @changes.register
 def _(event: e.VoteCast, place: Place) -> Changes:
-    yield _seat(event, voted_seq=place.seq, voted_at=place.at, commitment=event.commitment)
+    yield OneOfMany(_VOTE, vars(event) | vars(place))
 
 
 @changes.register
 def _(event: e.AgentBlocked, place: Place) -> Changes:
-    yield _seat(event, blocked=event.reason, blocked_at=place.at)
+    mine = of_committee(t.seats, event.tick, event.thought) & (t.seats.c.agent == event.agent)
+    yield t.seats.update().where(mine).values(blocked=event.reason, blocked_at=place.at)
 
 
 @changes.register
