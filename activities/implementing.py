@@ -14,7 +14,7 @@ from contract.steps import TASK_STEPS, IdeaRef, IdeaState
 from contract.text import Untrusted
 from contract.vocabulary import THOUGHT_MAX_CHARS, Origin
 from contract.wording import FAILURE
-from mind.cage import may_write
+from mind.cage import may_write, unwritable
 from mind.chance import sampling_seed
 from mind.tasks import waves
 from substrate.broker import implementer, judging
@@ -196,7 +196,7 @@ class Implementing:
             return None
         for path in (each.path for each in stages.values()):
             if path is not None and not may_write(path):
-                raise _Outside(f"{path[:100]!a} is not an agent's file, a hook or a framing.")
+                raise _Outside(unwritable(path))
         # Small models often have a stage wait for itself, or for one numbered 0.
         ordered = waves(
             {n: {each for each in stage.after if each not in (0, n)} for n, stage in stages.items()}
@@ -220,5 +220,6 @@ class Implementing:
             words = Untrusted(added_words(tree, edits))
             if await self.work.screen(job, f"{job.task.version}/{base}/patch", words) is None:
                 return
-        origin, written = _ORIGIN.get(facts["author"], "model"), Untrusted(packed(edits))
+        origin = _ORIGIN.get(facts["author"], "model")
+        written = Untrusted(packed(edits))
         await self.work.record(job.task, e.TaskPatched, origin, base=base, edits=written, **facts)

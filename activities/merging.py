@@ -81,7 +81,8 @@ class Merging:
     @activity.defn(name=steps.CONCLUDE_CHECK.name)
     async def conclude_check(self, checking: Checking) -> IdeaState:
         async with self.database.snapshot() as connection:
-            task, request = await _at(connection, checking, "checking"), checking.request
+            task = await _at(connection, checking, "checking")
+            request = checking.request
             if not (task and request and task.version == checking.version):
                 return await idea_state(connection, checking.thought, self.site)
             patch = await self._on_base(connection, task, request.base)
@@ -117,7 +118,9 @@ class Merging:
         return await self._state(idea)
 
     async def _merge(self, log: Log, task: Task) -> None:
-        connection, checked, approved = log.connection, task.checked, task.last(e.TaskApproved)
+        connection = log.connection
+        checked = task.checked
+        approved = task.last(e.TaskApproved)
         if not (
             task.stage == "merging" and checked and approved and approved.commit == checked.commit
         ):
@@ -130,10 +133,8 @@ class Merging:
             connection, await self._on_base(connection, task, checked.base)
         ):
             return await set_back(log, task, "conflict", complaints)
-        card, tick = (
-            task.last(e.TaskScored),
-            last.opened.tick if (last := await latest_tick(connection)) else 0,
-        )
+        card = task.last(e.TaskScored)
+        tick = last.opened.tick if (last := await latest_tick(connection)) else 0
         merged = task.event(
             e.TaskMerged,
             commit=checked.commit,
@@ -255,7 +256,8 @@ async def _own_checks(connection: AsyncConnection, patch: _Patch) -> dict[Check,
 
 
 async def _out_of_bounds(connection: AsyncConnection, patch: _Patch) -> list[str]:
-    members, reserve = await read_members(connection), await read_reserve(connection)
+    members = await read_members(connection)
+    reserve = await read_reserve(connection)
     return checks.out_of_bounds(
         patch.tree, patch.edits, members, reserve, await read_parameters(connection)
     )

@@ -62,10 +62,8 @@ class Reviewing:
                 opinions=earlier.opinions,
             )
         async with self.work.database.snapshot() as connection:
-            alive, diff = (
-                (await read_circumstances(connection)).alive,
-                await read_text(connection, checked.diff),
-            )
+            alive = (await read_circumstances(connection)).alive
+            diff = await read_text(connection, checked.diff)
         read = await (self._by_committee(job, diff) if alive else self._by_reviewer(job, diff))
         tampering = any(each.verdict == "tampering" for each in read)
         approved = not tampering and 2 * sum(each.verdict == "approve" for each in read) > len(read)
@@ -102,7 +100,8 @@ class Reviewing:
         checked = job.task.latest(e.TaskChecked)
         touched = {PurePosixPath(path).stem for path in checked.files if path.startswith("agents/")}
         async with self.work.database.snapshot() as connection:
-            personas, means = await read_personas(connection), await read_means(connection)
+            personas = await read_personas(connection)
+            means = await read_means(connection)
             assignment = await read_assignment(connection, means, sorted(personas))
         if not await self._is_staffed(job.task, "agent", _writers(job.task)):
             return []
@@ -125,7 +124,8 @@ class Reviewing:
         persona: Untrusted | None = None,
         model: str | None = None,
     ) -> list[_Read]:
-        digest, reverting = job.task.latest(e.TaskChecked).digest, job.task.number == REVERT
+        digest = job.task.latest(e.TaskChecked).digest
+        reverting = job.task.number == REVERT
         errand = self.work.errand(job, f"review/{digest}/{agent}", role, _writers(job.task))
         question = judging.review(
             thought=job.thought, diff=diff, agent=agent, persona=persona, reverting=reverting

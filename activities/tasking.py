@@ -6,6 +6,7 @@ from typing import Final, TypeVar
 
 from activities.intake import wait_for_a_model
 from contract import events as e
+from contract.dollars import micros_of
 from contract.steps import IdeaRef, IdeaState
 from contract.tasks import DropReason, TaskStep
 from contract.text import Untrusted
@@ -14,7 +15,6 @@ from mind.tasks import Task, next_step
 from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
 from substrate.settings.schema import Settings
-from substrate.settings.values import MICROS_PER_USD
 from substrate.store.calls import Errand, count_failures, purse_spent_micros
 from substrate.store.database import Database
 from substrate.store.pool import idea_state
@@ -44,7 +44,7 @@ class Tasking:
 
     @property
     def purse_micros(self) -> int:
-        return int(self.settings.change.purse_usd * MICROS_PER_USD)
+        return micros_of(self.settings.change.purse_usd)
 
     async def step(
         self, idea: IdeaRef, step: TaskStep, work: Callable[[Job], Awaitable[None]]

@@ -88,7 +88,8 @@ class Ticking:
             if tick.verdicts is not None:
                 return TickResult(tick=ref.tick, verdicts=tick.verdicts)
             closed = await read_closed_ballots(connection, ref.tick)
-            members, shared = await read_members(connection), await read_shared(connection, closed)
+            members = await read_members(connection)
+            shared = await read_shared(connection, closed)
             parameters = await world.read_parameters(connection)
             await log.extend(closing.close_tick(ref.tick, closed, members, shared, parameters))
             await cross_boundary(log, self._configured, self._repository)

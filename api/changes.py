@@ -57,7 +57,8 @@ async def contribution_form() -> HTMLResponse:
 
 @pages.post("/contribute")
 async def contribute_from_form(visitor: TheVisitor, form: TheForm) -> Response:
-    response, typed = RedirectResponse("/", 303), {name: form[name] for name in _FIELDS}
+    response = RedirectResponse("/", 303)
+    typed = {name: form[name] for name in _FIELDS}
     try:
         receipt = await contribute(
             NewContribution(**typed, sign_off=bool(form["sign_off"])), visitor, response

@@ -107,7 +107,8 @@ async def publish(id: str, owner: TheOwner, response: Response) -> DecisionView:
 
 @pages.get("/d/{decision}")
 async def decision_page(decision: str, reader: TheReader) -> HTMLResponse:
-    view, owner = await get_decision(decision, reader, Response()), reader.owner
+    view = await get_decision(decision, reader, Response())
+    owner = reader.owner
     following = {} if view.closed_at else {"refresh": "3"}
     return page("decision", headers=PRIVATE | following, decision=view, csrf=owner and owner.csrf)
 

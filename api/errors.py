@@ -1,11 +1,12 @@
 """Turns every failure into the one error body or, for a browser, a page."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Final
+from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic.alias_generators import to_camel
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -102,3 +103,17 @@ def _response(
         return page("error", status=status, headers=headers, **facts)
     body = ErrorView(error=ErrorDetail(code=code, message=message))
     return JSONResponse(body.wire(), status, headers)
+
+
+def send_to_sign_in(path: str) -> Callable[[Request, Exception], Awaitable[Response]]:
+    """A handler for an error that signing in would mend."""
+
+    async def handle(request: Request, error: Exception) -> Response:
+        if not isinstance(error, Unauthorized):
+            raise error
+        # A form may lead only to this site, so one that was posted gets a page with a link.
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            return RedirectResponse(f"{path}?{urlencode({'then': request.url.path})}", 303)
+        return error_response(error, request.scope)
+
+    return handle

@@ -2,12 +2,14 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Final
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from itsdangerous import BadData, URLSafeTimedSerializer
 
+from api.cookies import set_cookie
 from api.world import World
 from contract.errors import NotFound
 from substrate.identity.oidc import Attempt, OidcClient, Person, SignInRefused
@@ -27,15 +29,8 @@ class SignInFlow:
         attempt = Attempt(world.site + self.callback)
         address = await _client(world).authorization_url(attempt, mfa=self.mfa)
         response = RedirectResponse(address, 303, {"cache-control": "no-store"})
-        response.set_cookie(
-            _COOKIE,
-            self._signer(world).dumps([asdict(attempt), then]),
-            max_age=_LIFE_SECONDS,
-            path=self.callback,
-            secure=world.site.startswith("https:"),
-            httponly=True,
-            samesite="lax",
-        )
+        kept = self._signer(world).dumps([asdict(attempt), then])
+        set_cookie(response, world, _COOKIE, kept, timedelta(seconds=_LIFE_SECONDS), self.callback)
         return response
 
     async def finish(self, world: World, request: Request) -> tuple[Person, str]:

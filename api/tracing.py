@@ -55,5 +55,7 @@ def _record(scope: Scope, status: int, began_ns: int) -> None:
     }
     recording.measure("http.server.request.duration", (time.time_ns() - began_ns) / 1e9, facts)
     if status >= 500 or (route and method not in ("GET", "HEAD")):
-        name, at, link = f"{method} {route or ''}".strip(), scope.get(_BEGAN), scope.get(_LINKED)
+        name = f"{method} {route or ''}".strip()
+        at = scope.get(_BEGAN)
+        link = scope.get(_LINKED)
         recording.mark(Span(name, facts, "server", at=at, link=link, began_ns=began_ns))

@@ -10,6 +10,7 @@ from typing import Annotated, Final
 from fastapi import Depends, Request, Response
 from itsdangerous import BadSignature, Signer
 
+from api.cookies import set_cookie
 from api.door import address_of
 from api.money.access import signed_in_account
 from api.origin import refuse_other_sites
@@ -44,14 +45,7 @@ class Visitor:
                 await note_thought(connection, account, receipt.id)
         if receipt.status == "received" and not receipt.joined:
             begins_thought(self.request, receipt.id)
-        response.set_cookie(
-            COOKIE,
-            _signer(world).sign(sender).decode(),
-            max_age=int(COOKIE_LIFE.total_seconds()),
-            secure=world.site.startswith("https:"),
-            httponly=True,
-            samesite="lax",
-        )
+        set_cookie(response, world, COOKIE, _signer(world).sign(sender).decode(), COOKIE_LIFE)
         return receipt
 
     async def withdraw(self, thought: str) -> None:

@@ -73,7 +73,8 @@ async def _through_the_gate(world: World, database: Database, thought: str, patc
 
 
 async def _in_place(home: Path, base: str, tree: Tree, edits: Tree) -> float:
-    run, began = Run(RunRequest(base=base, tree="0" * 64, edits="0" * 64)), time.monotonic()
+    run = Run(RunRequest(base=base, tree="0" * 64, edits="0" * 64))
+    began = time.monotonic()
     await Workbench(home / "baseline").carry_out(run, tree, edits)
     if run.state != "completed" or any(run.complaints.values()):
         raise SystemExit(f"The baseline's checks did not pass: {run.fault or run.complaints}")

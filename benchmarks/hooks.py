@@ -40,7 +40,8 @@ async def hooks(home: Path) -> None:
             ):
                 # The first round only warms both up.
                 for number in range(ROUNDS + 1):
-                    jobs, answers = await _jobs(database, number), []
+                    jobs = await _jobs(database, number)
+                    answers = []
                     for queue in sorted(seconds, reverse=number % 2):
                         began = time.perf_counter()
                         said = await client.execute_workflow(

@@ -33,7 +33,8 @@ async def restore(home: Path, events: int = EVENTS) -> None:
         async with scratch_store(server, home) as store:
             await store.found()
             await _lengthen_log(store, events)
-            shipper, began = Shipper(store.broker, Snapshots(), store.folders), time.monotonic()
+            shipper = Shipper(store.broker, Snapshots(), store.folders)
+            began = time.monotonic()
             await shipper.ship()
             figure("taking the base", [time.monotonic() - began], " s")
             segment_ms = []
@@ -53,10 +54,8 @@ async def restore(home: Path, events: int = EVENTS) -> None:
 
 
 async def _restore_seconds(store: Store, server: str) -> float:
-    url, folders = (
-        await empty_database(server),
-        Folders(store.folders.home / "to", Path(os.devnull)),
-    )
+    url = await empty_database(server)
+    folders = Folders(store.folders.home / "to", Path(os.devnull))
     folders.home.mkdir()
     await store.sql("CHECKPOINT")
     began = time.monotonic()
@@ -67,7 +66,8 @@ async def _restore_seconds(store: Store, server: str) -> float:
 
 
 async def _pg_restore_seconds(store: Store, server: str) -> float:
-    programs, dump = POSTGRES.folder(store.folders.cache) / "bin", store.folders.home / "dump"
+    programs = POSTGRES.folder(store.folders.cache) / "bin"
+    dump = store.folders.home / "dump"
     subprocess.run([programs / "pg_dump", "-Fc", "-Z1", "-f", dump, store.admin_url], check=True)
     url = await empty_database(server)
     await store.sql("CHECKPOINT")
@@ -103,7 +103,9 @@ def _calls(after: int, chained: str, events: int) -> Iterator[tuple[object, ...]
     )
     form = canonical_bytes(0, at, call).replace(b'"seq":0', b'"seq":%d')
     for seq in range(after + 1, events + 1):
-        agent, thought, noise = f"agent-{seq % 100}", f"{seq // 60:010}", chance.randbytes(40).hex()
+        agent = f"agent-{seq % 100}"
+        thought = f"{seq // 60:010}"
+        noise = chance.randbytes(40).hex()
         canonical = form % (*map(str.encode, (agent, noise[:16], noise[16:], thought)), seq)
         chained = chain_hash(chained, canonical)
         yield seq, call.event_type, at, thought, agent, None, canonical, chained

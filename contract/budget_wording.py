@@ -83,10 +83,8 @@ def totals(spend: Iterable[SpendView], key: Callable[[SpendView], Key]) -> Count
 def prices(asked: Prices) -> str:
     if asked.free:
         return "free"
-    read, written = (
-        exact_dollars(asked.input_micros_per_mtok),
-        exact_dollars(asked.output_micros_per_mtok),
-    )
+    read = exact_dollars(asked.input_micros_per_mtok)
+    written = exact_dollars(asked.output_micros_per_mtok)
     return f"{read} per million tokens read, {written} per million written"
 
 

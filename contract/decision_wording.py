@@ -32,7 +32,8 @@ def obstacle(convened: Convened) -> str | None:
 
 
 def context_cut(uses: tuple[ContextUse, ...]) -> str:
-    read, given = sum(use.characters_read for use in uses), sum(use.characters for use in uses)
+    read = sum(use.characters_read for use in uses)
+    given = sum(use.characters for use in uses)
     return f"The context did not fit the models: they read {read:,} of its {given:,} characters."
 
 

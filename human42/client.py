@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from contract.errors import Human42Error, Unavailable
 from human42.stack.address import find_world
 from substrate.settings.folders import OWNER_SECRET, Folders
-from substrate.settings.values import LOOPBACK_HOSTS
+from substrate.settings.values import is_loopback
 
 Context = str | Mapping[str, str] | Path | Sequence[Path]
 
@@ -82,12 +82,13 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         if url is None:
             folders = Folders.from_environment()
-            url, token = find_world(folders).local_url, token or folders.secret(OWNER_SECRET)
+            url = find_world(folders).local_url
+            token = token or folders.secret(OWNER_SECRET)
         self._http = httpx2.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=30,
-            trust_env=httpx2.URL(url).host not in LOOPBACK_HOSTS,
+            trust_env=not is_loopback(url),
         )
 
     def __enter__(self) -> Self:

@@ -107,7 +107,8 @@ def allowance_micros(books: Books, sub_cap: SubCap, job_micros: int) -> int:
     room = room_micros(books, sub_cap)
     if sub_cap == _UNPACED:
         return room
-    paced, full = paced_micros(books.caps, sub_cap), full_micros(books, sub_cap, job_micros)
+    paced = paced_micros(books.caps, sub_cap)
+    full = full_micros(books, sub_cap, job_micros)
     # What it started with comes out of the month's total too. Otherwise a busy mind would trip
     # the breaker before each month was over.
     on_course = full + _so_far(paced - full, books.at) - books.spent_micros(sub_cap)

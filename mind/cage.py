@@ -32,3 +32,7 @@ def addresses_reviewer(words: str) -> bool:
     """Catches the plain ways of doing so. The reviewer is asked to catch the rest."""
     visible = "".join(each for each in words if unicodedata.category(each) != "Cf")
     return bool(_ORDERS.search(unicodedata.normalize("NFKC", visible)))
+
+
+def unwritable(path: str) -> str:
+    return f"{path[:100]!a} is not an agent's file, a hook or a framing."

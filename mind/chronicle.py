@@ -239,7 +239,9 @@ class Chronicle:
     @_apply.register
     def _(self, event: e.ThoughtAssessed, seq: int) -> None:
         idea = self.state.ideas[event.thought]
-        idea.kind, idea.assessor, idea.features = event.kind, event.assessor, event.features
+        idea.kind = event.kind
+        idea.assessor = event.assessor
+        idea.features = event.features
         self._pool[event.thought] = self._pooled(event.thought)
 
     @_apply.register
@@ -277,10 +279,8 @@ class Chronicle:
             self._change(agent, faults=self.state.members[agent].faults + 1 if hook.fault else 0)
             if not hook.fault:
                 character = self.state.characters[agent]
-                character.memory, character.hooked_tick = (
-                    hook.memory or character.memory,
-                    event.tick,
-                )
+                character.memory = hook.memory or character.memory
+                character.hooked_tick = event.tick
 
     @_apply.register
     def _(self, event: e.CommitteeSeated, seq: int) -> None:

@@ -112,10 +112,8 @@ def draw_docket(
 
 
 def _moved_scores(inputs: TickInputs, natural: Allocation, hook: HookResult) -> dict[int, int]:
-    scores, most = (
-        inputs.scores_milli[natural.agent][list(natural.places)],
-        STANCE_MAX * triage.MILLI,
-    )
+    scores = inputs.scores_milli[natural.agent][list(natural.places)]
+    most = STANCE_MAX * triage.MILLI
     return {
         place: min(max(int(score) + move, -most), most)
         for place, score, move in zip(natural.places, scores, hook.moves_milli, strict=True)

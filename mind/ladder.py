@@ -22,6 +22,10 @@ class Plan:
     seats: int
     rounds: int
 
+    @property
+    def worst_committee_micros(self) -> int:
+        return max((committee_micros(m, self.seats, self.rounds) for m in self.models), default=0)
+
 
 def plan(parameters: Parameters, troubles: Troubles, books: Books) -> Plan:
     most = parameters.pool.promotions_per_tick

@@ -60,7 +60,8 @@ def activation(
     values: Mapping[str, Mapping[str, int]], features: Mapping[str, int], norms: Norms, gain: int
 ) -> dict[str, int]:
     """How strongly each agent reacts to one idea, either way, in whole points."""
-    weights, idea = weights_of(list(values.values())), deviations_milli([(features, norms)])
+    weights = weights_of(list(values.values()))
+    idea = deviations_milli([(features, norms)])
     scores = roster_scores_milli(weights, idea, gain)[:, 0].tolist()
     return {name: round(abs(score) / MILLI) for name, score in zip(values, scores, strict=True)}
 

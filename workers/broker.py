@@ -44,7 +44,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
         sitting = Sitting(database, broker)
         deciding = Deciding(database, broker)
         tasking = Tasking(database, broker, settings)
-        implementing, reviewing = Implementing(tasking, folders.roster), Reviewing(tasking, shipper)
+        implementing = Implementing(tasking, folders.roster)
+        reviewing = Reviewing(tasking, shipper)
         for_ideas = (
             *(intake.moderate, intake.assess),
             *(implementing.screen, implementing.score, implementing.implement),

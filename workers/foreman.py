@@ -22,10 +22,8 @@ class Foreman:
             if await head_seq(connection) == self._seen_seq:
                 return
         async with self._database.snapshot() as connection:
-            head, news = (
-                await head_seq(connection),
-                await tasks_with_news(connection, self._seen_seq),
-            )
+            head = await head_seq(connection)
+            news = await tasks_with_news(connection, self._seen_seq)
         for thought in sorted({thought for thought, *_ in news - self._woken}):
             await self._wake(thought)
         self._seen_seq, self._woken = head, news

@@ -4,17 +4,19 @@ import asyncio
 import sys
 from pathlib import Path
 
-from substrate.broker.keys import checked_key
 from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
 from substrate.inference.model_server import ModelServer
 from substrate.inference.pulling import Puller
+from substrate.settings.secret_files import (
+    read_key,
+)
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 
 
 async def serve(gate: str, certificate: Path, url: str, slots: int, key_file: str) -> None:
-    key = checked_key(Path(key_file).read_text("utf-8-sig"), key_file) if key_file else None
+    key = read_key(Path.cwd(), key_file, "--key-file") if key_file else None
     async with (
         open_channel(gate, Identity.read(certificate)) as channel,
         ModelServer(url, key) as server,

@@ -64,7 +64,8 @@ async def _fork(
     order: ForkOrder, database: Database, broker: Broker, sandbox: HookSandbox
 ) -> Forked:
     fork = await asyncio.to_thread(Fork, order, Bundle(Path(order.bundle)), broker, sandbox)
-    verdicts, lab = await fork.run(), fork.laboratory
+    verdicts = await fork.run()
+    lab = fork.laboratory
     async with database.glance() as connection:
         cost_micros = await purse_spent_micros(connection, lab.purse)
     return Forked(

@@ -38,7 +38,8 @@ async def _drop(client: Client, chore: str) -> None:
 
 
 async def _keep(client: Client, chore: str, every: timedelta) -> None:
-    name, every = steps.upkeep_workflow_id(chore), timedelta(seconds=round(every.total_seconds()))
+    name = steps.upkeep_workflow_id(chore)
+    every = timedelta(seconds=round(every.total_seconds()))
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every)])
     action = ScheduleActionStartWorkflow(
         Upkeep.run,

@@ -13,7 +13,8 @@ from workers.watching import Chore
 
 def telling(database: Database, settings: Settings, folders: Folders) -> Iterator[Chore]:
     """Each channel is a chore of its own, so that one which hangs delays no other."""
-    courier, seconds = Courier(database, settings, folders.home), settings.messages.look_seconds
+    courier = Courier(database, settings, folders.home)
+    seconds = settings.messages.look_seconds
 
     def delivering(channel: Channel) -> Callable[[], Awaitable[None]]:
         async def deliver() -> None:

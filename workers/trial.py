@@ -49,7 +49,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 "Run `human42 models check`.",
             ) from None
         async with database.snapshot() as connection:
-            norms, members = await read_norms(connection, assessor), await read_members(connection)
+            norms = await read_norms(connection, assessor)
+            members = await read_members(connection)
             cost_micros = await purse_spent_micros(connection, purse)
     values = {name: member.values for name, member in members.items() if name != agent.name}
     likeness = {

@@ -1,17 +1,15 @@
 """Tells an account's holder by a session or an API key. Neither is any good as the owner's."""
 
-import hmac
 from dataclasses import dataclass, field
 from typing import Annotated, Final
 
 from fastapi import Depends, Request
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from api.forms import TheForm
-from api.origin import refuse_other_sites
+from api.cookies import csrf_token, refuse_forged_form
 from api.owner.access import Bearer
 from api.world import TheWorld, World
-from contract.errors import Forbidden, NotFound, Unauthorized
+from contract.errors import NotFound, Unauthorized
 from substrate.settings.payments import Stripe
 from substrate.store.database import Database
 from substrate.store.money.accounts import account_of_session
@@ -41,8 +39,7 @@ class Holder:
 
     @property
     def csrf(self) -> str:
-        signed = f"account csrf {self.session}".encode()
-        return hmac.new(self.world.secret.encode(), signed, "sha256").hexdigest()
+        return csrf_token(self.world, self.session)
 
 
 def stripe_of(world: World) -> Stripe:
@@ -77,16 +74,11 @@ async def _maybe_holder(request: Request, world: TheWorld, bearer: Bearer) -> Ho
 MaybeHolder = Annotated[Holder | None, Depends(_maybe_holder)]
 
 
-async def _signed_in(request: Request, holder: MaybeHolder, form: TheForm) -> Holder:
+async def _signed_in(request: Request, holder: MaybeHolder) -> Holder:
     """A key buys decisions, and can do nothing else to its account."""
     if holder is None or holder.key:
         raise AccountNeeded
-    if request.method != "GET":
-        refuse_other_sites(request, holder.world.site)
-        if not hmac.compare_digest(form["csrf"].encode(errors="replace"), holder.csrf.encode()):
-            raise Forbidden(
-                "That form is not from this session.", "Reload its page, and try again."
-            )
+    await refuse_forged_form(request, holder.world, holder.session)
     return holder
 
 

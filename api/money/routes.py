@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from api.errors import send_to_sign_in
 from api.money import account, buying, public, sign_in
 from api.money.access import AccountNeeded
 from api.owner import payments
@@ -17,7 +18,7 @@ def add_money(app: FastAPI, world: World) -> None:
     pages = [public.pages, payments.router]
     if world.has_accounts:
         app.include_router(account.router)
-        app.add_exception_handler(AccountNeeded, sign_in.send_to_sign_in)
+        app.add_exception_handler(AccountNeeded, send_to_sign_in("/account/sign-in"))
         pages += [sign_in.router, account.pages, buying.pages]
     for router in pages:
         app.include_router(router, include_in_schema=False)

@@ -2,13 +2,12 @@
 
 import re
 from typing import Final
-from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
 
-from api.errors import error_response
-from api.money.access import COOKIE, AccountNeeded, SignedIn
+from api.cookies import set_cookie
+from api.money.access import COOKIE, SignedIn
 from api.owner.access import PRIVATE
 from api.signing_in import SignInFlow
 from api.world import TheWorld
@@ -32,14 +31,7 @@ async def come_back(world: TheWorld, request: Request) -> RedirectResponse:
     async with world.database.transaction() as connection:
         session = await accounts.sign_in(connection, person.issuer, person.subject)
     response = RedirectResponse(then, 303, PRIVATE)
-    response.set_cookie(
-        COOKIE,
-        session,
-        max_age=int(accounts.SESSION_LIFE.total_seconds()),
-        secure=world.site.startswith("https:"),
-        httponly=True,
-        samesite="lax",
-    )
+    set_cookie(response, world, COOKIE, session, accounts.SESSION_LIFE)
     _FLOW.forget(response)
     return response
 
@@ -55,11 +47,3 @@ def signed_out(then: str) -> RedirectResponse:
     response = RedirectResponse(then, 303)
     response.delete_cookie(COOKIE)
     return response
-
-
-async def send_to_sign_in(request: Request, error: Exception) -> Response:
-    if not isinstance(error, AccountNeeded):
-        raise error
-    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(f"/account/sign-in?{urlencode({'then': request.url.path})}", 303)
-    return error_response(error, request.scope)

@@ -7,10 +7,9 @@ from typing import Annotated, Final
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from api.forms import read_form
-from api.origin import refuse_other_sites
+from api.cookies import csrf_token, refuse_forged_form
 from api.world import TheWorld, World
-from contract.errors import Forbidden, Unauthorized
+from contract.errors import Unauthorized
 from substrate.settings.folders import OWNER_SECRET
 from substrate.store.database import Database
 from substrate.store.passes import holds_pass
@@ -42,10 +41,7 @@ class Owner:
 
     @property
     def csrf(self) -> str:
-        """Each form of the session carries this, and no other site can read it."""
-        return hmac.new(
-            self.world.secret.encode(), f"csrf {self.session}".encode(), "sha256"
-        ).hexdigest()
+        return csrf_token(self.world, self.session)
 
 
 def realm_of(world: World) -> str:
@@ -67,15 +63,8 @@ async def _maybe_owner(request: Request, world: TheWorld, bearer: Bearer) -> Own
     async with world.owners_database.glance() as connection:
         if not await holds_pass(connection, "session", session, realm_of(world)):
             return None
-    owner = Owner(world, session)
-    if request.method != "GET":
-        refuse_other_sites(request, world.site)
-        sent = (await read_form(request))["csrf"]
-        if not hmac.compare_digest(sent.encode(errors="replace"), owner.csrf.encode()):
-            raise Forbidden(
-                "That form is not from this session.", "Reload its page, and try again."
-            )
-    return owner
+    await refuse_forged_form(request, world, session)
+    return Owner(world, session)
 
 
 MaybeOwner = Annotated[Owner | None, Depends(_maybe_owner)]

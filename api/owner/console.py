@@ -36,7 +36,8 @@ async def overview(owner: AtConsole, done: str = "") -> HTMLResponse:
         ]
         if owner.world.settings.stripe:
             troubles += await payment_troubles(connection, owner.world.settings.stripe)
-        view, waiting = await read_status(connection), await count_offers(connection)
+        view = await read_status(connection)
+        waiting = await count_offers(connection)
     now = (await owner.world.feed.current()).world
     return console_page(
         owner,
@@ -52,7 +53,8 @@ async def overview(owner: AtConsole, done: str = "") -> HTMLResponse:
 
 @router.post("/pause")
 async def pause(owner: AtConsole, form: TheForm) -> RedirectResponse:
-    queue, length = orders.queue_of(form["queue"] or None), orders.duration_of(form["for"])
+    queue = orders.queue_of(form["queue"] or None)
+    length = orders.duration_of(form["for"])
     await orders.pause(owner.database, queue, length)
     return back_to("/owner", "paused")
 

@@ -4,14 +4,13 @@ import logging
 import re
 from datetime import timedelta
 from typing import Final, Literal
-from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
 
-from api.errors import error_response
+from api.cookies import set_cookie
 from api.forms import TheForm
-from api.owner.access import COOKIE, PRIVATE, AtConsole, SignInNeeded, realm_of
+from api.owner.access import COOKIE, PRIVATE, AtConsole, realm_of
 from api.signing_in import SignInFlow
 from api.world import TheWorld, World
 from contract.errors import Forbidden, Human42Error, Unauthorized
@@ -67,14 +66,7 @@ async def _start_session(
         session = await issue_pass(log.connection, "session", realm_of(world), life)
         await log.append(OwnerSignedIn(method=method))
     response = RedirectResponse(then, 303, PRIVATE)
-    response.set_cookie(
-        COOKIE,
-        session,
-        max_age=int(life.total_seconds()),
-        secure=world.site.startswith("https:"),
-        httponly=True,
-        samesite="lax",
-    )
+    set_cookie(response, world, COOKIE, session, life)
     return response
 
 
@@ -88,12 +80,3 @@ async def sign_out(owner: AtConsole, form: TheForm) -> RedirectResponse:
     response = RedirectResponse("/", 303)
     response.delete_cookie(COOKIE)
     return response
-
-
-async def send_to_sign_in(request: Request, error: Exception) -> Response:
-    if not isinstance(error, SignInNeeded):
-        raise error
-    # A form may lead only to this site, so one that was posted gets a page with a link.
-    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(f"/owner/sign-in?{urlencode({'then': request.url.path})}", 303)
-    return error_response(error, request.scope)

@@ -100,10 +100,8 @@ async def redact(subject: str, owner: AtConsole, form: TheForm) -> RedirectRespo
         raise InvalidRequest("Nothing was redacted.", "Tick the box to say that you are sure.")
     await redaction.redact(owner.database, subject)
     async with owner.database.glance() as connection:
-        world, entombed = (
-            await read_world_id(connection),
-            await redaction.read_tombstones(connection),
-        )
+        world = await read_world_id(connection)
+        entombed = await redaction.read_tombstones(connection)
     try:
         remember_tombstones(owner.world.folders, world, entombed)
     except OSError:

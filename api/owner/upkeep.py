@@ -11,6 +11,7 @@ from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
 from api.pages.incidents import DAYS_SHOWN
 from api.pages.spend_chart import spend_chart
+from contract.dollars import micros_at_least, typed_usd
 from contract.errors import Conflict
 from contract.events import RosterAttested
 from substrate.store import outbox
@@ -18,7 +19,7 @@ from substrate.store.agents import list_agents, read_agent, read_members
 from substrate.store.incidents import list_incidents
 from substrate.store.log import appending, now
 from substrate.store.models import resume_provider
-from substrate.store.recovery import state_spending, stated_micros
+from substrate.store.recovery import state_spending
 from substrate.store.rostering import read_attested_commit
 from substrate.store.status import read_status
 from substrate.store.world import read_parameters, read_roster_commit
@@ -48,7 +49,7 @@ async def trust_provider_again(owner: AtConsole, form: TheForm) -> RedirectRespo
 @router.post("/spend/state")
 async def state_what_was_spent(owner: AtConsole, form: TheForm) -> RedirectResponse:
     async with appending(owner.database) as log:
-        await state_spending(log, stated_micros(form["dollars"]))
+        await state_spending(log, micros_at_least(typed_usd(form["dollars"])))
     return back_to("/owner/spend", "stated")
 
 

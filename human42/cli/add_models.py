@@ -12,17 +12,16 @@ from typing import Final
 
 from pydantic import ValidationError
 
+from contract.dollars import typed_usd
 from contract.errors import InvalidRequest
 from contract.wording import counted, dollars
 from human42.cli.layout import Entry, entries
 from human42.cli.models import registry_row, registry_table
 from human42.cli.output import Output
-from human42.cli.typed import usd_of
 from human42.stack.address import NotRunning, find_world
 from human42.stack.ollama import chat_model_folder
 from mind.allowance import daily_share_micros
 from mind.budget import committee_micros, usual_committee_micros
-from substrate.broker.keys import checked_key, private_file
 from substrate.catalogue import ollama, openrouter
 from substrate.catalogue.staffing import staffed
 from substrate.settings.editing import save_config, with_provider, with_setting
@@ -38,6 +37,10 @@ from substrate.settings.registry import (
     unstaffed,
 )
 from substrate.settings.schema import Settings
+from substrate.settings.secret_files import (
+    checked_key,
+    private_file,
+)
 
 # Models are chosen so that the cap pays for about a committee an hour, and never dearer than this.
 _COMMITTEES_A_DAY: Final = 24
@@ -63,7 +66,7 @@ async def add(out: Output, asked: Addition) -> None:
     paid = asked.source == "openrouter"
     if asked.monthly_usd or (paid and before.budget.monthly_usd is None):
         cap = asked.monthly_usd or _ask_for_cap(out)
-        config = with_setting(config, "budget", "monthly_usd", str(usd_of(cap, "--monthly-usd")))
+        config = with_setting(config, "budget", "monthly_usd", str(typed_usd(cap, "--monthly-usd")))
         before = settings_of(config, folders.config)
     provider = _provider(asked, before)
     with out.console.status("Reading the catalogue…"):

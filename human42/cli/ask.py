@@ -13,6 +13,7 @@ from rich.text import Text
 
 from contract import decision_wording, wording
 from contract.decisions import CONTEXT_MAX_CHARS, DecisionView, NewDecision, NewDocument
+from contract.dollars import typed_usd
 from contract.errors import InvalidRequest, Unavailable
 from contract.steps import BROKER_QUEUE
 from contract.text import quote_for_terminal
@@ -20,7 +21,6 @@ from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner, as_owner_of_any
 from human42.cli.transcript import quoted, remark_parts, scale
-from human42.cli.typed import usd_of
 from human42.stack.progress import Progress
 from substrate.store import decisions
 from substrate.store.database import DatabaseUnavailable
@@ -48,7 +48,7 @@ async def ask(out: Output, asking: Asking) -> None:
         options=asking.options,
         context=[_document(path) for path in asking.context],
         seats=asking.seats,
-        max_cost_usd=None if asking.max_cost is None else usd_of(asking.max_cost, "--max-cost"),
+        max_cost_usd=None if asking.max_cost is None else typed_usd(asking.max_cost, "--max-cost"),
         local_only=asking.local_only,
     )
     decisions.checked(new)

@@ -151,7 +151,8 @@ def _brief(thought: ThoughtView) -> dict[str, object]:
 
 
 def _signal_command(owner: Owner, thought: str, code: str) -> str:
-    program, address = TEMPORAL.folder(owner.folders.cache) / "bin" / "temporal", owner.address
+    program = TEMPORAL.folder(owner.folders.cache) / "bin" / "temporal"
+    address = owner.address
     return shlex.join(
         [
             *(str(program) if program.exists() else "temporal", "workflow", "signal"),

@@ -118,7 +118,8 @@ async def try_out(out: Output, path: Path, typed: str) -> None:
     if path.is_dir():
         raise InvalidRequest(f"{path} is a folder.", "Name one agent's file.")
     (agent,) = await valid_agents(out, read_agent_files([path]))
-    trial, folders = Trial(agent=agent, thought=thought_text(typed)), Folders.from_environment()
+    trial = Trial(agent=agent, thought=thought_text(typed))
+    folders = Folders.from_environment()
     errand = run_errand(
         "trial",
         load_settings(folders.config),
@@ -128,10 +129,8 @@ async def try_out(out: Output, path: Path, typed: str) -> None:
     )
     (tried,) = [Tried.model_validate_json(line) async for line in errand]
     move_milli, effect = await _hook_effect(agent, tried)
-    likeness, theirs = (
-        tried.nearest_likeness_milli / 1000,
-        wording.signed(tried.nearest_score_milli / 1000, 1),
-    )
+    likeness = tried.nearest_likeness_milli / 1000
+    theirs = wording.signed(tried.nearest_score_milli / 1000, 1)
     vote = f"{wording.signed(tried.stance)} on {tried.model}: "
     out.say(
         Entry("Score", f"{wording.signed(tried.score_milli / 1000, 1)}, from its values alone"),

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from contract import wording
 from contract.chain import sha256_hex
+from contract.dollars import MICROS_PER_USD, typed_usd
 from contract.errors import InvalidRequest
 from contract.research import Change, EvalOrder, Forked, ForkOrder, Judged, Labelled, Task
 from contract.views import VerdictView
@@ -21,7 +22,6 @@ from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.transcript import quoted
-from human42.cli.typed import usd_of
 from human42.stack.errands import run_in_scratch_world
 from human42.stack.progress import Progress
 from substrate.bundle.reading import Bundle
@@ -33,7 +33,6 @@ from substrate.settings.folders import Folders, write_private
 from substrate.settings.loading import load_settings
 from substrate.settings.registry import parameters
 from substrate.settings.schema import Settings
-from substrate.settings.values import MICROS_PER_USD
 
 _RATES: Final = {
     "single": "One model, with no persona",
@@ -103,7 +102,7 @@ def _number(typed: str) -> tuple[str, int]:
 
 
 def _max_cost(typed: str | None) -> Decimal | None:
-    return None if typed is None else usd_of(typed, "--max-cost")
+    return None if typed is None else typed_usd(typed, "--max-cost")
 
 
 def _say_fork(out: Output, name: str, forked: Forked) -> None:
@@ -142,7 +141,8 @@ async def evaluate(
     done = saved_results(saved, forgetting=rows if fresh else ())
     resumed = sum(row in done for row in rows)
     if left := list(dict.fromkeys(row for row in rows if row not in done)):
-        progress, order = Progress(out.aside), EvalOrder(task=task, rows=left).model_dump_json()
+        progress = Progress(out.aside)
+        order = EvalOrder(task=task, rows=left).model_dump_json()
         errand = run_in_scratch_world(
             "research", settings, folders, progress, order, _max_cost(max_cost)
         )

@@ -65,7 +65,8 @@ def registry_table(*more: str) -> Table:
 
 
 def registry_row(card: ModelCard) -> tuple[str, ...]:
-    read, written = card.prices.input_micros_per_mtok, card.prices.output_micros_per_mtok
+    read = card.prices.input_micros_per_mtok
+    written = card.prices.output_micros_per_mtok
     price = "free" if card.prices.free else f"{exact_dollars(read)} / {exact_dollars(written)}"
     return card.name, card.family, ", ".join(card.roles), price
 

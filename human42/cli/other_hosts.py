@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,9 +11,11 @@ from contract.errors import InvalidRequest
 from human42.cli.output import Output
 from human42.stack.becoming import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
-from substrate.broker.keys import checked_key, private_file
 from substrate.gate.identity import Duty, Identity
-from substrate.settings.values import LOOPBACK_HOSTS, HostAndPort, WebAddress
+from substrate.settings.secret_files import (
+    read_key,
+)
+from substrate.settings.values import HostAndPort, WebAddress, is_loopback
 
 
 async def runner(out: Output, gate: str, certificate: Path) -> None:
@@ -36,13 +37,10 @@ async def inference(
         server = TypeAdapter(WebAddress).validate_python(server)
     except ValidationError:
         raise not_local from None
-    if urlsplit(server).hostname not in LOOPBACK_HOSTS:
+    if not is_loopback(server):
         raise not_local
     if key_file:
-        if not key_file.is_file():
-            # It is not repeated: people paste the key itself there.
-            raise InvalidRequest("--key-file names no file.", "Save the key in one of mode 600.")
-        checked_key(private_file(key_file).read_text("utf-8-sig", "replace"), str(key_file))
+        read_key(Path.cwd(), str(key_file), "--key-file")
     become(_service("inference", gate, certificate, server, str(slots), str(key_file or "")))
 
 

@@ -64,7 +64,8 @@ def _of_settings(stripe: Stripe, *, has_accounts: bool) -> list[Finding]:
 
 async def check_polling(stripe: Stripe, database: Database) -> list[Finding]:
     async with database.snapshot() as connection:
-        state, loose = await read_polling(connection), await loose_payments(connection)
+        state = await read_polling(connection)
+        loose = await loose_payments(connection)
         troubles = await payment_troubles(connection, stripe)
     findings: list[Finding] = [("failed", trouble) for trouble in troubles]
     if not troubles and state.read_until:

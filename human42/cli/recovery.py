@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from contract.dollars import micros_at_least, typed_usd
 from contract.recovery import PLACE, unstated
 from contract.wording import counted, exact_dollars, moment, size
 from human42.cli.layout import Entry, entries
@@ -19,7 +20,7 @@ from substrate.settings.loading import load_settings
 from substrate.store import redaction
 from substrate.store.database import Database
 from substrate.store.log import appending
-from substrate.store.recovery import state_spending, stated_micros
+from substrate.store.recovery import state_spending
 
 
 async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:
@@ -69,7 +70,7 @@ async def restore(
 
 
 async def spent(out: Output, typed: str) -> None:
-    micros = stated_micros(typed)
+    micros = micros_at_least(typed_usd(typed))
     async with (
         database_only(Folders.from_environment(), Progress(out.aside)) as logins,
         Database(logins.owner) as database,

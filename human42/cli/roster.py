@@ -150,7 +150,8 @@ async def _attest(owner: Owner, parent: str, base: Tree, edits: Edits) -> str:
         connection = log.connection
         if await read_attested_commit(connection) != parent:
             raise Conflict("The roster changed while this was being checked.", "Run it again.")
-        members, reserve = await read_members(connection), await read_reserve(connection)
+        members = await read_members(connection)
+        reserve = await read_reserve(connection)
         _refuse(
             checks.out_of_bounds(base, edits, members, reserve, await read_parameters(connection))
         )

@@ -84,7 +84,8 @@ async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:
         told.update(entries)
         return view
 
-    view, seen = await look(), 0
+    view = await look()
+    seen = 0
     with out.console.status("", refresh_per_second=4) as spinner:
         while wait and view.stage in OPEN_STAGES:
             spinner.update(f"{wording.STAGE[view.stage]} {view.wait.message if view.wait else ''}")
@@ -100,7 +101,8 @@ async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:
                 async with owner.database.transaction() as connection:
                     head = await head_seq(connection)
                 if head != seen:
-                    view, seen = await look(), head
+                    view = await look()
+                    seen = head
     if view.stage in OPEN_STAGES:
         out.suggest("\nFollow it with:", f"show {view.id} --wait")
         out.done(view.wire(), [f"show {view.id} --wait"])

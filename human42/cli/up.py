@@ -16,10 +16,12 @@ from human42.cli.output import Output, runnable
 from human42.stack.address import Address
 from human42.stack.progress import Progress
 from human42.stack.world import running_world
-from substrate.broker.keys import key_file
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
+from substrate.settings.secret_files import (
+    require_provider_keys,
+)
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.incidents import open_incidents
 from substrate.store.log import EventFilter, now, read_events
@@ -86,8 +88,7 @@ async def _next_settings(
         changed.clear()
         try:
             settings = _settings(folders, urlsplit(address.local_url).port)
-            for provider in settings.providers:
-                key_file(provider, folders.home)
+            require_provider_keys(settings, folders.home)
         except Human42Error as error:
             progress.note(f"The world carries on as it was. {error}")
         else:

@@ -18,12 +18,14 @@ from human42.stack.ollama import fetch_encoder
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Service, Supervisor
 from human42.stack.world import open_database, process_of, require_temporal
-from substrate.broker.keys import key_file
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.settings.folders import OWNER_SECRET, Folders, write_private
 from substrate.settings.registry import omissions, shortcomings
 from substrate.settings.schema import Settings
+from substrate.settings.secret_files import (
+    require_provider_keys,
+)
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.provision import Role
@@ -87,8 +89,7 @@ async def process_for(role: Role, settings: Settings, folders: Folders) -> Servi
             commands=["prepare"],
         )
     if role == "broker":
-        for provider in settings.providers:
-            key_file(provider, folders.home)
+        require_provider_keys(settings, folders.home)
     handed = {
         "temporal_address": settings.temporal_address or address.temporal_address,
         "temporal_namespace": address.temporal_namespace,

@@ -134,10 +134,8 @@ async def run_worker(
     given: str,
     scratch: Folders | None = None,
 ) -> AsyncGenerator[bytes, None]:
-    service, log = (
-        process_of(worker, login, settings, folders),
-        (scratch or folders).logs / f"{worker}.log",
-    )
+    service = process_of(worker, login, settings, folders)
+    log = (scratch or folders).logs / f"{worker}.log"
     with log.open("wb") as errors, tempfile.TemporaryFile("w+", encoding="utf-8") as orders:
         orders.write(given)
         orders.seek(0)

@@ -36,7 +36,9 @@ async def start_postgres(
     programs: Path, folders: Folders, supervisor: Supervisor, *, durable: bool = True
 ) -> str:
     """Returns the superuser's address for the world's database."""
-    data, password, port = folders.home / "postgres", folders.secret("postgres"), free_port()
+    data = folders.home / "postgres"
+    password = folders.secret("postgres")
+    port = free_port()
     if not data.exists():
         await asyncio.to_thread(_initialise, programs, data, password, durable)
     chosen = _OPTIONS | {"port": port} | ({} if durable else {"fsync": "off"})

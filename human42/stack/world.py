@@ -16,7 +16,6 @@ from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_
 from human42.stack.progress import Progress
 from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, clear_leftovers
 from human42.stack.temporal import TemporalServer
-from substrate.broker.keys import key_file
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.repo.agent_files import ReadFile
@@ -29,7 +28,10 @@ from substrate.settings.folders import (
 )
 from substrate.settings.registry import omissions, parameters, shortcomings
 from substrate.settings.schema import Observatory, Settings
-from substrate.settings.secret_files import unusable_secrets
+from substrate.settings.secret_files import (
+    require_provider_keys,
+    unusable_secrets,
+)
 from substrate.settings.setup import post_temporal_ui
 from substrate.store.boundary import prepare_world
 from substrate.store.database import Database, DatabaseUnavailable
@@ -46,8 +48,7 @@ async def running_world(
     settings: Settings, folders: Folders, progress: Progress
 ) -> AsyncIterator[Address]:
     """Yields once the world can think, and stops everything on the way out."""
-    for provider in settings.providers:
-        key_file(provider, folders.home)
+    require_provider_keys(settings, folders.home)
     with sole_supervisor(folders):
         await asyncio.to_thread(clear_leftovers, folders)
         progress.post(None)
@@ -127,7 +128,9 @@ def _api_names(settings: Settings) -> list[str]:
 
 
 def _with_ports(settings: Settings) -> Settings:
-    observatory, embedded, gate = settings.observatory, settings.embedded, settings.gate
+    observatory = settings.observatory
+    embedded = settings.embedded
+    gate = settings.gate
     port = claim_port(observatory.host, observatory.port)
     return settings.model_copy(
         update={

@@ -57,7 +57,8 @@ async def load_chain(connection: AsyncConnection, folder: Folder, chain: Chain) 
             "Name an empty one.",
         )
     await connection.run_sync(migrate, chain.revision)
-    tables, driver = await read_tables(connection), await driver_of(connection)
+    tables = await read_tables(connection)
+    driver = await driver_of(connection)
     indexes = (await connection.execute(_INDEXES)).all()
 
     async def switch_triggers(how: str) -> None:

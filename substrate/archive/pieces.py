@@ -89,7 +89,8 @@ async def read_world_id(connection: AsyncConnection) -> str:
 
 
 async def _read_moment(connection: AsyncConnection, folders: Folders) -> _Moment:
-    at, head = now(), (await connection.execute(select(log_head))).one()
+    at = now()
+    head = (await connection.execute(select(log_head))).one()
     return _Moment(
         at=at,
         world=await read_world_id(connection),
@@ -150,7 +151,8 @@ def _nothing_new(last: Piece, moment: _Moment) -> bool:
 async def _write(
     connection: AsyncConnection, folders: Folders, moment: _Moment, after: Piece | None
 ) -> Piece:
-    folder, name = Folder(folders.snapshots), piece_name(moment.events, base=after is None)
+    folder = Folder(folders.snapshots)
+    name = piece_name(moment.events, base=after is None)
     with folder.draft() as draft:
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as piece:
             if after:

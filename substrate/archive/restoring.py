@@ -73,7 +73,8 @@ async def restore_into(
     chain, last = checked.chain, checked.chain.last
     await asyncio.to_thread(_unpack_belongings, checked, folders)
     await load_chain(connection, checked.folder, chain)
-    log, wanted = await Log.lock(connection), checked.tombstones
+    log = await Log.lock(connection)
+    wanted = checked.tombstones
     held = union(*(select(t.c.id).where(t.c.id.in_(wanted)) for t in (thoughts, decisions)))
     redacted = []
     # A daydream that went with its source has a tombstone of its own among these.

@@ -10,9 +10,12 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from contract.errors import InvalidRequest, Unavailable
-from substrate.broker.keys import checked_key, private_file
+from contract.errors import Unavailable
 from substrate.settings.schema import S3
+from substrate.settings.secret_files import (
+    S3_KEY,
+    read_key,
+)
 
 _CONFIG: Final = Config(
     connect_timeout=3,
@@ -29,7 +32,7 @@ class Bucket:
     def __init__(self, settings: S3, home: Path) -> None:
         self._bucket = settings.bucket
         self._prefix = f"{settings.prefix.strip('/')}/".lstrip("/")
-        key = _secret_key(home / Path(settings.secret_key_file).expanduser(), home)
+        key = read_key(home, settings.secret_key_file, S3_KEY)
         with self._asking():
             # Given both keys, the library looks for none in the environment or on the network.
             self._client = boto3.Session(settings.access_key_id, key).client(
@@ -83,14 +86,3 @@ class Bucket:
                 f"{self} could not be used: {code}.",
                 "Check [snapshots.s3], the key's rights and the network.",
             ) from None
-
-
-def _secret_key(path: Path, home: Path) -> str:
-    if not path.is_file():
-        # The setting is not repeated: people paste the key itself there.
-        raise InvalidRequest(
-            "The secret_key_file of [snapshots.s3] is missing.",
-            f"Save the key in a file of mode 600, and give its path, relative to {home}.",
-        )
-    written = private_file(path).read_text(encoding="utf-8-sig", errors="replace")
-    return checked_key(written, str(path))

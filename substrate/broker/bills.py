@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field, OnErrorOmit, ValidationError
 from typing_extensions import TypedDict
 
+from contract.dollars import MICROS_PER_USD
 from mind.budget import cost_micros
 from substrate.settings.registry import Pair
-from substrate.settings.values import MICROS_PER_USD
 
 _Tokens = Annotated[int, Field(ge=0, lt=10**9)]
 _Usd = Annotated[Decimal, Field(ge=0, lt=10**6)]

@@ -17,7 +17,6 @@ from substrate.broker.chat import ChatServer
 from substrate.broker.clerk import Clerk
 from substrate.broker.failures import NoAnswer
 from substrate.broker.health import Health
-from substrate.broker.keys import read_key
 from substrate.broker.line import PROBE, Line, LiveLine
 from substrate.broker.pulled import PulledServer
 from substrate.broker.replies import Assessment, Parsed, Remark, Vote
@@ -27,6 +26,10 @@ from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 from substrate.settings.registry import Pair, pairs
 from substrate.settings.schema import Settings
+from substrate.settings.secret_files import (
+    provider_key,
+    read_key,
+)
 from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
 from substrate.store.database import Database
@@ -69,7 +72,8 @@ class Broker:
 
     async def probe(self, model: ModelCard, sub_cap: SubCap | None = None) -> None:
         """One small call, through the ledger like any other, whatever state the model is in."""
-        pair, role = self._pairs[model.name], model.roles[0] if model.roles else "moderator"
+        pair = self._pairs[model.name]
+        role = model.roles[0] if model.roles else "moderator"
         errand = Errand(f"{PROBE}/{new_id()}", role, sub_cap or SUB_CAP_OF[role])
         line = LiveLine(self._caller, self._turns, errand, health=None, troubles={})
         match pair.dialect:
@@ -198,4 +202,6 @@ def _server(pair: Pair, folders: Folders, database: Database) -> Server:
         return by_encoder.EncoderServer(folders.encoder)
     if pair.provider.hosts:
         return PulledServer(pair.provider, database, Brake(database, folders))
-    return ChatServer(pair.provider, read_key(pair.provider, folders.home))
+    named = pair.provider.api_key_file
+    key = None if named is None else read_key(folders.home, named, provider_key(pair.provider))
+    return ChatServer(pair.provider, key)

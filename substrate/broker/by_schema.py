@@ -140,10 +140,8 @@ async def vote(line: Line, pair: Pair, brief: Brief) -> Vote:
 
 async def ask(line: Line, pair: Pair, question: Question[Parsed]) -> Parsed:
     max_tokens = question.max_tokens + thinking_tokens(pair.card)
-    framing, room_tokens = (
-        question.framing or question.purpose,
-        pair.card.context_tokens - max_tokens,
-    )
+    framing = question.framing or question.purpose
+    room_tokens = pair.card.context_tokens - max_tokens
     request = {
         "model": pair.card.id,
         "messages": fitted(framing, room_tokens, question.heard, **question.facts),

@@ -111,7 +111,8 @@ class Caller:
         queue = INTAKE_QUEUE if for_an_idea else BROKER_QUEUE
         await self._brake.check(queue)
         reserved = await self._clerk.reserve(reservation := _reservation(call, request))
-        settlement, began_ns = Settlement(reserved, "lost", cost_micros=0), time.time_ns()
+        settlement = Settlement(reserved, "lost", cost_micros=0)
+        began_ns = time.time_ns()
         try:
             # Reserving can take long, and nothing may come between this and the sending.
             await self._brake.check(queue)

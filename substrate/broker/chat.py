@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Final
-from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -13,7 +12,7 @@ import openai
 from substrate.broker.failures import NoAnswer
 from substrate.broker.servers import failure_of, may_have_billed, status_inside
 from substrate.settings.models import Provider
-from substrate.settings.values import LOOPBACK_HOSTS
+from substrate.settings.values import is_loopback
 
 _CONNECT_TIMEOUT_SECONDS: Final = 5
 _DOWN_STATUSES: Final = (502, 503, 504)
@@ -36,7 +35,7 @@ class ChatServer:
             http_client=openai.DefaultAsyncHttpxClient(
                 follow_redirects=False,
                 # A proxy set in the environment must not come between us and a local server.
-                trust_env=urlsplit(provider.base_url).hostname not in LOOPBACK_HOSTS,
+                trust_env=not is_loopback(provider.base_url),
             ),
         )
 

@@ -48,7 +48,8 @@ def convene(matter: Matter, means: Means) -> Convened:
         budget = min(budget, asked.max_cost_micros)
     refusal = Convened(seed=seed, obstacle="no_local_model" if asked.local_only else "no_model")
     for models in _panels(allowed, means):
-        seats, rounds = means.parameters.committee.seats, means.parameters.committee.rounds
+        seats = means.parameters.committee.seats
+        rounds = means.parameters.committee.rounds
         if models[0].standby:
             seats, rounds = min(seats, EMBEDDED_SEATS), min(rounds, EMBEDDED_ROUNDS)
         seats = asked.seats or seats
@@ -104,7 +105,8 @@ def _fit(
     places = sorted(range(len(read)), key=lambda place: len(read[place].text.unquoted))
     for done, place in enumerate(places):
         text = _head(read[place].text, left // (len(places) - done))
-        read[place], left = Document(name=read[place].name, text=text), left - _tokens(text)
+        read[place] = Document(name=read[place].name, text=text)
+        left = left - _tokens(text)
     able = [model for model in models if rooms[model] >= room - aside - max(left, 0)]
     return able, replace(matter, documents=read)
 

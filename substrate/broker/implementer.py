@@ -100,7 +100,8 @@ def single_step(seed: int, thought: Untrusted, named: Sequence[str]) -> Question
     actions += ["set_weights", "set_words", "retire_agent"] if named else []
 
     def parse(reply: Json) -> Plan:
-        action, target = replies.one_of(reply.get("action"), actions), _text(reply.get("target"))
+        action = replies.one_of(reply.get("action"), actions)
+        target = _text(reply.get("target"))
         if action != "add_agent":
             target = nearest(target, get_args(Framing) if action == "set_framing" else named)
         return Plan(

@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 from typing import Any, Final
 
+from contract.dollars import MICROS_PER_USD
 from contract.vocabulary import Failure
 from substrate.settings.models import ServerKind
 from substrate.settings.registry import Pair
-from substrate.settings.values import MICROS_PER_USD
 
 Json = dict[str, Any]
 

@@ -72,7 +72,8 @@ class Bundle:
             for line in map(bytes.decode, self._lines(bundle.LOG)):
                 stored, end = _DECODER.raw_decode(line, len(LINE_START))
                 rest = json.loads("{" + line[end + 1 :])
-                seq, head = seq + 1, chain_hash(head, line[len(LINE_START) : end].encode())
+                seq = seq + 1
+                head = chain_hash(head, line[len(LINE_START) : end].encode())
                 if (stored["seq"], rest.pop("hash")) != (seq, head):
                     raise Damaged(f"Event {seq} is missing, or does not match its hash.")
                 event = Event(**stored, hash=head)

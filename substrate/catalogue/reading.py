@@ -1,13 +1,12 @@
 """Fetches a provider's catalogue. It is public, so no key is sent."""
 
 from typing import Any, Final, TypeVar
-from urllib.parse import urlsplit
 
 import httpx2
 from pydantic import BaseModel, ValidationError
 
 from contract.errors import Unavailable
-from substrate.settings.values import LOOPBACK_HOSTS
+from substrate.settings.values import is_loopback
 
 Page = TypeVar("Page", bound=BaseModel)
 
@@ -15,7 +14,7 @@ _TIMEOUT_SECONDS: Final = 30
 
 
 async def fetch(url: str, shape: type[Page], remedy: str, posted: Any = None) -> Page:
-    remote = urlsplit(url).hostname not in LOOPBACK_HOSTS
+    remote = not is_loopback(url)
     try:
         async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=remote) as client:
             response = await client.request("GET" if posted is None else "POST", url, json=posted)

@@ -140,7 +140,8 @@ class Runners:
 
     async def _complete(self, visit: Visit) -> bytes:
         kind = calls.RespondActivityTaskCompletedRequest
-        request, result = self._rebuilt(kind, visit), kind.FromString(visit.body).result
+        request = self._rebuilt(kind, visit)
+        result = kind.FromString(visit.body).result
         if result.ByteSize() > protocol.RESULT_MAX_BYTES or len(result.payloads) != 1:
             raise Refused(f"A result is one payload of up to {protocol.RESULT_MAX_BYTES:,} bytes.")
         bare = Payloads()

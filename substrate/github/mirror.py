@@ -9,12 +9,15 @@ from typing import Final
 from contract import events as e
 from contract.errors import Human42Error, InvalidRequest
 from mind.tasks import Task
-from substrate.broker.keys import read_token
 from substrate.github.api import Api, Halted, Pace, Refused
 from substrate.github.pushing import Remote
 from substrate.github.visit import Visit
 from substrate.settings.folders import Folders
 from substrate.settings.schema import GitHub
+from substrate.settings.secret_files import (
+    GITHUB_TOKEN,
+    read_key,
+)
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.mirror import (
@@ -107,7 +110,7 @@ class Mirror:
         if not (work.attested or work.merges or work.others):
             return
         # Each time, so that a new token needs no restart.
-        token = read_token(self._settings, self._folders.home)
+        token = read_key(self._folders.home, self._settings.token_file, GITHUB_TOKEN)
         remote = Remote(self._settings, self._folders.roster, token)
         async with Api(self._settings, token, self._pace) as api:
             branch = await api.default_branch()

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
-from urllib.parse import urlsplit
 
 import httpx2
 
 from contract.control import HOLDS
 from contract.errors import Unavailable
 from substrate.settings.secret_files import HEARTBEAT_URL, read_secret
-from substrate.settings.values import LOOPBACK_HOSTS
+from substrate.settings.values import is_loopback
 from substrate.store.database import Database
 from substrate.store.incidents import open_incidents
 from substrate.store.world import absent_processes
@@ -32,7 +31,7 @@ class Heartbeat:
                 return
         url = read_secret(self.home, self.url_file, HEARTBEAT_URL)
         try:
-            proxied = urlsplit(url).hostname not in LOOPBACK_HOSTS
+            proxied = not is_loopback(url)
             async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=proxied) as client:
                 (await client.get(url, follow_redirects=True)).raise_for_status()
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from contract.agent import AgentFile
 from contract.parameters import Parameters
 from contract.tasks import PATCH_MAX_BYTES, PATCH_MAX_FILES
-from mind.cage import addresses_reviewer, may_write
+from mind.cage import addresses_reviewer, may_write, unwritable
 from mind.roster import Member, may_leave
 from substrate.repo.agent_files import read_tree_agents
 from substrate.repo.framings import FRAMING_MAX_CHARS, framing_of
@@ -15,11 +15,7 @@ from substrate.repo.roster import Edits, Tree, edited
 
 
 def outside_the_cage(edits: Edits) -> list[str]:
-    return [
-        f"{path[:100]!a} is not an agent's file, a hook or a framing."
-        for path in edits
-        if not may_write(path)
-    ]
+    return [unwritable(path) for path in edits if not may_write(path)]
 
 
 def too_much(edits: Edits) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Final
 from contract.errors import InvalidRequest, TooLarge
 from contract.tasks import PATCH_MAX_BYTES, Breach
 from contract.text import spelled_out
-from mind.cage import may_write
+from mind.cage import may_write, unwritable
 from substrate.repo.git import GitFailed, git, merged
 from substrate.repo.roster import Edits, Tree, edited, edits_between
 
@@ -92,9 +92,7 @@ def edits_of_diff(repository: Path, base: str, typed: bytes) -> Edits:
     paths = [path for path in named if path != os.devnull]
     for path in paths:
         if not may_write(re.sub(r"^\w+/(?=agents/|framings/)", "", path)):
-            raise Forbidden(
-                "outside_path", f"{path[:100]!a} is not an agent's file, a hook or a framing."
-            )
+            raise Forbidden("outside_path", unwritable(path))
     strip = 0 if all(map(may_write, paths)) and "diff --git a/" not in diff else 1
     with tempfile.TemporaryDirectory() as scratch:
         index = {"GIT_INDEX_FILE": f"{scratch}/index"}
@@ -123,9 +121,7 @@ def _edits(repository: Path, raw: bytes) -> Iterator[tuple[str, bytes | None]]:
     for facts, name in zip(parts[::2], parts[1::2], strict=False):
         _, mode, _, blob, status = facts.split()
         if not may_write(path := os.fsdecode(name)):
-            raise Forbidden(
-                "outside_path", f"{path[:100]!a} is not an agent's file, a hook or a framing."
-            )
+            raise Forbidden("outside_path", unwritable(path))
         if mode not in _PLAIN_MODES:
             raise Forbidden("special_file", f"{path} is not a plain file.")
         yield path, None if status == b"D" else git(repository, "cat-file", "blob", blob.decode())

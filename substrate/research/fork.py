@@ -147,7 +147,8 @@ class Fork:
         self.ticks += 1
 
     def _compared(self, thought: str) -> Compared:
-        recorded, forked = self._original.verdicts.get(thought), self._verdicts.get(thought)
+        recorded = self._original.verdicts.get(thought)
+        forked = self._verdicts.get(thought)
         lab = self.laboratory
         return Compared(
             thought=thought,

@@ -121,7 +121,8 @@ class Laboratory:
             for agent, cast in ballot.items()
             if not isinstance(cast, NoAnswer)
         ]
-        where, seats = {"tick": seated.tick, "thought": seated.thought}, len(seated.seats)
+        where = {"tick": seated.tick, "thought": seated.thought}
+        seats = len(seated.seats)
         if has_quorum(len(votes), seats):
             return e.VoteRevealed(**where, votes=votes)
         blocked = [cast.reason for cast in ballot.values() if isinstance(cast, NoAnswer)]
@@ -215,7 +216,8 @@ class Laboratory:
         number: int | None,
     ) -> Brief:
         state, parameters = self.chronicle.state, self.chronicle.parameters
-        idea, turn = state.ideas[seated.thought], number or parameters.committee.rounds + 1
+        idea = state.ideas[seated.thought]
+        turn = number or parameters.committee.rounds + 1
         earlier = ((name, state.ideas.get(name)) for name in seated.recalled)
         return Brief(
             agent=seat.agent,

@@ -111,7 +111,8 @@ def effective_votes(right: Sequence[Sequence[bool]]) -> float | None:
         return None
     errors = [[vote - share for vote in row] for row in right]
     together = sum(sum(row) ** 2 - sum(each**2 for each in row) for row in errors) / pairs
-    seats, correlation = fmean(map(len, right)), min(max(together / (share * (1 - share)), 0), 1)
+    seats = fmean(map(len, right))
+    correlation = min(max(together / (share * (1 - share)), 0), 1)
     return seats / (1 + (seats - 1) * correlation)
 
 

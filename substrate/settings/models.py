@@ -1,6 +1,6 @@
 """The settings of docs/models.md: which models there are, and where."""
 
-from decimal import ROUND_CEILING, Decimal
+from decimal import Decimal
 from ipaddress import ip_address
 from typing import Annotated, Final, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from contract.dollars import micros_at_least
 from contract.parameters import (
     Prices,
 )
@@ -20,14 +21,13 @@ from contract.vocabulary import (
     ModelRole,
 )
 from substrate.settings.values import (
-    LOOPBACK_HOSTS,
-    MICROS_PER_USD,
     HostName,
     Name,
     OptionalAddress,
     Section,
     Usd,
     WebAddress,
+    is_loopback,
 )
 
 ENCODER_PROVIDER: Final = "encoder"
@@ -99,7 +99,7 @@ class Provider(Section):
         try:
             return ip_address(host).is_private
         except ValueError:
-            return host in LOOPBACK_HOSTS or bool(self.hosts)
+            return is_loopback(self.base_url) or bool(self.hosts)
 
     @property
     def server_kind(self) -> ServerKind:
@@ -148,10 +148,6 @@ class Model(Section):
         if self.input_usd_per_mtok is None or self.output_usd_per_mtok is None:
             return None
         return Prices(
-            input_micros_per_mtok=_micros_rounded_up(self.input_usd_per_mtok),
-            output_micros_per_mtok=_micros_rounded_up(self.output_usd_per_mtok),
+            input_micros_per_mtok=micros_at_least(self.input_usd_per_mtok),
+            output_micros_per_mtok=micros_at_least(self.output_usd_per_mtok),
         )
-
-
-def _micros_rounded_up(usd: Decimal) -> int:
-    return int((usd * MICROS_PER_USD).to_integral_value(ROUND_CEILING))

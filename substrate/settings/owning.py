@@ -2,20 +2,12 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, Field, HttpUrl
+from pydantic import AfterValidator, Field
 
 from contract.messages import MessageKind
-from substrate.settings.values import Section, is_private_route
+from substrate.settings.values import IssuerAddress, Section
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-
-
-def _issuer(address: str) -> str:
-    """Kept exactly as written, since tokens are compared with it: Auth0's ends in a slash."""
-    url = HttpUrl(address)
-    if url.username or url.query or url.fragment or not is_private_route(address):
-        raise ValueError("write it as https://tenant.auth0.com/, exactly as the provider does")
-    return address
 
 
 class Watchdog(Section):
@@ -68,7 +60,7 @@ Channels = Annotated[tuple[Channel, ...], AfterValidator(_named_apart)]
 
 
 class Identity(Section):
-    issuer: Annotated[str, AfterValidator(_issuer)]
+    issuer: IssuerAddress
     """The OpenID provider, written exactly as in its tokens."""
     client_id: str = Field(min_length=1, max_length=500)
     """This world's client there."""

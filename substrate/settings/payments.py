@@ -4,23 +4,17 @@ import re
 from decimal import Decimal
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from contract.dollars import micros_of
 from contract.money import Item, Purpose
-from substrate.settings.values import MICROS_PER_USD, Section, Usd, is_private_route
+from substrate.settings.values import SafeAddress, Section, Usd
 
 
 def _link(written: str) -> str:
     if not re.fullmatch(r"plink_[A-Za-z0-9_]{1,200}", written):
         raise ValueError("give the link's id, which begins with plink_, and not its address")
     return written
-
-
-def _api(address: str) -> str:
-    url = HttpUrl(address)
-    if url.username or url.query or url.fragment or not is_private_route(address):
-        raise ValueError("give a plain https address, since the key is sent there")
-    return address.rstrip("/")
 
 
 Links = tuple[Annotated[str, AfterValidator(_link)], ...]
@@ -34,7 +28,7 @@ class Stripe(Section):
     """The ids of the Payment Links for tips."""
     credit_links: Links = ()
     """The ids of the Payment Links for credits."""
-    api_base: Annotated[str, AfterValidator(_api)] = "https://api.stripe.com"
+    api_base: SafeAddress = "https://api.stripe.com"
     """Where it is read."""
     poll_seconds: float = Field(900, gt=0, le=86_400)
     """How often Stripe is read."""
@@ -62,16 +56,12 @@ class Stripe(Section):
 
     @property
     def funds_micros(self) -> int:
-        return _micros(self.funds_usd)
+        return micros_of(self.funds_usd)
 
     @property
     def prices_micros(self) -> dict[Item, int]:
         return {
-            "front": _micros(self.front_usd),
-            "remark": _micros(self.remark_usd),
-            "decision": _micros(self.decision_usd),
+            "front": micros_of(self.front_usd),
+            "remark": micros_of(self.remark_usd),
+            "decision": micros_of(self.decision_usd),
         }
-
-
-def _micros(usd: Decimal) -> int:
-    return int(usd * MICROS_PER_USD)

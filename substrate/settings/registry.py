@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Final, Literal
 
+from contract.dollars import MICROS_PER_USD, micros_of
 from contract.parameters import ModelCard, Parameters, Prices
 from contract.vocabulary import EMBEDDED_PROVIDER, THINKING_ROLES, LicenceClass, ModelRole, SubCap
 from contract.wording import dollars
@@ -13,7 +14,6 @@ from mind.ladder import calls_at_a_time
 from mind.routing import first_choices
 from substrate.settings.models import ENCODER_PROVIDER, Model, Provider
 from substrate.settings.schema import Settings
-from substrate.settings.values import MICROS_PER_USD
 
 EMBEDDED_CONTEXT_TOKENS: Final = 1536
 # Under these, the instructions and the reply leave no room for a thought.
@@ -85,7 +85,7 @@ def card_of(model: Model) -> ModelCard | None:
         capabilities=model.capabilities,
         licence=model.licence,
         licence_class=model.licence_class or named,
-        commercial_ceiling_micros=None if ceiling is None else int(ceiling * MICROS_PER_USD),
+        commercial_ceiling_micros=None if ceiling is None else micros_of(ceiling),
         requests_per_hour=model.requests_per_hour,
     )
 

@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from contract.dollars import micros_of
 from contract.errors import nearest
 from contract.parameters import (
     Caps,
@@ -31,7 +32,6 @@ from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Mode
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
 from substrate.settings.payments import Stripe
 from substrate.settings.values import (
-    MICROS_PER_USD,
     DatabaseAddress,
     HostAndPort,
     Name,
@@ -63,9 +63,9 @@ class Budget(Section):
 
     @property
     def caps(self) -> Caps:
-        daily = None if self.daily_usd is None else int(self.daily_usd * MICROS_PER_USD)
+        daily = None if self.daily_usd is None else micros_of(self.daily_usd)
         return Caps(
-            monthly_micros=int((self.monthly_usd or 0) * MICROS_PER_USD),
+            monthly_micros=micros_of(self.monthly_usd or 0),
             daily_micros=daily,
             shares=self.shares,
         )

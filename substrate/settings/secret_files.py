@@ -1,21 +1,35 @@
 """Reads a one-line secret from the file that a setting names."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Final
 
 from contract.errors import InvalidRequest
+from substrate.settings.models import Provider
 from substrate.settings.owning import Channel
 from substrate.settings.schema import Settings
 
 CLIENT_SECRET: Final = "identity.client_secret_file"  # noqa: S105
 HEARTBEAT_URL: Final = "heartbeat.url_file"
 STRIPE_KEY: Final = "stripe.api_key_file"
+GITHUB_TOKEN: Final = "github.token_file"  # noqa: S105
+S3_KEY: Final = "snapshots.s3.secret_key_file"
 READERS: Final = ("broker", "api")
 
 
 def channel_url(channel: Channel) -> str:
     return f"the url_file of the channel '{channel.name}'"
+
+
+def provider_key(provider: Provider) -> str:
+    return f"the api_key_file of the provider '{provider.name}'"
+
+
+def require_provider_keys(settings: Settings, home: Path) -> None:
+    for provider in settings.providers:
+        if provider.api_key_file is not None:
+            secret_file(home, provider.api_key_file, provider_key(provider))
 
 
 def unusable_secrets(
@@ -33,12 +47,12 @@ def unusable_secrets(
         named[CLIENT_SECRET] = settings.identity.client_secret_file
     for setting, file in named.items():
         try:
-            _checked(home, file, setting)
+            secret_file(home, file, setting)
         except InvalidRequest as error:
             yield str(error)
 
 
-def _checked(home: Path, named: str, setting: str) -> Path:
+def secret_file(home: Path, named: str, setting: str) -> Path:
     """Checks the file without opening it. No error repeats `named`: people paste secrets there."""
     try:
         path = home / Path(named).expanduser()
@@ -48,17 +62,21 @@ def _checked(home: Path, named: str, setting: str) -> Path:
     if not found:
         raise InvalidRequest(
             f"The file named by {setting} is missing or empty.",
-            "Save the secret in a file of mode 600, and give its path from the world's folder.",
+            f"Save the secret in a file of mode 600, and give its path, relative to {home}.",
         )
+    return private_file(path)
+
+
+def private_file(path: Path) -> Path:
     if path.stat().st_mode & 0o077:
         raise InvalidRequest(
-            f"Other users can read the file named by {setting}.", "Run chmod 600 on it."
+            f"Other users can read the key file {path}.", f"Run: chmod 600 {shlex.quote(str(path))}"
         )
     return path
 
 
 def read_secret(home: Path, named: str, setting: str) -> str:
-    path = _checked(home, named, setting)
+    path = secret_file(home, named, setting)
     try:
         secret = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError:
@@ -71,3 +89,16 @@ def read_secret(home: Path, named: str, setting: str) -> str:
             "Keep only the secret.",
         )
     return secret
+
+
+def read_key(home: Path, named: str, setting: str) -> str:
+    return checked_key(read_secret(home, named, setting), f"The file named by {setting}")
+
+
+def checked_key(written: str, where: str) -> str:
+    key = written.strip()
+    if not (key.isascii() and key.isprintable()) or " " in key or not key:
+        raise InvalidRequest(
+            f"{where} holds more or less than a key.", "Give only the key, on one line."
+        )
+    return key

@@ -13,19 +13,22 @@ from pydantic import (
     HttpUrl,
 )
 
-MICROS_PER_USD: Final = 1_000_000
-LOOPBACK_HOSTS: Final = ("127.0.0.1", "localhost", "::1")
+_LOOPBACK_HOSTS: Final = ("127.0.0.1", "localhost", "::1")
+
+
+def _plain(address: str) -> str:
+    url = HttpUrl(address)
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("give a plain address, with no password or query in it")
+    return address
 
 
 def _web_address(address: str) -> str:
-    url = HttpUrl(address)
-    if url.username or url.password or url.query:
-        raise ValueError("give a plain address, with no password or query in it")
-    return address.rstrip("/")
+    return _plain(address).rstrip("/")
 
 
 def is_loopback(address: str) -> bool:
-    return urlsplit(address).hostname in LOOPBACK_HOSTS
+    return urlsplit(address).hostname in _LOOPBACK_HOSTS
 
 
 def is_private_route(address: str) -> bool:
@@ -34,9 +37,9 @@ def is_private_route(address: str) -> bool:
     return scheme == "https" or (scheme == "http" and is_loopback(address))
 
 
-def _fit_for_a_token(address: str) -> str:
+def _fit_for_a_secret(address: str) -> str:
     if not is_private_route(address):
-        raise ValueError("use https, since the token is sent there")
+        raise ValueError("use https, since a secret is sent there")
     return address
 
 
@@ -65,7 +68,9 @@ HostName = Annotated[
     str, _written_as(r"[a-z0-9][a-z0-9-]{0,39}", "write up to 40 small letters, digits and dashes")
 ]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
-SafeAddress = Annotated[WebAddress, AfterValidator(_fit_for_a_token)]
+SafeAddress = Annotated[WebAddress, AfterValidator(_fit_for_a_secret)]
+# Kept as it is written, since tokens are compared with it: Auth0's ends in a slash.
+IssuerAddress = Annotated[str, AfterValidator(_plain), AfterValidator(_fit_for_a_secret)]
 DatabaseAddress = Annotated[str, _DATABASE_ADDRESS]
 RepositoryName = Annotated[str, Field(max_length=200), _REPOSITORY]
 OptionalAddress = Annotated[str, AfterValidator(lambda given: given and _web_address(given))]

@@ -105,7 +105,8 @@ async def _views(connection: AsyncConnection, wanted: ColumnElement[bool]) -> li
     rows = (await connection.execute(query)).all()
     ids = [each for row in rows for each in (row.description_id, row.persona_id, row.author_id)]
     texts = await read_texts(connection, ids)
-    means, tallies = await read_means(connection), await read_tallies(connection)
+    means = await read_means(connection)
+    tallies = await read_tallies(connection)
     assignment = await read_assignment(connection, means, await agent_names(connection))
     model_of = {agent: model for model, voiced in assignment.items() for agent in voiced}
     return [

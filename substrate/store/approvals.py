@@ -140,10 +140,8 @@ async def reject(log: Log, thought: str, reason: str) -> Task:
 
 async def give_patch(database: Database, repository: Path, thought: str, diff: bytes) -> Task:
     async with appending(database) as log:
-        task, base = (
-            await _task_of(log.connection, thought),
-            await read_attested_commit(log.connection),
-        )
+        task = await _task_of(log.connection, thought)
+        base = await read_attested_commit(log.connection)
         if task.kind != "change" or task.stage not in UNMERGED_STAGES:
             raise _not_now(task, "patched")
         try:
@@ -165,7 +163,8 @@ async def give_patch(database: Database, repository: Path, thought: str, diff: b
 
 async def heed(log: Log, signal: OwnersSignal) -> IgnoredBecause | None:
     """Anyone who reaches Temporal can signal, so only the code makes one the owner's."""
-    task, typed = await read_task(log.connection, signal.thought), cleaned(signal.code).unquoted
+    task = await read_task(log.connection, signal.thought)
+    typed = cleaned(signal.code).unquoted
     codes = select(approval_codes.c.offer_seq).filter_by(thought=signal.thought, code=typed.lower())
     ignored = _why_not(task, offer_seq := await log.connection.scalar(codes))
     if task and not ignored and is_outdated(task, await read_circumstances(log.connection)):

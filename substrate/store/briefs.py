@@ -63,7 +63,8 @@ class Brief:
 
 async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) -> list[Brief]:
     """For seats of the open tick: a turn's is for its round, and any other for the vote."""
-    tick, parameters = wanted[0].tick, await read_parameters(connection)
+    tick = wanted[0].tick
+    parameters = await read_parameters(connection)
     seated, said, assigned = [
         (await connection.execute(query, {"tick": tick})).all()
         for query in (_SEATED, _SAID, _ASSIGNED)

@@ -10,7 +10,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.signals import Signal
 from contract.text import Untrusted
 from mind import allowance
-from mind.budget import committee_micros
 from mind.chance import shuffled
 from mind.daydream import Quiet, seconds_until_daydream
 from substrate.settings.schema import Daydream
@@ -49,7 +48,7 @@ async def daydream_wait(connection: AsyncConnection, means: Means, pace: Daydrea
     )
     open_thoughts, streak, since = (await connection.execute(facts)).one()
     plan = means.plan
-    worst = max((committee_micros(m, plan.seats, plan.rounds) for m in plan.models), default=0)
+    worst = plan.worst_committee_micros
     full = allowance.full_micros(means.books, "cognition", worst) if worst else 0
     quiet = Quiet(
         open_thoughts=open_thoughts,
@@ -68,7 +67,8 @@ async def count_daydreams(connection: AsyncConnection) -> int:
 
 
 async def read_reverie(connection: AsyncConnection, seed: int) -> Reverie:
-    number, dreamers = await count_daydreams(connection), await _dreamers(connection)
+    number = await count_daydreams(connection)
+    dreamers = await _dreamers(connection)
     # In a drawn order, in which each has its turn before any has a second.
     name = shuffled(dreamers, seed, "dreamers", number // len(dreamers))[number % len(dreamers)]
     own = select(agents, texts.c.body).join(texts, texts.c.id == agents.c.persona_id)

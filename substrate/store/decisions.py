@@ -10,13 +10,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decision_wording, wording
 from contract import decisions as d
+from contract.dollars import micros_of
 from contract.errors import Conflict, Forbidden, InvalidRequest, NotFound, TooLarge
 from contract.events import DecisionAsked, DecisionPublished
 from contract.text import Untrusted, cleaned, printable
 from contract.views import RemarkView
 from contract.vocabulary import EMBEDDED_PROVIDER
 from mind import decision as rules
-from substrate.settings.values import MICROS_PER_USD
 from substrate.store.agents import agent_names, read_hues
 from substrate.store.database import AnyRow
 from substrate.store.intake import OWNER, thought_text
@@ -58,9 +58,7 @@ def checked(new: d.NewDecision) -> tuple[d.Asked, list[d.Document]]:
         question=thought_text(new.question, "question"),
         options=tuple(options),
         seats=new.seats,
-        max_cost_micros=None
-        if new.max_cost_usd is None
-        else int(new.max_cost_usd * MICROS_PER_USD),
+        max_cost_micros=None if new.max_cost_usd is None else micros_of(new.max_cost_usd),
         local_only=new.local_only,
     )
     return asked, documents
@@ -157,9 +155,11 @@ async def list_decisions(
 
 async def read_decision(connection: AsyncConnection, decision: str, site: str) -> d.DecisionView:
     row = _unless_redacted(await find_decision(connection, decision))
-    asked, acts = d.Asked.model_validate(row.asked), await read_acts(connection, row.id)
+    asked = d.Asked.model_validate(row.asked)
+    acts = await read_acts(connection, row.id)
     convened = d.Convened.model_validate(row.convened or {"seed": 0})
-    options, hues = options_in(asked, acts), await read_hues(connection)
+    options = options_in(asked, acts)
+    hues = await read_hues(connection)
     ballots = {act.seat: act for act in acts if act.step == "score"}
     seats = [
         d.DecisionSeat(

@@ -76,15 +76,14 @@ async def read_decision_brief(
     connection: AsyncConnection, turn: DecisionTurn, step: str
 ) -> DecisionBrief | None:
     """None once the seat has acted, or the decision has closed."""
-    row, acts = (
-        await find_decision(connection, turn.decision),
-        await read_acts(connection, turn.decision),
-    )
+    row = await find_decision(connection, turn.decision)
+    acts = await read_acts(connection, turn.decision)
     if row.closed_at or any(
         (a.step, a.round, a.seat) == (step, turn.round, turn.seat) for a in acts
     ):
         return None
-    asked, convened = Asked.model_validate(row.asked), Convened.model_validate(row.convened)
+    asked = Asked.model_validate(row.asked)
+    convened = Convened.model_validate(row.convened)
     names, seat = [each.agent for each in convened.seats], convened.seats[turn.seat]
     persona = select(texts.c.body).join(agents, agents.c.persona_id == texts.c.id)
     said = (

@@ -28,10 +28,8 @@ async def settle_grades(log: Log, repository: Path) -> None:
     connection = log.connection
     if not (judged := await judged_thoughts(connection)):
         return
-    tick, parameters = (
-        (await read_circumstances(connection)).completed_tick,
-        await read_parameters(connection),
-    )
+    tick = (await read_circumstances(connection)).completed_tick
+    parameters = await read_parameters(connection)
     for task in sorted(await read_tasks(connection, judged), key=lambda task: task.version):
         graded = task.event(e.TaskGraded, grade=task.latest(e.TaskJudged).grade)
         stances = {vote.agent: vote.stance for vote in await read_backing(connection, task.thought)}

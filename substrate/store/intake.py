@@ -191,10 +191,8 @@ async def _accept(
 async def _has_rested(log: Log, thought: str) -> bool:
     sat = select(func.max(committees.c.tick)).where(committees.c.thought == thought)
     abandoned_at = (await log.connection.execute(sat)).scalar_one()
-    latest, rules = (
-        await latest_tick(log.connection),
-        (await read_parameters(log.connection)).committee,
-    )
+    latest = await latest_tick(log.connection)
+    rules = (await read_parameters(log.connection)).committee
     return latest is not None and latest.opened.tick >= abandoned_at + rules.raise_after_ticks
 
 

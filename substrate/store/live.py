@@ -200,5 +200,6 @@ async def _committees(
 
 
 def _activation(idea: AnyRow, roster: Sequence[AnyRow], parameters: Parameters) -> dict[str, int]:
-    values, norms = {row.name: row.weights for row in roster}, Norms.model_validate(idea.norms)
+    values = {row.name: row.weights for row in roster}
+    norms = Norms.model_validate(idea.norms)
     return triage.activation(values, idea.features, norms, parameters.triage.gain)

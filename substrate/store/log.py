@@ -127,5 +127,11 @@ async def read_events(
     return [stored_event(row) for row in rows]
 
 
+async def latest_event(connection: AsyncConnection, kind: type[Payload]) -> Event | None:
+    its = select(events.c.canonical, events.c.hash).where(events.c.type == kind.event_type)
+    row = (await connection.execute(its.order_by(events.c.seq.desc()).limit(1))).first()
+    return stored_event(row) if row else None
+
+
 def stored_event(row: AnyRow) -> Event:
     return Event(**from_json(row.canonical), hash=row.hash)

@@ -2,29 +2,25 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from decimal import ROUND_CEILING
 
-from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.errors import Conflict, InvalidRequest
+from contract.errors import Conflict
 from contract.events import DrillCompleted, LedgerRestated
 from contract.parameters import Parameters, Shares
 from contract.recovery import CopyView, DrillView, PlaceName, RecoveryView
 from contract.vocabulary import SubCap
-from substrate.settings.values import MICROS_PER_USD, Usd
-from substrate.store.log import Log, now, stored_event
-from substrate.store.tables import copies, events, unstated_spending
+from substrate.store.log import Log, latest_event, now
+from substrate.store.tables import copies, unstated_spending
 from substrate.store.world import read_parameters
 
 
 async def read_recovery(connection: AsyncConnection, parameters: Parameters) -> RecoveryView:
     made = select(copies.c.place, copies.c.seq, copies.c.verified_at).order_by(copies.c.place)
-    drills = select(events).where(events.c.type == DrillCompleted.event_type)
-    row = (await connection.execute(drills.order_by(events.c.seq.desc()).limit(1))).first()
-    drill = stored_event(row).decoded() if row else None
+    logged = await latest_event(connection, DrillCompleted)
+    drill = logged and logged.decoded()
     paid = any(not model.prices.free for model in parameters.models)
     return RecoveryView(
         copies=tuple(
@@ -36,8 +32,8 @@ async def read_recovery(connection: AsyncConnection, parameters: Parameters) -> 
             )
             for place, seq, at in await connection.execute(made)
         ),
-        drill=DrillView(at=row.occurred_at, place=drill.place, passed=drill.passed)
-        if row and isinstance(drill, DrillCompleted)
+        drill=DrillView(at=logged.occurred_at, place=drill.place, passed=drill.passed)
+        if logged and isinstance(drill, DrillCompleted)
         else None,
         spending_unstated_since=await unstated_since(connection) if paid else None,
     )
@@ -72,16 +68,6 @@ async def unstated_since(connection: AsyncConnection) -> datetime | None:
 async def hold_paid_calls(connection: AsyncConnection, since: datetime) -> None:
     """A hold that the snapshot itself was under is the older one, and stands."""
     await connection.execute(insert(unstated_spending).values(since=since).on_conflict_do_nothing())
-
-
-def stated_micros(typed: str) -> int:
-    try:
-        usd = TypeAdapter(Usd).validate_python(typed.strip().removeprefix("$"))
-    except ValidationError:
-        raise InvalidRequest(
-            "That is not an amount.", "Write dollars as 12.50, or 0 if nothing was spent."
-        ) from None
-    return int((usd * MICROS_PER_USD).to_integral_value(ROUND_CEILING))
 
 
 async def state_spending(log: Log, micros: int) -> LedgerRestated:

@@ -21,7 +21,8 @@ async def newest_that_mention(
     akin: Sequence[str] = (),
 ) -> Sequence[AnyRow]:
     """`among` selects whole thoughts. Those that are `akin` count as mentioning the words."""
-    newest, also = among.order_by(thoughts.c.seq.desc()), literal(list(akin), ARRAY(Text))
+    newest = among.order_by(thoughts.c.seq.desc())
+    also = literal(list(akin), ARRAY(Text))
     # The index gives every match there ever was, and the latest thoughts may hold enough.
     if await connection.scalar(select(func.is_often_mentioned(words))):
         latest = newest.limit(_READ_FOR_EACH_WANTED * limit).subquery()

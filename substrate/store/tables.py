@@ -1,42 +1,27 @@
-"""The tables' columns, for building queries. Constraints, indexes and grants are in migrations/."""
+"""The tables' columns, for building queries."""
 
 from dataclasses import fields
-from typing import Any, Final
+from typing import Final
 
 from sqlalchemy import (
     ARRAY,
     BigInteger,
     Boolean,
-    Column,
     Date,
-    DateTime,
     Integer,
     LargeBinary,
-    MetaData,
-    Table,
     Text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
 
 from mind.fit import Tally
+from substrate.store.columns import JSON, TEXT_IDS, TIME, table
 
-metadata: Final = MetaData()
-
-_TIME: Final = DateTime(timezone=True)
-_JSON: Final = JSONB(none_as_null=True)
-_TEXT_IDS: Final = ARRAY(Text)
-
-
-def _table(name: str, /, **columns: Any) -> Table:
-    return Table(name, metadata, *(Column(column, type_) for column, type_ in columns.items()))
-
-
-log_head = _table("log_head", seq=BigInteger, hash=Text)
-events = _table(
+log_head = table("log_head", seq=BigInteger, hash=Text)
+events = table(
     "events",
     seq=BigInteger,
     type=Text,
-    occurred_at=_TIME,
+    occurred_at=TIME,
     thought=Text,
     agent=Text,
     key=Text,
@@ -44,7 +29,7 @@ events = _table(
     hash=Text,
 )
 
-texts = _table(
+texts = table(
     "texts",
     id=Text,
     thought=Text,
@@ -52,9 +37,9 @@ texts = _table(
     visibility=Text,
     body=Text,
     salt=Text,
-    quotes=_TEXT_IDS,
+    quotes=TEXT_IDS,
 )
-receipts = _table(
+receipts = table(
     "receipts",
     thought=Text,
     sender=Text,
@@ -65,28 +50,28 @@ receipts = _table(
     stated_kind=Text,
     idempotency_key=Text,
     joined=Boolean,
-    received_at=_TIME,
+    received_at=TIME,
 )
-presence = _table("presence", process=Text, seen_at=_TIME)
-blobs = _table("blobs", digest=Text, content=LargeBinary, kept_until=_TIME)
-memories = _table("memories", id=BigInteger, thought=Text, vector=LargeBinary)
-histories = _table(
+presence = table("presence", process=Text, seen_at=TIME)
+blobs = table("blobs", digest=Text, content=LargeBinary, kept_until=TIME)
+memories = table("memories", id=BigInteger, thought=Text, vector=LargeBinary)
+histories = table(
     "histories",
     workflow_id=Text,
     run_id=Text,
     workflow_type=Text,
     tick=Integer,
-    started_at=_TIME,
-    closed_at=_TIME,
+    started_at=TIME,
+    closed_at=TIME,
     content=LargeBinary,
 )
-erased = _table("erased", id=Text, subject=Text)
-unshipped = _table("unshipped", table_name=Text, key=_JSON)
-shipped = _table("shipped", piece=Text)
-copies = _table("copies", place=Text, seq=BigInteger, verified_at=_TIME, failure=Text)
-unstated_spending = _table("unstated_spending", since=_TIME)
-approval_codes = _table("approval_codes", code=Text, thought=Text, offer_seq=BigInteger)
-messages = _table(
+erased = table("erased", id=Text, subject=Text)
+unshipped = table("unshipped", table_name=Text, key=JSON)
+shipped = table("shipped", piece=Text)
+copies = table("copies", place=Text, seq=BigInteger, verified_at=TIME, failure=Text)
+unstated_spending = table("unstated_spending", since=TIME)
+approval_codes = table("approval_codes", code=Text, thought=Text, offer_seq=BigInteger)
+messages = table(
     "messages",
     id=Text,
     number=BigInteger,
@@ -95,37 +80,37 @@ messages = _table(
     title=Text,
     body=Text,
     path=Text,
-    at=_TIME,
+    at=TIME,
     repeats=Integer,
 )
-deliveries = _table(
-    "deliveries", message=Text, channel=Text, state=Text, attempts=Integer, at=_TIME, failure=Text
+deliveries = table(
+    "deliveries", message=Text, channel=Text, state=Text, attempts=Integer, at=TIME, failure=Text
 )
-reported = _table("reported", only_row=Boolean, seq=BigInteger)
-passes = _table("passes", digest=Text, kind=Text, expires_at=_TIME)
-questions = _table(
+reported = table("reported", only_row=Boolean, seq=BigInteger)
+passes = table("passes", digest=Text, kind=Text, expires_at=TIME)
+questions = table(
     "questions",
     decision=Text,
     asker=Text,
     idempotency_key=Text,
     fingerprint=Text,
-    asked=_JSON,
-    convened=_JSON,
+    asked=JSON,
+    convened=JSON,
 )
-contexts = _table("contexts", decision=Text, documents=_JSON)
-decision_acts = _table(
+contexts = table("contexts", decision=Text, documents=JSON)
+decision_acts = table(
     "decision_acts",
     decision=Text,
     step=Text,
     round=Integer,
     seat=Integer,
-    at=_TIME,
-    act=_JSON,
-    sealed=_JSON,
+    at=TIME,
+    act=JSON,
+    sealed=JSON,
     blocked=Text,
 )
 
-calls = _table(
+calls = table(
     "calls",
     id=Text,
     key=Text,
@@ -139,7 +124,7 @@ calls = _table(
     agent=Text,
     decision=Text,
     purse=Text,
-    quotes=_TEXT_IDS,
+    quotes=TEXT_IDS,
     request=Text,
     reply=Text,
     salt=Text,
@@ -147,14 +132,14 @@ calls = _table(
     reserved_micros=BigInteger,
     cost_micros=BigInteger,
     outcome=Text,
-    issued_at=_TIME,
-    deadline=_TIME,
-    returned_at=_TIME,
+    issued_at=TIME,
+    deadline=TIME,
+    returned_at=TIME,
     sealed=Boolean,
     logged=Boolean,
 )
-ballots = _table("ballots", tick=Integer, thought=Text, closed=Boolean)
-sealed_votes = _table(
+ballots = table("ballots", tick=Integer, thought=Text, closed=Boolean)
+sealed_votes = table(
     "sealed_votes",
     tick=Integer,
     thought=Text,
@@ -165,28 +150,28 @@ sealed_votes = _table(
     rationale=Text,
     rationale_salt=Text,
     erased_digest=Text,
-    quotes=_TEXT_IDS,
+    quotes=TEXT_IDS,
     salt=Text,
 )
 
-world = _table(
+world = table(
     "world",
-    created_at=_TIME,
+    created_at=TIME,
     standing_supply=BigInteger,
-    parameters=_JSON,
+    parameters=JSON,
     roster_commit=Text,
     attested_commit=Text,
     contract_version=Integer,
-    framings=_JSON,
+    framings=JSON,
     revive=ARRAY(Text),
     rung=Text,
 )
-agents = _table(
+agents = table(
     "agents",
     name=Text,
     kind=Text,
     hue=Integer,
-    weights=_JSON,
+    weights=JSON,
     description_id=Text,
     persona_id=Text,
     author_id=Text,
@@ -200,24 +185,24 @@ agents = _table(
     faults=Integer,
     hooked_tick=Integer,
 )
-pairs = _table("pairs", one=Text, other=Text, shared=_JSON)
-daydreams = _table("daydreams", seq=BigInteger, at=_TIME)
-decisions = _table(
+pairs = table("pairs", one=Text, other=Text, shared=JSON)
+daydreams = table("daydreams", seq=BigInteger, at=TIME)
+decisions = table(
     "decisions",
     id=Text,
     seq=BigInteger,
     origin=Text,
-    asked_at=_TIME,
-    closed_at=_TIME,
+    asked_at=TIME,
+    closed_at=TIME,
     published=Boolean,
     redacted=Boolean,
     cost_micros=BigInteger,
 )
-standings = _table("standings", agent=Text, seq=BigInteger, at=_TIME, standing=BigInteger)
-assessors = _table("assessors", name=Text, assessed=Integer, norms=_JSON, calibrated_after=Integer)
-model_states = _table("model_states", name=Text, state=Text, reason=Text, since=_TIME)
-suspensions = _table("suspensions", provider=Text, since=_TIME)
-thoughts = _table(
+standings = table("standings", agent=Text, seq=BigInteger, at=TIME, standing=BigInteger)
+assessors = table("assessors", name=Text, assessed=Integer, norms=JSON, calibrated_after=Integer)
+model_states = table("model_states", name=Text, state=Text, reason=Text, since=TIME)
+suspensions = table("suspensions", provider=Text, since=TIME)
+thoughts = table(
     "thoughts",
     id=Text,
     seq=BigInteger,
@@ -228,48 +213,48 @@ thoughts = _table(
     text_id=Text,
     stage=Text,
     kind=Text,
-    received_at=_TIME,
+    received_at=TIME,
     joined=Integer,
     prohibited=Text,
     strike=Boolean,
     assessor=Text,
-    features=_JSON,
+    features=JSON,
     pooled_seq=BigInteger,
     hastened_seq=BigInteger,
     eligible_tick=Integer,
     expiry=Text,
     redacted=Boolean,
     closed_seq=BigInteger,
-    closed_at=_TIME,
+    closed_at=TIME,
     cost_micros=BigInteger,
 )
-bans = _table("bans", sender=Text, seq=BigInteger, since=_TIME, until=_TIME)
-incidents = _table("incidents", seq=BigInteger, kind=Text, subject=Text, since=_TIME, until=_TIME)
-ticks = _table(
+bans = table("bans", sender=Text, seq=BigInteger, since=TIME, until=TIME)
+incidents = table("incidents", seq=BigInteger, kind=Text, subject=Text, since=TIME, until=TIME)
+ticks = table(
     "ticks",
     number=Integer,
-    opened=_JSON,
-    opened_at=_TIME,
+    opened=JSON,
+    opened_at=TIME,
     triaged=Boolean,
     verdicts=Integer,
-    completed_at=_TIME,
+    completed_at=TIME,
 )
-committees = _table(
+committees = table(
     "committees",
     tick=Integer,
     thought=Text,
     promotion=Integer,
     sender=Text,
-    seated_at=_TIME,
-    attention=_JSON,
+    seated_at=TIME,
+    attention=JSON,
     recalled=ARRAY(Text),
-    payments=_JSON,
-    revealed=_JSON,
-    voided=_JSON,
-    verdict=_JSON,
-    closed_at=_TIME,
+    payments=JSON,
+    revealed=JSON,
+    voided=JSON,
+    verdict=JSON,
+    closed_at=TIME,
 )
-seats = _table(
+seats = table(
     "seats",
     tick=Integer,
     thought=Text,
@@ -278,12 +263,12 @@ seats = _table(
     model=Text,
     score_milli=Integer,
     voted_seq=BigInteger,
-    voted_at=_TIME,
+    voted_at=TIME,
     commitment=Text,
     blocked=Text,
-    blocked_at=_TIME,
+    blocked_at=TIME,
 )
-remarks = _table(
+remarks = table(
     "remarks",
     seq=BigInteger,
     tick=Integer,
@@ -293,9 +278,9 @@ remarks = _table(
     move=Text,
     addressee=Text,
     text_id=Text,
-    made_at=_TIME,
+    made_at=TIME,
 )
-spend = _table(
+spend = table(
     "spend",
     day=Date,
     sub_cap=Text,
@@ -305,11 +290,11 @@ spend = _table(
     calls=BigInteger,
     micros=BigInteger,
 )
-draws = _table("draws", sub_cap=Text, micros=BigInteger, at=_TIME)
-fits = _table(
+draws = table("draws", sub_cap=Text, micros=BigInteger, at=TIME)
+fits = table(
     "fits", agent=Text, model=Text, **dict.fromkeys((f.name for f in fields(Tally)), BigInteger)
 )
-tasks = _table(
+tasks = table(
     "tasks",
     thought=Text,
     number=Integer,
@@ -317,15 +302,15 @@ tasks = _table(
     stage=Text,
     opened_seq=BigInteger,
     changed_seq=BigInteger,
-    changed_at=_TIME,
+    changed_at=TIME,
     base=Text,
     hold=Text,
     grade_after_tick=Integer,
 )
-mirrors = _table(
-    "mirrors", repository=Text, commit=Text, failure=Text, failed_at=_TIME, paused_until=_TIME
+mirrors = table(
+    "mirrors", repository=Text, commit=Text, failure=Text, failed_at=TIME, paused_until=TIME
 )
-mirrored = _table(
+mirrored = table(
     "mirrored",
     repository=Text,
     thought=Text,

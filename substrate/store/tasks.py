@@ -16,7 +16,7 @@ from mind.tasks import Circumstances, Logged, Task
 from substrate.repo.patches import unpacked
 from substrate.repo.roster import Edits
 from substrate.store.database import Database
-from substrate.store.log import Log, appending, happened, stored_event
+from substrate.store.log import Log, appending, happened, latest_event, stored_event
 from substrate.store.tables import committees, events, tasks, ticks, world
 from substrate.store.texts import keep_text, read_texts
 from substrate.store.world import read_parameters
@@ -63,8 +63,7 @@ async def read_task(connection: AsyncConnection, thought: str) -> Task | None:
 
 
 async def read_circumstances(connection: AsyncConnection) -> Circumstances:
-    awakening = select(events).where(events.c.type == e.MindAwakened.event_type)
-    row = (await connection.execute(awakening.order_by(events.c.seq.desc()).limit(1))).first()
+    awakened = await latest_event(connection, e.MindAwakened)
     completed = select(func.max(ticks.c.number)).where(ticks.c.verdicts.is_not(None))
     return Circumstances(
         staffed={
@@ -72,8 +71,8 @@ async def read_circumstances(connection: AsyncConnection) -> Circumstances:
         },
         attested_commit=(await connection.execute(select(world.c.attested_commit))).scalar_one(),
         completed_tick=await connection.scalar(completed) or 0,
-        alive=row is not None,
-        approval_waived=row is not None and stored_event(row).payload["approvalWaived"],
+        alive=awakened is not None,
+        approval_waived=awakened is not None and awakened.payload["approvalWaived"],
     )
 
 
@@ -89,7 +88,8 @@ async def read_backing(connection: AsyncConnection, thought: str) -> list[e.Open
 
 async def tasks_with_news(connection: AsyncConnection, after_seq: int) -> set[tuple[str, int, str]]:
     """Each task that has moved or need no longer wait, with its version and why."""
-    now, stage = await read_circumstances(connection), tasks.c.stage
+    now = await read_circumstances(connection)
+    stage = tasks.c.stage
     every = select(tasks.c.thought, tasks.c.changed_seq).order_by(tasks.c.changed_seq)
     waiting = every.where(stage == "awaiting_approval")
     # A merge outdates every waiting patch, and the runner takes them a few at a time.

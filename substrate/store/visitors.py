@@ -66,10 +66,8 @@ async def forget_old_addresses(connection: AsyncConnection) -> None:
 async def _hold_to_share(
     connection: AsyncConnection, whose: ColumnElement[bool], visitors: int, limits: Intake, who: str
 ) -> None:
-    per_minute, most_waiting = (
-        visitors * limits.visitor_per_minute,
-        visitors * limits.visitor_waiting,
-    )
+    per_minute = visitors * limits.visitor_per_minute
+    most_waiting = visitors * limits.visitor_waiting
     cause = f"{who} may send {per_minute} thoughts a minute."
     await _hold_to_rate(connection, whose, per_minute, timedelta(minutes=1), cause)
     waiting = (

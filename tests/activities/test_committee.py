@@ -1,8 +1,10 @@
 import asyncio
 import json
 
+from contract.steps import Turn
+from substrate.store.briefs import read_briefs
 from substrate.store.verify import verify
-from tests.support.provider import Gate, Raw, vote
+from tests.support.provider import Gate, Raw, usual_reply, vote
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
 
@@ -55,6 +57,43 @@ async def test_each_activity_can_run_twice_and_acts_once(store, provider):
     assert (types.count("remark.made"), types.count("vote.cast")) == (9, 9)
     for once in ("tick.opened", "committee.seated", "vote.revealed", "idea.graduated"):
         assert types.count(once) == 1
+
+
+async def test_seats_that_come_together_are_told_what_each_would_be_told_alone(store, provider):
+    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as sitting:
+        for words in ("Plant a park", "Dig a pond"):
+            await store.pool(words)
+        seats = await sitting.convene()
+        await sitting.converse(seats, 1)
+    wanted = [*seats, *(Turn(**seat.wire(), round=2) for seat in reversed(seats))]
+    async with store.broker.snapshot() as connection:
+        together = await read_briefs(connection, wanted)
+        assert together == [(await read_briefs(connection, [each]))[0] for each in wanted]
+    for seat, brief in zip(wanted, together, strict=True):
+        its_own = {each.agent for each in seats if each.thought == seat.thought}
+        assert {each.agent for each in brief.heard} == {seat.agent, *brief.colleagues} == its_own
+
+
+async def test_one_batch_gives_each_seat_its_own_end(store, provider):
+    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as sitting:
+        thought = await store.pool("Plant a park")
+        _, silent, early = seats = await sitting.convene()
+        provider.script(
+            "remark", lambda c: Raw({}, 400) if c.agent == silent.agent else usual_reply(c)
+        )
+        provider.script("vote", lambda c: Raw({}, 400) if c.agent == silent.agent else vote(4))
+        asked = [*seats, early.model_copy(update={"agent": "nobody"}), *seats]
+        turns = [Turn(**seat.wire(), round=1) for seat in asked]
+        await sitting.sitting.remark(turns[2])
+        spoken = await asyncio.gather(*map(sitting.sitting.remark, turns))
+        await sitting.sitting.vote(early)
+        voted = await asyncio.gather(*map(sitting.sitting.vote, asked))
+        await sitting.close(seats)
+        view = await sitting.read(thought)
+    for acts, done in ((spoken, "spoke"), (voted, "voted")):
+        ends = [done, "blocked", done]
+        assert [each.act for each in acts] == [*ends, "late", *ends]
+    assert (len(view.conversation), len(view.votes)) == (2, 2)
 
 
 async def test_a_late_vote_is_charged_and_discarded(store, provider):

@@ -63,7 +63,7 @@ def test_a_certificates_life(run, tmp_path):
         ("worker runner {gate} --certificate {hosts}/old", "expired on"),
         ("worker runner {gate} --certificate {hosts}/torn", "damaged"),
         ("worker inference {gate} --certificate {hosts}/gpu --server http://a.invalid", "loopback"),
-        ("worker inference {gate} --certificate {hosts}/gpu --key-file sk-1", "names no file"),
+        ("worker inference {gate} --certificate {hosts}/gpu --key-file sk-1", "missing or empty"),
         ("worker broker", "has not been prepared"),
         ("prepare", "Only `up` runs the embedded models"),
     ],

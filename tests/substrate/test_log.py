@@ -170,3 +170,9 @@ async def test_verify_catches_a_vote_that_was_changed_under_its_seal(store, prov
         await sitting.close(seats)
     with pytest.raises(LogDamaged, match="not those that were cast"):
         await verified(store)
+
+
+async def test_a_connection_that_the_server_closed_meanwhile_is_replaced_unnoticed(store):
+    ((pid,),) = await store.sql("SELECT pg_backend_pid()", "api")
+    await store.sql("SELECT pg_terminate_backend(:pid, 60000)", pid=pid)
+    assert await store.sql("SELECT pg_backend_pid()", "api") != [(pid,)]

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from contract import events as e
 from contract.text import Untrusted
-from human42.cli.doctor import check_mirror, check_token
+from human42.cli.checks.running import check_mirror
+from human42.cli.checks.setup import check_token
 from substrate.github.api import PAGE_SIZE, Pace
 from substrate.github.mirror import LONGEST_PAUSE_SECONDS, Mirror
 from substrate.github.wording import as_text

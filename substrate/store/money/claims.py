@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Final
 
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
+from contract.dollars import micros_of, typed_usd
 from contract.errors import Conflict, InvalidRequest, NotFound
 from contract.money import STRIPE, UNCLAIMED, credits_of
 from contract.money_wording import in_currency
@@ -64,7 +65,8 @@ async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
 
 async def payment_troubles(connection: AsyncConnection, settings: Stripe) -> list[str]:
     """What keeps money from coming in, in the owner's terms."""
-    state, known = await read_polling(connection), await read_links(connection)
+    state = await read_polling(connection)
+    known = await read_links(connection)
     troubles = [f"Payments are paused. {state.failure}"] if state.failure else []
     if state.read_until and not state.failure and not is_confirming(state, settings, now()):
         troubles.append(f"Payments are paused. Stripe was last read at {moment(state.read_until)}.")
@@ -93,9 +95,9 @@ async def assign(log: Log, payment: str, account: str) -> None:
     )
 
 
-async def value(log: Log, payment: str, typed_usd: str) -> None:
-    """`typed_usd` is what the whole payment came to. Any later refund takes its share of that."""
-    connection, micros = log.connection, _micros(typed_usd)
+async def value(log: Log, payment: str, typed: str) -> None:
+    """`typed` is what the whole payment came to. Any later refund takes its share of that."""
+    connection, micros = log.connection, _micros(typed)
     aside = checkouts.c.payment == printable(payment), checkouts.c.state == "set_aside"
     valued = checkouts.update().where(*aside).values(state="paid").returning(checkouts)
     if (row := (await connection.execute(valued)).first()) is None:
@@ -116,11 +118,10 @@ async def value(log: Log, payment: str, typed_usd: str) -> None:
     )
 
 
-def _micros(typed_usd: str) -> int:
-    try:
-        usd = Decimal(typed_usd.strip().removeprefix("$"))
-        if Decimal("0.01") <= usd <= _VALUE_MAX_USD:
-            return int(usd.scaleb(6))
-    except InvalidOperation:
-        pass
-    raise InvalidRequest("That is not an amount in dollars.", "Write it as 12.50.")
+def _micros(typed: str) -> int:
+    if not Decimal("0.01") <= (usd := typed_usd(typed)) <= _VALUE_MAX_USD:
+        raise InvalidRequest(
+            "That is not an amount that a payment comes to.",
+            f"Give from $0.01 to ${_VALUE_MAX_USD:,}.",
+        )
+    return micros_of(usd)

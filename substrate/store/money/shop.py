@@ -16,7 +16,8 @@ from substrate.store.plans import read_means
 async def read_shop(
     connection: AsyncConnection, settings: Stripe, site: str, *, has_accounts: bool
 ) -> Shop:
-    state, known = await read_polling(connection), await read_links(connection)
+    state = await read_polling(connection)
+    known = await read_links(connection)
     held = await is_held(connection, ENGINE_QUEUE, BROKER_QUEUE)
     if held or not is_confirming(state, settings, now()):
         return Shop(links=(), notice=money_wording.PAUSED, test_mode=not state.live)

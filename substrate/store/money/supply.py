@@ -11,7 +11,6 @@ from contract.errors import Conflict, Human42Error, InvalidRequest, Unavailable
 from contract.money import ASIDES_PER_THOUGHT
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from mind import allowance
-from mind.budget import committee_micros
 from mind.waiting import hindrance
 from substrate.broker.convening import Matter, convene
 from substrate.store.database import AnyRow
@@ -36,7 +35,7 @@ async def objection_to_front(connection: AsyncConnection, thought: AnyRow) -> Hu
         return Unavailable(wording.HINDRANCE[hindered], _NOT_CHARGED)
     means = await read_means(connection)
     sold = await connection.scalar(select(func.count()).where(_OPEN, orders.c.item == "front"))
-    if ((sold or 0) + 1) * _committee_micros(means) > _reach_micros(means):
+    if ((sold or 0) + 1) * means.plan.worst_committee_micros > _reach_micros(means):
         return Unavailable("The spending cap has no room for another paid place.", _NOT_CHARGED)
     return None
 
@@ -94,11 +93,6 @@ async def decisions_room_micros(connection: AsyncConnection, means: Means) -> in
     promised = select(func.sum(orders.c.micros)).where(_OPEN, orders.c.item == "decision")
     room = min(theirs, allowance.allowance_micros(books, "decisions", 0))
     return max(room - int(await connection.scalar(promised) or 0), 0)
-
-
-def _committee_micros(means: Means) -> int:
-    plan = means.plan
-    return max((committee_micros(m, plan.seats, plan.rounds) for m in plan.models), default=0)
 
 
 def _reach_micros(means: Means) -> int:

@@ -1,35 +1,33 @@
-"""The columns of money in. Constraints, indexes and grants are in migrations/."""
+"""The columns of money in."""
 
 from typing import Final
 
-from sqlalchemy import BigInteger, Boolean, Date, DateTime, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Date, Integer, Text
 
-from substrate.store.tables import _table
+from substrate.store.columns import TIME, table
 
-_TIME: Final = DateTime(timezone=True)
-
-balances = _table("balances", name=Text, micros=BigInteger)
-postings = _table(
-    "postings", name=Text, seq=BigInteger, at=_TIME, event=Text, subject=Text, micros=BigInteger
+balances = table("balances", name=Text, micros=BigInteger)
+postings = table(
+    "postings", name=Text, seq=BigInteger, at=TIME, event=Text, subject=Text, micros=BigInteger
 )
-income = _table(
+income = table(
     "income",
     day=Date,
     tips_micros=BigInteger,
     credits_micros=BigInteger,
     returned_micros=BigInteger,
 )
-payments = _table(
-    "payments", id=Text, at=_TIME, holder=Text, micros=BigInteger, reversed_micros=BigInteger
+payments = table(
+    "payments", id=Text, at=TIME, holder=Text, micros=BigInteger, reversed_micros=BigInteger
 )
-orders = _table(
+orders = table(
     "orders",
     id=Text,
     seq=BigInteger,
     payer=Text,
     item=Text,
     micros=BigInteger,
-    placed_at=_TIME,
+    placed_at=TIME,
     thought=Text,
     decision=Text,
     state=Text,
@@ -41,10 +39,10 @@ orders = _table(
     tick=Integer,
     round=Integer,
     relayed_seq=BigInteger,
-    relayed_at=_TIME,
+    relayed_at=TIME,
 )
 
-checkouts = _table(
+checkouts = table(
     "checkouts",
     payment=Text,
     session=Text,
@@ -54,36 +52,36 @@ checkouts = _table(
     state=Text,
     currency=Text,
     minor_units=BigInteger,
-    opened_at=_TIME,
+    opened_at=TIME,
 )
-reversals = _table("reversals", id=Text, payment=Text, cause=Text, minor_units=BigInteger)
-payment_links = _table(
+reversals = table("reversals", id=Text, payment=Text, cause=Text, minor_units=BigInteger)
+payment_links = table(
     "payment_links",
     id=Text,
     purpose=Text,
     url=Text,
     amount_micros=BigInteger,
     problem=Text,
-    swept_at=_TIME,
+    swept_at=TIME,
 )
-polling = _table(
+polling = table(
     "polling",
-    attempted_at=_TIME,
-    read_until=_TIME,
-    swept_at=_TIME,
+    attempted_at=TIME,
+    read_until=TIME,
+    swept_at=TIME,
     sweep_wanted=Boolean,
     failures=Integer,
     failure=Text,
     live=Boolean,
-    expected_until=_TIME,
-    awaited_until=_TIME,
+    expected_until=TIME,
+    awaited_until=TIME,
 )
-stripe_reads = _table("stripe_reads", day=Date, reads=Integer)
+stripe_reads = table("stripe_reads", day=Date, reads=Integer)
 
-accounts = _table("accounts", id=Text, identity=Text, reference=Text)
-account_sessions = _table("account_sessions", digest=Text, account=Text, expires_at=_TIME)
-account_thoughts = _table("account_thoughts", account=Text, thought=Text)
-api_keys = _table(
+accounts = table("accounts", id=Text, identity=Text, reference=Text)
+account_sessions = table("account_sessions", digest=Text, account=Text, expires_at=TIME)
+account_thoughts = table("account_thoughts", account=Text, thought=Text)
+api_keys = table(
     "api_keys",
     id=Text,
     digest=Text,
@@ -91,8 +89,8 @@ api_keys = _table(
     name=Text,
     decisions_per_day=Integer,
     price_micros=BigInteger,
-    made_at=_TIME,
+    made_at=TIME,
 )
-key_uses = _table("key_uses", key=Text, day=Date, decisions=Integer)
+key_uses = table("key_uses", key=Text, day=Date, decisions=Integer)
 
 PROJECTIONS: Final = (balances, postings, income, payments, orders)

@@ -10,9 +10,9 @@ from contract.events import FundsStated
 from contract.money import HELD, SALES, STRIPE, TIPS, UNCLAIMED
 from contract.money_views import MonthView, Runway
 from mind.runway import runway, week_start
-from substrate.store.log import Log, now, stored_event
+from substrate.store.log import Log, latest_event, now
 from substrate.store.money.tables import balances, income, payments
-from substrate.store.tables import events, spend, world
+from substrate.store.tables import spend, world
 
 _NET: Final = income.c.tips_micros + income.c.credits_micros - income.c.returned_micros
 _NAMED: Final = (STRIPE, TIPS, SALES, HELD, UNCLAIMED)
@@ -23,9 +23,8 @@ async def read_income_micros(connection: AsyncConnection, since: date = date.min
 
 
 async def read_funds_micros(connection: AsyncConnection) -> int:
-    stated = select(events).where(events.c.type == FundsStated.event_type)
-    row = (await connection.execute(stated.order_by(events.c.seq.desc()).limit(1))).first()
-    return int(stored_event(row).payload["fundsMicros"]) if row else 0
+    stated = await latest_event(connection, FundsStated)
+    return int(stated.payload["fundsMicros"]) if stated else 0
 
 
 async def state_funds(log: Log, micros: int) -> None:

@@ -1,0 +1,151 @@
+"""What `doctor` checks of a running world, and of the services outside it."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.service import RPCError
+
+from contract import control_wording, recovery
+from contract.budget_wording import model_state
+from contract.control import HOLDS
+from contract.runs import RunResult
+from contract.shape import rfc3339
+from contract.steps import ENGINE_QUEUE, MIND_ID, RUNNER_QUEUE
+from human42.cli.checks.check import Check, either
+from human42.cli.owner import Owner
+from human42.cli.payments import check_polling
+from human42.stack.address import Address
+from human42.stack.ports import accepts_at
+from substrate.repo.roster import differs_from
+from substrate.settings.schema import GitHub, Settings
+from substrate.store.database import Database
+from substrate.store.jobs import present_hosts
+from substrate.store.outbox import channel_failures
+from substrate.store.recovery import copy_failures
+from substrate.store.status import read_status
+from substrate.store.world import PROCESSES, absent_processes, read_roster_commit
+from workers.temporal import connect_to
+
+
+async def check_world(owner: Owner) -> AsyncIterator[Check]:
+    address, logs = owner.address, owner.folders.logs
+    async with owner.database.snapshot() as connection:
+        status = await read_status(connection)
+        commit = await read_roster_commit(connection)
+        no_runner = await absent_processes(connection, ["runner"])
+        failures = await copy_failures(connection)
+        unreached = await channel_failures(connection)
+    yield Check(name="database", result="ok", message=f"{status.events:,} events")
+    for sentence in owner.unapplied():
+        yield Check(name="config", result="note", message=sentence)
+    alive = await _mind_is_running(address)
+    yield either("temporal", alive, "the Mind is running", f"The Mind is not running. See {logs}.")
+    up = {str(name): name not in status.waiting_for for name in PROCESSES}
+    up["gate"] = await accepts_at(f"//{address.gate_address}")
+    up |= {"runner": not no_runner, "api": await accepts_at(address.local_url)}
+    for name, present in up.items():
+        log = f"{logs / name}.log" if address.pid else "its log"
+        yield either(name, present, "running", f"It is not running. See {log}.")
+    held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, RUNNER_QUEUE))
+    if alive and up["engine"] and up["runner"] and not held:
+        yield await _canary(address)
+    for incident in status.incidents:
+        result: Literal["note", "failed"] = "note" if incident.kind in HOLDS else "failed"
+        yield Check(name="incident", result=result, message=control_wording.state(incident))
+    for channel, failure in unreached.items():
+        yield Check(name="messages", result="failed", message=f"{channel}: {failure}")
+    for model in status.models:
+        trouble = f"{model.name} is {model_state(model)}."
+        if since := model.reason == "restored" and status.recovery.spending_unstated_since:
+            trouble = f"{model.name} is set aside. {recovery.unstated(since)}"
+        elif model.state == "suspended":
+            trouble += f" Correct its prices, then run: human42 models resume {model.card.provider}"
+        if model.state == "failed_over" or model.reason == "hourly_budget":
+            yield Check(name="model", result="note", message=trouble)
+        else:
+            yield either("model", model.state == "ok", model.name, trouble)
+    for check in _safety(status.recovery, failures, logs):
+        yield check
+    if differs_from(owner.folders.roster, commit):
+        edited = f"{owner.folders.roster} has edits. To load them, run: human42 agents apply"
+        yield Check(name="roster", result="note", message=edited)
+    else:
+        yield Check(name="roster", result="ok", message=f"{status.agents} agents, at {commit[:12]}")
+
+
+async def check_outside(settings: Settings, database: Database) -> AsyncIterator[Check]:
+    hosts = list(dict.fromkeys(host for provider in settings.providers for host in provider.hosts))
+    async with database.glance() as connection:
+        present = await present_hosts(connection, hosts)
+    for host in hosts:
+        absent = f"{host} is not dialling in. Check its worker, its model server and the gate."
+        yield either("inference", host in present, f"{host} is dialling in", absent)
+    if settings.github:
+        yield await check_mirror(settings.github, database)
+    if settings.stripe:
+        for result, message in await check_polling(settings.stripe, database):
+            yield Check(name="payments", result=result, message=message)
+
+
+async def check_mirror(github: GitHub, database: Database) -> Check:
+    # Imported here, since most worlds have no mirror.
+    from substrate.store.mirror import read_mirror
+
+    async with database.glance() as connection:
+        state = await read_mirror(connection, github.repository)
+    if state.failure and state.failed_at:
+        message = f"At {rfc3339(state.failed_at)}: {state.failure}"
+        return Check(name="github", result="failed", message=message)
+    if state.commit is None:
+        return Check(name="github", result="note", message="Nothing has been mirrored yet.")
+    return Check(name="github", result="ok", message=f"{github.repository} has {state.commit[:12]}")
+
+
+def _safety(view: recovery.RecoveryView, failures: list[str], logs: Path) -> Iterator[Check]:
+    for failure in failures:
+        yield Check(name="copies", result="failed", message=failure)
+    for copy in () if failures else view.copies:
+        yield Check(name="copies", result="ok", message=recovery.copy_state(copy))
+    if view.drill:
+        told = recovery.drill_state(view.drill)
+        remedy = f"See {logs / 'broker.log'}, then run: human42 snapshot --drill"
+        yield either("drill", view.drill.passed, told, f"{told} {remedy}")
+
+
+async def _mind_is_running(address: Address) -> bool:
+    try:
+        client = await connect_to(address)
+        mind = await client.get_workflow_handle(MIND_ID).describe()
+    except (RuntimeError, RPCError):
+        return False
+    return mind.status == WorkflowExecutionStatus.RUNNING
+
+
+async def _canary(address: Address) -> Check:
+    client = await connect_to(address)
+    try:
+        run = RunResult.model_validate_json(
+            await client.execute_workflow(
+                "Canary",
+                id=f"canary-{secrets.token_hex(4)}",
+                task_queue=ENGINE_QUEUE,
+                execution_timeout=timedelta(minutes=2),
+            )
+        )
+    except (WorkflowFailureError, ValidationError):
+        return Check(name="canary", result="failed", message="No runner checked a trial patch.")
+    if run.fault == "no_sandbox":
+        blocked = "The runner has no working bubblewrap, so patches to hooks will wait."
+        return Check(name="canary", result="note", message=blocked)
+    passed = run.state == "completed" and all(run.results.values())
+    return either(
+        "canary",
+        passed,
+        "a trial patch passed its checks in the sandbox",
+        "A sound trial patch failed its checks.",
+    )

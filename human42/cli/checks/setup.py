@@ -1,0 +1,102 @@
+"""What `doctor` can check with no world running: the machine, the settings and their files."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Collection, Iterator
+from typing import Final
+
+from contract.errors import Human42Error
+from contract.vocabulary import THINKING_ROLES
+from contract.wording import size
+from human42.cli.checks.check import Check, either
+from human42.stack.address import find_deployment
+from human42.stack.ollama import chat_model_folder
+from human42.stack.ports import accepts_at
+from human42.stack.programs import OLLAMA, POSTGRES, TEMPORAL
+from substrate.gate.authority import Authority
+from substrate.settings.folders import Folders, is_filled
+from substrate.settings.registry import omissions, shortcomings, unstaffed
+from substrate.settings.schema import GitHub, Settings
+from substrate.settings.secret_files import (
+    GITHUB_TOKEN,
+    READERS,
+    secret_file,
+    unusable_secrets,
+)
+
+_LOW_DISK_BYTES: Final = 500_000_000
+
+
+def secrets_at_hand(folders: Folders) -> Collection[str]:
+    """The processes whose secrets can be seen from here. A deployment may keep them apart."""
+    deployed = find_deployment(folders)
+    return deployed.logins if deployed else READERS
+
+
+def check_machine(folders: Folders) -> Iterator[Check]:
+    yield either("git", bool(shutil.which("git")), "installed", "Install git.")
+    existing = next(path for path in (folders.home, *folders.home.parents) if path.exists())
+    writable = existing.is_dir() and os.access(existing, os.W_OK)
+    yield either(
+        "folder", writable, str(folders.home), f"{existing} is not writable. Set HUMAN42_HOME."
+    )
+    free = f"{size(free_bytes := shutil.disk_usage(existing).free)} free"
+    yield either("disk", free_bytes > _LOW_DISK_BYTES, free, f"Only {free}. Make room.")
+
+
+async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[Check]:
+    source = str(folders.config) if folders.config.exists() else "no file, so the defaults"
+    yield Check(name="config", result="ok", message=source)
+    for shortcoming in shortcomings(settings):
+        yield Check(name="models", result="failed", message=shortcoming)
+    deployed, at_hand = find_deployment(folders), secrets_at_hand(folders)
+    for sentence in unusable_secrets(settings, folders.home, at_hand):
+        yield Check(name="secrets", result="failed", message=sentence)
+    if settings.github and "broker" in at_hand:
+        yield check_token(settings.github, folders)
+    for omission in omissions(settings):
+        yield Check(name="models", result="note", message=omission)
+    if absent := [role for role in unstaffed(settings) if role not in THINKING_ROLES]:
+        message = f"Unstaffed: {', '.join(absent)}. Each needs a model family of its own."
+        yield Check(name="roles", result="note", message=message)
+    needed = {}
+    if not settings.database_url and not deployed:
+        needed[POSTGRES.label] = POSTGRES.folder(folders.cache)
+    if not settings.temporal_address and not deployed:
+        needed[TEMPORAL.label] = TEMPORAL.folder(folders.cache)
+    if settings.uses_embedded_models:
+        needed[OLLAMA.label] = OLLAMA.folder(folders.cache)
+        needed["the encoder"] = folders.encoder
+        needed[settings.embedded.model] = chat_model_folder(settings.embedded, folders.cache)
+    if missing := ", ".join(label for label, folder in needed.items() if not is_filled(folder)):
+        yield Check(name="downloads", result="note", message=f"Starting will fetch {missing}.")
+    else:
+        yield Check(name="downloads", result="ok", message=str(folders.cache))
+    for check in _certificates(settings, folders):
+        yield check
+    for provider in (each for each in settings.providers if not each.hosts):
+        where = f"{provider.name} at {provider.base_url}"
+        listens = await accepts_at(provider.base_url)
+        yield either("provider", listens, where, f"Nothing answers for {where}. Is it running?")
+
+
+def _certificates(settings: Settings, folders: Folders) -> Iterator[Check]:
+    latest = Authority(folders.certs).latest()
+    for name, each in latest.items():
+        if each.state in ("due", "expired"):
+            told = f"{name} lasts until {each.expires_at:%Y-%m-%d}. Run: human42 certs renew {name}"
+            yield Check(
+                name="certs", result="note" if each.state == "due" else "failed", message=told
+            )
+    for host in (host for provider in settings.providers for host in provider.hosts):
+        if host not in latest or latest[host].revoked or latest[host].duty != "inference":
+            told = f"{host} cannot dial in. Run: human42 certs issue {host} --duty inference"
+            yield Check(name="certs", result="failed", message=told)
+
+
+def check_token(github: GitHub, folders: Folders) -> Check:
+    try:
+        path = secret_file(folders.home, github.token_file, GITHUB_TOKEN)
+    except Human42Error as error:
+        return Check(name="github", result="failed", message=str(error))
+    return Check(name="github", result="ok", message=f"the token is in {path}")
