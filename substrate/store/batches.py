@@ -6,10 +6,12 @@ from typing import Any, Generic, TypeVar
 
 Entry = TypeVar("Entry")
 Result = TypeVar("Result")
+# Temporal hands out seats a few milliseconds apart. An entry that comes alone never waits.
+_GATHER_SECONDS = 0.02
 
 
 class Batches(Generic[Entry, Result]):
-    """Works on one batch at a time. The next is whatever arrived meanwhile, so nothing idles.
+    """Works on one batch at a time. The next is whatever arrived meanwhile.
 
     An entry's work begins after it was added, so a batch is never staler than a query of its own.
     """
@@ -39,6 +41,8 @@ class Batches(Generic[Entry, Result]):
                 for done, result in zip(batch, results, strict=True):
                     if not done.cancelled():
                         done.set_result(result)
+            if self._waiting:
+                await asyncio.sleep(_GATHER_SECONDS)
 
 
 def columns_of(entries: Sequence[object], *names: str) -> dict[str, Any]:

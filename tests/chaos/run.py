@@ -38,7 +38,7 @@ def run(home, seed, count):
         names = itertools.islice(itertools.chain.from_iterable(rounds), count)
         try:
             with scene.world, traffic.flowing(scene, traffic.owner, traffic.observer):
-                payer = partial(traffic.payer, *asyncio.run(traffic.sign_in(scene)))
+                payer = partial(traffic.payer, *asyncio.run(traffic.first_visit(scene)))
                 with traffic.flowing(scene, traffic.visitor, traffic.reader, payer):
                     for number, name in enumerate(names, 1):
                         print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)

@@ -51,6 +51,7 @@ class Scene:
     daily_cap_micros: int
     paid: list = field(default_factory=list)
     accepted: dict = field(default_factory=dict)
+    open_changes: list = field(default_factory=list)
     first_seen: dict = field(default_factory=dict)
     complaints: list = field(default_factory=list)
 

@@ -1,5 +1,6 @@
 """The people who carry on using a world while it is being broken."""
 
+import asyncio
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,9 @@ from tests.support.world import eventually
 
 _CHANGE_EVERY = 8
 _REFUND_EVERY = 5
+# Past these the backlog would only grow, and every merge sends each waiting patch back.
+_THOUGHTS_WAITING = 9
+_CHANGES_OPEN = 3
 
 
 @contextmanager
@@ -34,15 +38,24 @@ def flowing(scene, *flows):
 def visitor(scene, stop):
     """Sends a thought again, under its key, until the world says that it has it."""
     for number in itertools.count():
-        kind = "change" if number % _CHANGE_EVERY == 0 else "proposal"
-        thought = {"text": f"Thought number {number}", "kind": kind}
+        changing = number % _CHANGE_EVERY == 0 and len(scene.open_changes) < _CHANGES_OPEN
+        thought = {"text": f"Thought number {number}", "kind": "change" if changing else "proposal"}
         while thought["text"] not in scene.accepted:
             if stop.wait(1.5):
                 return
+            if _is_behind(scene):
+                continue
             key = {"Idempotency-Key": f"chaos-{number}"}
             sent = request(scene, "POST", "/v1/thoughts", json=thought, headers=key)
             if sent and sent.status_code == 202:
                 scene.accepted[thought["text"]] = sent.json()["id"]
+                scene.open_changes += [sent.json()["id"]] * changing
+
+
+def _is_behind(scene):
+    status = request(scene, "GET", "/v1/status")
+    counts = status.json().get("thoughts") if status else None
+    return counts and counts["received"] + counts["pooled"] >= _THOUGHTS_WAITING
 
 
 def reader(scene, stop):
@@ -63,22 +76,38 @@ def observer(scene, stop):
 
 def owner(scene, stop):
     while not stop.wait(2):
-        listed = request(scene, "GET", "/v1/thoughts?status=graduated&limit=100")
-        for thought in listed.json().get("thoughts", ()) if listed else ():
-            if thought.get("task", {}).get("status") == "awaiting_approval":
-                done = scene.world.run("approve", thought["id"])
+        for thought in list(scene.open_changes):
+            found = request(scene, "GET", f"/v1/thoughts/{thought}")
+            view = found.json() if found else {}
+            status = view.get("task", view).get("status")
+            if status in ("graded", "dropped", "abandoned", "expired"):
+                scene.open_changes.remove(thought)
+            elif status == "awaiting_approval":
+                done = scene.world.run("approve", thought)
                 if "Traceback" in done.stderr or "a fault of its own" in done.stderr:
                     scene.complaints.append(f"approve said: {done.stderr}")
                 break
 
 
-async def sign_in(scene):
+async def first_visit(scene):
     """The payer's cookies, and the reference that its checkouts carry."""
     eventually(lambda: scene.world.get("/v1/money")["shop"]["links"])
-    async with httpx2.AsyncClient(base_url=scene.world.http.base_url, trust_env=False) as client:
-        await sign_in_at(client, scene.idp, "auth0|payer")
-        cookies = "; ".join(f"{name}={value}" for name, value in client.cookies.items())
-        return {"Cookie": cookies}, await Payer(client).reference()
+    async with _browser(scene) as client:
+        return await _sign_in(scene, client), await Payer(client).reference()
+
+
+async def _sign_in_again(scene):
+    async with _browser(scene) as client:
+        return await _sign_in(scene, client)
+
+
+def _browser(scene):
+    return httpx2.AsyncClient(base_url=scene.world.http.base_url, trust_env=False)
+
+
+async def _sign_in(scene, client):
+    await sign_in_at(client, scene.idp, "auth0|payer")
+    return {"Cookie": "; ".join(f"{name}={value}" for name, value in client.cookies.items())}
 
 
 def payer(cookies, reference, scene, stop):
@@ -92,6 +121,11 @@ def payer(cookies, reference, scene, stop):
             scene.paid.append(tip)
         else:
             scene.stripe.refund(tip)
+        # A crash of the database ends every session.
+        account = request(scene, "GET", "/v1/account", headers=cookies)
+        if account and account.status_code == 401:
+            with suppress(httpx2.HTTPError, KeyError):
+                cookies = asyncio.run(_sign_in_again(scene))
         path = f"/t/{next(reversed(scene.accepted.values()), '')}/spend"
         # The page has no form once the thought is past helping.
         with suppress(StopIteration):

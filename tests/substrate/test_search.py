@@ -5,7 +5,8 @@ from substrate.store.thoughts import list_thoughts
 from tests.support import graduates
 
 _REMARKS = """INSERT INTO texts
-SELECT :word || n, :thought, 'agent', :visibility, :word, '', '{}' FROM generate_series(1, 1001) n"""
+SELECT :word || n, :thought, 'agent', :visibility, :word, '', '{}'
+FROM generate_series(1, 1001) n"""
 
 
 @pytest.mark.parametrize("since", [0, 20], ids=["lately", "long ago"])
