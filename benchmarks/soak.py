@@ -4,6 +4,7 @@ import asyncio
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import Final
@@ -59,24 +60,41 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
     figure("a tick at the end, against the start", [slowed], "x", at_most=1.1)
     cpu = samples["CPU"]
     figure("  its CPU", [(cpu[-1] - cpu[-2]) / (cpu[1] - cpu[0])], "x", at_most=1.1)
-    for name in (*_OURS, "temporal"):
+    for name in (*_OURS, "temporal", "postgres"):
         figure(f"{name}'s memory", [samples[name][-1] / samples[name][1]], "x", at_most=1.1)
-    figure("most events of a tick's own", [a_tick], "", at_most=5)
-    figure("most events of a thought before its committee", [a_thought], "", at_most=8)
-    figure("most events of a committee", [a_committee], "", at_most=60)
-    for name, unit in (("events", ""), ("database", " MB"), ("temporal's disk", " MB")):
+    for name in ("database", "temporal's disk"):
         each_tick = (samples[name][-1] - samples[name][0]) / (ticks - part)
-        figure(f"{name} a day, at a committee a minute", [each_tick * _MINUTES_A_DAY], unit)
+        figure(f"{name} a day, at a committee a minute", [each_tick * _MINUTES_A_DAY], " MB")
+    an_hour = 60 * (samples["events"][-1] - samples["events"][0]) / (ticks - part)
+    counts = (
+        ("most events of a tick's own", a_tick, 5),
+        ("most events of a thought before its committee", a_thought, 8),
+        ("most events of a committee", a_committee, 60),
+        ("events an hour, at a committee a minute", an_hour, 5000),
+    )
+    # Unlike a time, a count does not depend on the machine.
+    if [name for name, count, most in counts if figure(name, [count], "", at_most=most) > most]:
+        raise SystemExit("The log grows faster than it may.")
 
 
 def _sample(world: World) -> dict[str, float]:
     memory = {name: world.process(name).memory_info().rss / 1e6 for name in (*_OURS, "temporal")}
+    # Its shared buffers fill up to a fixed size, so only what each backend has to itself counts.
+    backends = world.process("postgres").children()
+    memory["postgres"] = sum(map(_own_bytes, backends)) / 1e6
     ((stored, events),) = world.sql(
         "SELECT pg_database_size(current_database()), seq FROM log_head"
     )
     temporal = sum(path.stat().st_size for path in (world.home / "temporal").glob("state.db*"))
     sizes = {"events": events, "database": stored / 1e6, "temporal's disk": temporal / 1e6}
     return memory | sizes | {"CPU": cpu_seconds(world.supervisor.pid)}
+
+
+def _own_bytes(process: psutil.Process) -> int:
+    with suppress(psutil.NoSuchProcess):
+        memory = process.memory_info()
+        return memory.rss - memory.shared
+    return 0
 
 
 async def idle(home: Path) -> None:

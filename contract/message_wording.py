@@ -6,7 +6,7 @@ from typing import Final
 from contract import budget_wording as money
 from contract import control_wording as control
 from contract import events as e
-from contract import recovery
+from contract import recovery, recovery_wording
 from contract.control import Fault, IncidentList
 from contract.messages import DeliveryView, Message, Week
 from contract.money import UNCLAIMED
@@ -163,7 +163,9 @@ def _receipt(event: e.Payload, at: datetime) -> Message | None:
 
 
 def _drill(event: e.DrillCompleted, at: datetime) -> str:
-    return recovery.drill_state(recovery.DrillView(at=at, place=event.place, passed=event.passed))
+    return recovery_wording.drill_state(
+        recovery.DrillView(at=at, place=event.place, passed=event.passed)
+    )
 
 
 def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
@@ -182,8 +184,9 @@ def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
         f"Tick {status.tick:,}; {counted(status.agents, 'agent')}. {money.pace(status)}.",
         f"Spent: {money.spending(status.budget)}.",
         *troubled,
-        "Copies: " + (" ".join(map(recovery.copy_state, safety.copies)) or recovery.NO_COPY),
-        *([recovery.drill_state(safety.drill)] if safety.drill else []),
+        "Copies: "
+        + (" ".join(map(recovery_wording.copy_state, safety.copies)) or recovery_wording.NO_COPY),
+        *([recovery_wording.drill_state(safety.drill)] if safety.drill else []),
     ]
     title = f"The week from {week.first.day} {week.first:%B} to {week.last.day} {week.last:%B %Y}"
     return Message(kind="digest", title=title, body="\n".join(lines), path="/status")

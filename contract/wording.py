@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Final, get_args
 
+from contract.dollars import MICROS_PER_USD
 from contract.events import Attention
 from contract.views import AgentView, RemarkView, StandingPoint, ThoughtView, VerdictView, VoteView
 from contract.vocabulary import (
@@ -298,7 +299,7 @@ def signed(number: float, digits: int = 0) -> str:
 
 
 def exact_dollars(micros: int) -> str:
-    whole, fraction = divmod(micros, 1_000_000)
+    whole, fraction = divmod(micros, MICROS_PER_USD)
     return f"${whole:,}.{f'{fraction:06d}'.rstrip('0'):0<2}"
 
 

@@ -8,9 +8,7 @@ from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
 from substrate.inference.model_server import ModelServer
 from substrate.inference.pulling import Puller
-from substrate.settings.secret_files import (
-    read_key,
-)
+from substrate.settings.secret_files import read_key
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 

@@ -15,7 +15,7 @@ from contract import (
     decision_wording,
     message_wording,
     money_wording,
-    recovery,
+    recovery_wording,
     task_wording,
     wording,
 )
@@ -66,7 +66,7 @@ _TEMPLATES.globals |= {
     "wording": wording,
     "money": budget_wording,
     "paying": money_wording,
-    "recovery": recovery,
+    "recovery": recovery_wording,
     "changing": task_wording,
     "control": control_wording,
     "messaging": message_wording,

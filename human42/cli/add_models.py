@@ -37,10 +37,7 @@ from substrate.settings.registry import (
     unstaffed,
 )
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import (
-    checked_key,
-    private_file,
-)
+from substrate.settings.secret_files import checked_key, private_file
 
 # Models are chosen so that the cap pays for about a committee an hour, and never dearer than this.
 _COMMITTEES_A_DAY: Final = 24

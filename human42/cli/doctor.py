@@ -17,9 +17,7 @@ from human42.stack.address import NotRunning
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import (
-    require_provider_keys,
-)
+from substrate.settings.secret_files import require_provider_keys
 
 _STYLE: Final = {"ok": "green", "note": "yellow", "failed": "bold red"}
 

@@ -12,9 +12,7 @@ from human42.cli.output import Output
 from human42.stack.becoming import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
-from substrate.settings.secret_files import (
-    read_key,
-)
+from substrate.settings.secret_files import read_key
 from substrate.settings.values import HostAndPort, WebAddress, is_loopback
 
 

@@ -6,7 +6,7 @@ from typing import Final
 from rich.text import Text
 
 from contract import budget_wording as money
-from contract import control_wording, recovery
+from contract import control_wording, recovery_wording
 from contract.steps import ENGINE_QUEUE
 from contract.views import BudgetView, ModelView
 from contract.wording import dollars
@@ -48,11 +48,14 @@ async def status(out: Output) -> None:
         *_money(view.budget),
         *income,
         *entries("Models", map(_model, view.models)),
-        *entries("Copies", [*map(recovery.copy_state, safety.copies)] or [recovery.NO_COPY]),
-        *entries("Drill", [recovery.drill_state(safety.drill)] if safety.drill else []),
+        *entries(
+            "Copies",
+            [*map(recovery_wording.copy_state, safety.copies)] or [recovery_wording.NO_COPY],
+        ),
+        *entries("Drill", [recovery_wording.drill_state(safety.drill)] if safety.drill else []),
     )
     if since := safety.spending_unstated_since:
-        failures.append(recovery.unstated(since))
+        failures.append(recovery_wording.unstated(since))
     if view.unstaffed:
         out.say(Entry("Unstaffed", ", ".join(view.unstaffed)))
     out.say(*entries("Note", failures + owner.unapplied()))

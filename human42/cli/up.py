@@ -19,9 +19,7 @@ from human42.stack.world import running_world
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import (
-    require_provider_keys,
-)
+from substrate.settings.secret_files import require_provider_keys
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.incidents import open_incidents
 from substrate.store.log import EventFilter, now, read_events

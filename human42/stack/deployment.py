@@ -23,9 +23,7 @@ from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.settings.folders import OWNER_SECRET, Folders, write_private
 from substrate.settings.registry import omissions, shortcomings
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import (
-    require_provider_keys,
-)
+from substrate.settings.secret_files import require_provider_keys
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.provision import Role

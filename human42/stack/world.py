@@ -28,10 +28,7 @@ from substrate.settings.folders import (
 )
 from substrate.settings.registry import omissions, parameters, shortcomings
 from substrate.settings.schema import Observatory, Settings
-from substrate.settings.secret_files import (
-    require_provider_keys,
-    unusable_secrets,
-)
+from substrate.settings.secret_files import require_provider_keys, unusable_secrets
 from substrate.settings.setup import post_temporal_ui
 from substrate.store.boundary import prepare_world
 from substrate.store.database import Database, DatabaseUnavailable

@@ -12,10 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from contract.errors import Unavailable
 from substrate.settings.schema import S3
-from substrate.settings.secret_files import (
-    S3_KEY,
-    read_key,
-)
+from substrate.settings.secret_files import S3_KEY, read_key
 
 _CONFIG: Final = Config(
     connect_timeout=3,

@@ -26,10 +26,7 @@ from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 from substrate.settings.registry import Pair, pairs
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import (
-    provider_key,
-    read_key,
-)
+from substrate.settings.secret_files import provider_key, read_key
 from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
 from substrate.store.database import Database

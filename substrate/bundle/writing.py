@@ -26,6 +26,7 @@ from substrate.store.log import head_seq, now, stored_event
 from substrate.store.tables import blobs, committees, events, histories, texts
 from substrate.store.world import latest_tick
 
+_COMING_BACK: Final = events.c.type.in_((e.IdeaRaised.event_type, e.ThoughtOverturned.event_type))
 _BATCH_EVENTS: Final = 500
 _SHAREABLE: Final = table("shareable_calls", *map(column, ("id", "request", "reply", "salt")))
 _SHARED_WORKFLOWS: Final = ("Mind", "Tick", "Idea")
@@ -50,9 +51,8 @@ async def write_bundle(
 ) -> Manifest:
     """Needs a snapshot. The file appears whole or not at all."""
     stretch = await _stretch(connection, first_tick, last_tick)
-    coming_back = events.c.type.in_((e.IdeaRaised.event_type, e.ThoughtOverturned.event_type))
     within = events.c.seq.between(stretch.start_seq + 1, stretch.last.seq)
-    returning = set(await connection.scalars(select(events.c.thought).where(coming_back, within)))
+    returning = set(await connection.scalars(select(events.c.thought).where(_COMING_BACK, within)))
     draft = path.with_name(f".{path.name}.partial")
     try:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -126,8 +126,7 @@ async def _start(connection: AsyncConnection, stretch: _Stretch) -> str:
         kept |= set(
             await connection.scalars(select(func.unnest(committees.c.recalled)).where(later))
         )
-        coming_back = events.c.type.in_((e.IdeaRaised.event_type, e.ThoughtOverturned.event_type))
-        kept |= set(await connection.scalars(select(events.c.thought).where(coming_back)))
+        kept |= set(await connection.scalars(select(events.c.thought).where(_COMING_BACK)))
     chronicle = Chronicle(kept=kept)
     async for rows in _batches(connection, 0, stretch.start_seq):
         for row in rows:

@@ -14,10 +14,7 @@ from substrate.github.pushing import Remote
 from substrate.github.visit import Visit
 from substrate.settings.folders import Folders
 from substrate.settings.schema import GitHub
-from substrate.settings.secret_files import (
-    GITHUB_TOKEN,
-    read_key,
-)
+from substrate.settings.secret_files import GITHUB_TOKEN, read_key
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.mirror import (

@@ -14,7 +14,7 @@ import httpx2
 from joserfc import jws, jwt
 from joserfc.errors import ClaimError, JoseError
 
-from contract.errors import Unauthorized
+from contract.errors import InvalidRequest, Unauthorized, Unavailable
 from substrate.identity.provider import Provider
 
 _ALGORITHMS: Final = ("RS256",)
@@ -90,6 +90,15 @@ class OidcClient:
         methods = claims.get("amr")
         return Person(claims["iss"], claims["sub"], isinstance(methods, list) and "mfa" in methods)
 
+    def _read_secret(self) -> str:
+        try:
+            return self._secret()
+        except InvalidRequest:
+            # Anyone may be reading this, and the cause names a path.
+            raise Unavailable(
+                "This site cannot read its client secret.", "Its owner can run `human42 doctor`."
+            ) from None
+
     async def _redeem(self, attempt: Attempt, code: str) -> str:
         endpoints = await self._provider.endpoints()
         form = {
@@ -100,9 +109,9 @@ class OidcClient:
         }
         login = None
         if "client_secret_post" in endpoints.token_endpoint_auth_methods_supported:
-            form |= {"client_id": self._client_id, "client_secret": self._secret()}
+            form |= {"client_id": self._client_id, "client_secret": self._read_secret()}
         else:
-            login = quote(self._client_id, safe=""), quote(self._secret(), safe="")
+            login = quote(self._client_id, safe=""), quote(self._read_secret(), safe="")
         status, body = await self._provider.ask(
             "POST", endpoints.token_endpoint, data=form, auth=login
         )

@@ -2,7 +2,6 @@
 
 import time
 from typing import Annotated, Any, Final
-from urllib.parse import urlsplit
 
 import httpx2
 from joserfc.errors import JoseError
@@ -10,7 +9,7 @@ from joserfc.jwk import KeySet
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from contract.errors import Unavailable
-from substrate.settings.values import is_private_route
+from substrate.settings.values import is_loopback, is_private_route
 
 _TIMEOUT_SECONDS: Final = 5
 # So a key that the provider has withdrawn is believed for no longer than this.
@@ -64,7 +63,7 @@ class Provider:
 
     async def ask(self, method: str, url: str, **options: Any) -> tuple[int, Any]:
         """The status, and the JSON that came with it, if any did."""
-        proxied = urlsplit(url).scheme == "https"
+        proxied = not is_loopback(url)
         try:
             async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=proxied) as client:
                 response = await client.request(method, url, **options)

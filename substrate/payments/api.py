@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from contract.errors import Unavailable
 from substrate.payments.facts import Checkout, Link, Reversal
 from substrate.settings.payments import Stripe
-from substrate.settings.secret_files import STRIPE_KEY, read_secret
+from substrate.settings.secret_files import STRIPE_KEY, read_key
 
 PAGE_SIZE: Final = 100
 _TIMEOUT_SECONDS: Final = 20
@@ -59,8 +59,8 @@ class StripeApi:
 
     def take_key(self) -> None:
         """Called before each poll, so that a new key needs no restart."""
-        key = read_secret(self._home, self._settings.api_key_file, STRIPE_KEY)
-        if not key.isascii() or " " in key or key.startswith("pk_"):
+        key = read_key(self._home, self._settings.api_key_file, STRIPE_KEY)
+        if key.startswith("pk_"):
             raise Unavailable(
                 f"The file named by {STRIPE_KEY} holds no secret key.",
                 "Give it a restricted key, which begins with rk_.",

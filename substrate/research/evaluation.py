@@ -6,7 +6,7 @@ from contract import events as e
 from contract.parameters import RULES_VERSION
 from contract.research import Arm, Judged, Labelled
 from contract.text import Untrusted
-from contract.vocabulary import OUTAGES, ModelRole
+from contract.vocabulary import ModelRole
 from mind.assignment import assign
 from mind.ballot import resolve
 from mind.chance import draw, sampling_seed
@@ -14,7 +14,7 @@ from mind.chronicle import Chronicle
 from mind.routing import first_choices
 from substrate.broker import broker as asking
 from substrate.broker.failures import NoAnswer
-from substrate.research.laboratory import Laboratory, Outage
+from substrate.research.laboratory import Laboratory, Outage, stop_at_outage
 from substrate.store.boundary import read_norms
 from substrate.store.briefs import Brief
 from substrate.store.calls import Errand, purse_spent_micros
@@ -35,8 +35,7 @@ class Evaluation:
             )
             refused = prohibited is not None
         except NoAnswer as failure:
-            if failure.reason in OUTAGES:
-                raise Outage(failure.reason) from None
+            stop_at_outage(failure)
             # It would never have been published.
             refused = True
         return Judged(row=row, refused=refused, cost_micros=await self._costs(name, "intake"))
@@ -47,8 +46,7 @@ class Evaluation:
         try:
             lab = await self._pooled(row, name)
         except NoAnswer as failure:
-            if failure.reason in OUTAGES:
-                raise Outage(failure.reason) from None
+            stop_at_outage(failure)
             # The world would have dropped it, with no verdict.
             return Judged(row=row, cost_micros=await self._costs(name, "intake"))
         rules, opened = lab.chronicle.parameters.committee, self._opening(lab)

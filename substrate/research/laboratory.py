@@ -153,8 +153,7 @@ class Laboratory:
                 self.tally["new"] += 1
                 return answer
         except NoAnswer as failure:
-            if failure.reason in OUTAGES:
-                raise Outage(failure.reason) from None
+            stop_at_outage(failure)
             failed = failure
         self.tally["blocked"] += 1
         return failed
@@ -275,3 +274,8 @@ class Laboratory:
             return HookResult(fault=faulted.fault)
         self.blobs[digest := sha256_hex(reacted.memory)] = reacted.memory.decode()
         return HookResult(moves_milli=reacted.moves_milli, memory=digest)
+
+
+def stop_at_outage(failure: NoAnswer) -> None:
+    if failure.reason in OUTAGES:
+        raise Outage(failure.reason) from None

@@ -4,10 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
+from substrate.store.database import DatabaseUnavailable
+
 Entry = TypeVar("Entry")
 Result = TypeVar("Result")
 # Temporal hands out seats a few milliseconds apart. An entry that comes alone never waits.
 _GATHER_SECONDS = 0.02
+# A connection that went dead without a word must not hold up all that come after it.
+_LONGEST_SECONDS = 90
 
 
 class Batches(Generic[Entry, Result]):
@@ -16,8 +20,13 @@ class Batches(Generic[Entry, Result]):
     An entry's work begins after it was added, so a batch is never staler than a query of its own.
     """
 
-    def __init__(self, work: Callable[[Sequence[Entry]], Awaitable[Sequence[Result]]]) -> None:
+    def __init__(
+        self,
+        work: Callable[[Sequence[Entry]], Awaitable[Sequence[Result]]],
+        longest_seconds: float = _LONGEST_SECONDS,
+    ) -> None:
         self._work = work
+        self._longest_seconds = longest_seconds
         self._waiting: dict[asyncio.Future[Result], Entry] = {}
         self._working: asyncio.Task[None] | None = None
 
@@ -32,7 +41,7 @@ class Batches(Generic[Entry, Result]):
         while batch := self._waiting:
             self._waiting = {}
             try:
-                results = await self._work(list(batch.values()))
+                results = await self._in_time(list(batch.values()))
             except Exception as error:
                 for done in batch:
                     if not done.cancelled():
@@ -43,6 +52,13 @@ class Batches(Generic[Entry, Result]):
                         done.set_result(result)
             if self._waiting:
                 await asyncio.sleep(_GATHER_SECONDS)
+
+    async def _in_time(self, entries: Sequence[Entry]) -> Sequence[Result]:
+        try:
+            async with asyncio.timeout(self._longest_seconds):
+                return await self._work(entries)
+        except TimeoutError:
+            raise DatabaseUnavailable from None
 
 
 def columns_of(entries: Sequence[object], *names: str) -> dict[str, Any]:

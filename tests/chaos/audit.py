@@ -35,14 +35,23 @@ def _balances(scene):
     return scene.world.get("/v1/money")["balancesMicros"]
 
 
-def audit(scene):
+def audit(scene, *, long):
     """Returns the figures of the run."""
     events = scene.world.events()
     figures = {}
     for check in (_thoughts, _votes, _changes, _spending, _ledger, _standing, _proof):
         figures |= check(scene, events)
     assert not scene.complaints, Counter(scene.complaints)
+    if long:
+        _was_put_to_the_test(figures)
     return figures
+
+
+def _was_put_to_the_test(figures):
+    """A cap that is never neared holds by itself, and so does a ledger in which nothing is sold."""
+    assert figures["charged"] > figures["daily cap"] / 2, figures
+    assert figures["orders"] >= 5, figures
+    assert figures["expired"] <= figures["thoughts"] / 20, figures
 
 
 def _payloads(events, *types):

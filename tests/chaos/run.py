@@ -21,18 +21,23 @@ from tests.support.identity import IdentityProvider
 from tests.support.stripe import Stripe
 from tests.support.world import eventually
 
-_LONGEST_FAULT_SECONDS = 4
+_BRIEF_SECONDS = 4
+# Some outlast every timeout: a call's, a runner's, a heartbeat's and an idle transaction's.
+_LONG_SECONDS = (12, 35)
+_LONG_CHANCE = 0.08
 _OVERLAP_CHANCE = 0.25
 _RECOVERY_SECONDS = 180
+_LONG_RUN_FAULTS = 50
 
 
-def run(home, seed, count):
+def run(home, seed, count, only=None):
     chance = random.Random(seed)
     with small_disk(home) as own_disk, Stripe() as stripe, IdentityProvider() as idp:
         if not own_disk:
             print("The disk is not filled, since only root may mount a small one.")
         scene = make_scene(home, count, stripe, idp)
         faults = catalogue(own_disk=own_disk)
+        faults = {name: faults[name] for name in only or faults if name in faults}
         # Shuffled rounds, so that a short run repeats no fault and a long one misses none.
         rounds = (chance.sample(sorted(faults), len(faults)) for _ in itertools.count())
         names = itertools.islice(itertools.chain.from_iterable(rounds), count)
@@ -44,7 +49,7 @@ def run(home, seed, count):
                         print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)
                         _suffer(scene, faults[name], chance)
                 settle(scene)
-                return audit(scene)
+                return audit(scene, long=count >= _LONG_RUN_FAULTS)
         except BaseException:
             kept = shutil.copytree(scene.world.folders.logs, f"{home}-logs")
             print(f"The world's logs are in {kept}.")
@@ -54,10 +59,13 @@ def run(home, seed, count):
 
 
 def _suffer(scene, fault, chance):
-    before, lasts, overlaps = chance.random(), chance.random(), chance.random() < _OVERLAP_CHANCE
+    before, overlaps = chance.random(), chance.random() < _OVERLAP_CHANCE
+    seconds = chance.uniform(
+        *_LONG_SECONDS if chance.random() < _LONG_CHANCE else (0, _BRIEF_SECONDS)
+    )
     time.sleep(before)
     with fault(scene):
-        time.sleep(lasts * _LONGEST_FAULT_SECONDS)
+        time.sleep(seconds)
     if not overlaps:
         tick = eventually(lambda: scene.world.get("/v1/status"), _RECOVERY_SECONDS)["tick"]
         eventually(lambda: scene.world.get("/v1/status")["tick"] > tick, _RECOVERY_SECONDS, 0.3)

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -60,7 +61,13 @@ def _is_behind(scene):
 
 def reader(scene, stop):
     while not stop.wait(0.3):
-        for path in ("/v1/thoughts?status=deliberating", "/v1/snapshot"):
+        sitting = request(scene, "GET", "/v1/thoughts?status=deliberating")
+        thoughts = sitting.json().get("thoughts", []) if sitting else []
+        scene.saw(json.dumps(thoughts))
+        if any("votes" in c and "closedAt" not in c for t in thoughts for c in t["committees"]):
+            scene.complaints.append("an open ballot showed its stances")
+        own = [path + t["id"] for t in thoughts[:1] for path in ("/t/", "/v1/events?thought=")]
+        for path in ("/v1/snapshot", *own):
             if answer := request(scene, "GET", path):
                 scene.saw(answer.text)
 

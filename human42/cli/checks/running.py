@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.service import RPCError
 
-from contract import control_wording, recovery
+from contract import control_wording, recovery, recovery_wording
 from contract.budget_wording import model_state
 from contract.control import HOLDS
 from contract.runs import RunResult
@@ -62,7 +62,7 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
     for model in status.models:
         trouble = f"{model.name} is {model_state(model)}."
         if since := model.reason == "restored" and status.recovery.spending_unstated_since:
-            trouble = f"{model.name} is set aside. {recovery.unstated(since)}"
+            trouble = f"{model.name} is set aside. {recovery_wording.unstated(since)}"
         elif model.state == "suspended":
             trouble += f" Correct its prices, then run: human42 models resume {model.card.provider}"
         if model.state == "failed_over" or model.reason == "hourly_budget":
@@ -110,9 +110,9 @@ def _safety(view: recovery.RecoveryView, failures: list[str], logs: Path) -> Ite
     for failure in failures:
         yield Check(name="copies", result="failed", message=failure)
     for copy in () if failures else view.copies:
-        yield Check(name="copies", result="ok", message=recovery.copy_state(copy))
+        yield Check(name="copies", result="ok", message=recovery_wording.copy_state(copy))
     if view.drill:
-        told = recovery.drill_state(view.drill)
+        told = recovery_wording.drill_state(view.drill)
         remedy = f"See {logs / 'broker.log'}, then run: human42 snapshot --drill"
         yield either("drill", view.drill.passed, told, f"{told} {remedy}")
 

@@ -17,12 +17,7 @@ from substrate.gate.authority import Authority
 from substrate.settings.folders import Folders, is_filled
 from substrate.settings.registry import omissions, shortcomings, unstaffed
 from substrate.settings.schema import GitHub, Settings
-from substrate.settings.secret_files import (
-    GITHUB_TOKEN,
-    READERS,
-    secret_file,
-    unusable_secrets,
-)
+from substrate.settings.secret_files import GITHUB_TOKEN, READERS, secret_file, unusable_secrets
 
 _LOW_DISK_BYTES: Final = 500_000_000
 
