@@ -5,15 +5,16 @@ import json
 
 import pytest
 
+from contract.events import PAYLOAD_TYPES, Payload
 from substrate.settings.loading import load_settings
 from tests.support.record import RELEASES
-from tests.support.surface import demands, names, offers
+from tests.support.surface import demands, names, offers, payloads
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-def described(release):
-    return json.loads(gzip.decompress((release / "openapi.json.gz").read_bytes()))
+def described(release, what="openapi"):
+    return json.loads(gzip.decompress((release / f"{what}.json.gz").read_bytes()))
 
 
 @each_release
@@ -31,6 +32,32 @@ async def test_the_routes_give_no_less_and_demand_no_more(release, visit):
     assert offers(old) - offers(new) == set()
     added = demands(new) - demands(old)
     assert [line for line in added if line.partition(" takes ")[0] in offers(old)] == []
+
+
+@each_release
+def test_every_kind_of_stored_event_still_opens(release):
+    stored, today = described(release, "events"), payloads()
+    assert stored["order.refunded 1"]["amountMicros"]
+    for name, fields in stored.items():
+        event_type, version = name.split()
+        kind = PAYLOAD_TYPES[event_type]
+        if int(version) < kind.schema_version:
+            assert kind.upcast.__func__ is not Payload.upcast.__func__, name
+            continue
+        assert fields.keys() - today[name].keys() == set(), name
+        for field in (field for field, needed in today[name].items() if needed):
+            # One inside a new, optional field is never looked for.
+            outer = field.rpartition(".")[0]
+            assert fields.get(field) or (outer and outer not in fields), (name, field)
+
+
+def test_a_field_that_changed_its_type_or_became_optional_would_be_caught():
+    old, new = described(RELEASES[0]), described(RELEASES[0])
+    receipt = new["components"]["schemas"]["Receipt"]
+    receipt["properties"]["id"]["type"] = "integer"
+    receipt["required"].remove("url")
+    gone = {line.partition("202 ")[2] for line in offers(old) - offers(new)}
+    assert gone == {"id.<string>", "url always"}
 
 
 def test_a_field_that_became_required_would_be_caught():

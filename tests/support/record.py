@@ -5,22 +5,30 @@ A recording is never replaced. It stands for what users of that release have sto
 
 import asyncio
 import gzip
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import httpx2
+
 from human42.stack.programs import POSTGRES
 from substrate.archive.histories import packed
 from tests.support.changing import AMYGDALA, diff
+from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
-from tests.support.provider import Provider, Raw, usual_reply, vote
-from tests.support.surface import names
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.market import Payer, sign_in_at
+from tests.support.provider import Gate, Provider, Raw, usual_reply, vote
+from tests.support.stripe import CREDITS, TIP, Stripe
+from tests.support.surface import names, payloads
+from tests.support.world import OPEN_DOOR, World, eventually, scripted_config, section
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted(path.parent for path in FIXTURES.glob("*/database.sql.gz"))
+_POLL = "upkeep-payments"
 _SETTINGS = """
 [committee]
 seats = 3
@@ -69,14 +77,50 @@ def change_and_decide(world):
         eventually(lambda status=status: world.thought(thought)["task"]["status"] == status)
 
 
+async def take_money(world, provider, stripe, idp):
+    eventually(lambda: world.get("/v1/money")["shop"]["links"])
+    async with httpx2.AsyncClient(base_url=world.http.base_url, trust_env=False) as client:
+        await sign_in_at(client, idp, "auth0|payer")
+        payer = Payer(client)
+        stripe.pay(CREDITS, 500, await payer.reference())
+        stripe.refund(stripe.pay(TIP, 300))
+        eventually(
+            lambda: (
+                world.events(type="ledger.reversed")
+                and world.get("/v1/money")["balancesMicros"]["credits"]
+            )
+        )
+        await payer.key()
+        provider.script("remark", gate := Gate(0), "Line the lane with oaks")
+        thought = world.send("Line the lane with oaks")
+        assert gate.holding.wait(60)
+        await payer.spend(thought, "remark", text="Mind the roots.")
+        eventually(lambda: world.events(type="aside.allowed"))
+        gate.open()
+    eventually(lambda: world.events(type="order.delivered"))
+
+
+def hold_and_redact(world):
+    world.command("redact", world.ended(world.send("Words that will be taken back"))["id"])
+    for command in ("pause", "kill", "resume"):
+        world.command(command)
+
+
 async def save(world, folder):
     client = await world.temporal()
     # Enough signals that the Mind continues as new, which a fixture has to cover.
     while (await client.count_workflows("WorkflowType = 'Mind'")).count < 2:
         await client.get_workflow_handle("mind").signal("look")
         await asyncio.sleep(0.02)
+    polled = False
     for number, history in enumerate(reversed(await world.histories())):
-        path = folder / "histories" / f"{number:02}.{history.workflow_id}.json.gz"
+        name = history.workflow_id
+        if name.startswith(_POLL):
+            # Each poll is like the last, and has colons in its id, which not every disk allows.
+            if polled:
+                continue
+            name, polled = _POLL, True
+        path = folder / "histories" / f"{number:02}.{name}.json.gz"
         path.write_bytes(packed(history))
     dump = subprocess.check_output(
         [POSTGRES.folder(world.folders.cache) / "bin" / "pg_dump", "--no-owner", world.admin_url],
@@ -85,23 +129,33 @@ async def save(world, folder):
     (folder / "database.sql.gz").write_bytes(gzip.compress(dump, mtime=0))
 
 
+def write_json(path, content):
+    path.write_bytes(gzip.compress(json.dumps(content).encode(), mtime=0))
+
+
 def main(name):
     folder = FIXTURES / name
     (folder / "histories").mkdir(parents=True)
+    (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(names())))
+    write_json(folder / "events.json.gz", payloads())
     provider = Provider()
-    with tempfile.TemporaryDirectory() as home:
-        small_roster(Path(home))
+    with tempfile.TemporaryDirectory() as scratch, Stripe() as stripe, IdentityProvider() as idp:
+        small_roster(home := Path(scratch))
         config = scripted_config(provider, price="0.5") + _SETTINGS
+        config += "\n" + section("identity", idp.settings(home))
+        config += "\n" + section("stripe", stripe.settings(home, quick_poll_seconds=1))
         (folder / "config.toml").write_text(config.lstrip())
-        (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(names())))
         with World(home, config, **OPEN_DOOR) as world:
-            described = world.http.get("/openapi.json").content
-            (folder / "openapi.json.gz").write_bytes(gzip.compress(described, mtime=0))
+            write_json(folder / "openapi.json.gz", world.get("/openapi.json"))
             live_a_little(world, provider)
             change_and_decide(world)
+            asyncio.run(take_money(world, provider, stripe, idp))
+            hold_and_redact(world)
             asyncio.run(save(world, folder))
             world.command("export", str(folder / "bundle.zip"))
-            world.command("snapshot", "--to", str(folder / "snapshot"))
+            world.command("snapshot")
+            world.ended(world.send("One more, for the segment that is shipped at shutdown"))
+        shutil.copytree(world.folders.snapshots, folder / "snapshot")
 
 
 if __name__ == "__main__":

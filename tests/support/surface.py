@@ -5,6 +5,7 @@ import inspect
 import typer.main
 
 import human42
+from contract.events import PAYLOAD_TYPES
 from human42.cli.main import app
 from substrate.settings.schema import Settings
 
@@ -17,13 +18,24 @@ def names():
 
 
 def offers(openapi):
-    """What the routes take and give. None of it may go."""
-    return {line for line, _ in _routes(openapi)}
+    """What the routes take and give, of which types and values. None of it may go."""
+    lines = list(_routes(openapi))
+    always = {f"{line} always" for line, needed in lines if needed and " gives " in line}
+    return {line for line, _ in lines} | always
 
 
 def demands(openapi):
     """What a caller must send. Nothing may join it on an old route."""
     return {line for line, needed in _routes(openapi) if needed and " gives " not in line}
+
+
+def payloads():
+    """By event type and version, each field and value, and whether a stored one must have it."""
+    schemas = {
+        f"{name} {kind.schema_version}": kind.model_json_schema()
+        for name, kind in PAYLOAD_TYPES.items()
+    }
+    return {name: dict(_fields(schema, schema, "")) for name, schema in schemas.items()}
 
 
 def _commands(command, path):
@@ -52,6 +64,7 @@ def _routes(openapi):
             yield route, False
             for each in operation.get("parameters", ()):
                 yield f"{route} takes {each['in']} {each['name']}", each["required"]
+                yield from _fields(openapi, each["schema"], f"{route} takes {each['name']} ")
             bodies = {f"gives {status}": body for status, body in operation["responses"].items()}
             for part, body in (bodies | {"takes body": operation.get("requestBody", {})}).items():
                 for content in body.get("content", {}).values():
@@ -63,6 +76,10 @@ def _fields(document, schema, prefix):
         reference, schema = schema["$ref"], document
         for part in reference.split("/")[1:]:
             schema = schema[part]
+    if "type" in schema:
+        yield f"{prefix}<{schema['type']}>", False
+    for value in schema.get("enum", ()):
+        yield f"{prefix}={value}", False
     inner = (schema.get("items"), schema.get("additionalProperties"), *schema.get("anyOf", ()))
     for each in inner:
         if isinstance(each, dict):

@@ -4,6 +4,7 @@ import gzip
 import subprocess
 
 import pytest
+from sqlalchemy import text
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
@@ -33,18 +34,35 @@ def histories(recording, pattern="*"):
     ]
 
 
+_SCHEMA = text("""
+    SELECT format('%s.%s %s', table_name, column_name, data_type)
+    FROM information_schema.columns WHERE table_schema = 'public'
+    UNION SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+    UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+    UNION SELECT concat(tablename, policyname, qual, with_check) FROM pg_policies
+    UNION SELECT concat(grantee, table_name, column_name, privilege_type)
+    FROM information_schema.column_privileges WHERE table_schema = 'public'
+""")
+
+
+async def schema_of(url):
+    """A revision that was edited after its release leaves a saved database behind a new one."""
+    async with Database(url) as database, database.glance() as connection:
+        return set(await connection.scalars(_SCHEMA))
+
+
 def test_there_is_a_recording():
     assert RELEASES
 
 
 @pytest.mark.parametrize("recording", RELEASES, ids=lambda path: path.name)
-@pytest.mark.parametrize("pattern", ["mind", "tick-*", "idea-*", "decision-*"])
+@pytest.mark.parametrize("pattern", ["mind", "tick-*", "idea-*", "decision-*", "upkeep-*"])
 async def test_saved_histories_replay(recording, pattern):
     replayer = Replayer(
         workflows=WORKFLOWS, workflow_runner=sandbox(), data_converter=pydantic_data_converter
     )
     saved = histories(recording, pattern)
-    assert len(saved) >= (1 if pattern == "decision-*" else 2)
+    assert len(saved) >= (1 if pattern in ("decision-*", "upkeep-*") else 2)
     for history in saved:
         await replayer.replay_workflow(history)
 
@@ -77,6 +95,7 @@ async def test_a_saved_database_migrates_verifies_and_reads(recording, postgres,
         [psql, "--quiet", "--set=ON_ERROR_STOP=1", url], input=dump, capture_output=True, check=True
     )
     logins = await provision(url, "secret")
+    assert await schema_of(url) == await schema_of(store.admin_url)
     async with Database(logins["owner"]) as database, database.snapshot() as connection:
         listed = await list_thoughts(connection, SITE, status=None, before=None, limit=100)
         assert (await verify(connection, rebuild=True)).votes > 0
@@ -89,4 +108,6 @@ async def test_a_saved_database_migrates_verifies_and_reads(recording, postgres,
 def test_a_saved_snapshot_restores(recording, tmp_path):
     world = World(tmp_path)
     (tmp_path / "config.toml").unlink()
-    assert world.command("restore", str(recording / "snapshot"), "--verify")["events"] > 100
+    restored = world.command("restore", str(recording / "snapshot"), "--verify")
+    assert restored["events"] > 100
+    assert restored["pieces"] > 1
