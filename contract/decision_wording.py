@@ -11,9 +11,10 @@ STATUS: Final[dict[DecisionStatus, str]] = {
     "decided": "It is decided.",
     "failed": "It could not be decided.",
 }
+NO_LOCAL_MODEL: Final = "No model on your own machines can voice the agents, so nothing was sent."
 _OBSTACLE: Final[dict[Obstacle, str]] = {
     "no_model": "No model can voice the agents just now.",
-    "no_local_model": "No model on your own machines can voice the agents, so nothing was sent.",
+    "no_local_model": NO_LOCAL_MODEL,
     "no_budget": "Its ballot could cost up to {needed}, which is more than it may spend.",
     "too_long": "The question and its options do not fit the context of any model.",
     "unmoderated": "No moderator could read it, so it went no further.",

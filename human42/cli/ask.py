@@ -15,6 +15,7 @@ from contract import decision_wording, wording
 from contract.decisions import CONTEXT_MAX_CHARS, DecisionView, NewDecision, NewDocument
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest, Unavailable
+from contract.recovery_wording import unstated
 from contract.steps import BROKER_QUEUE
 from contract.text import quote_for_terminal
 from human42.cli.layout import Entry, agent_name, entries
@@ -26,6 +27,7 @@ from substrate.store import decisions
 from substrate.store.database import DatabaseUnavailable
 from substrate.store.incidents import is_held
 from substrate.store.log import appending
+from substrate.store.recovery import paid_calls_wait_since
 
 _POLL_SECONDS: Final = 0.25
 _REPORTS: Final = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
@@ -58,7 +60,13 @@ async def ask(out: Output, asking: Asking) -> None:
             decision = await decisions.ask(log, new)
             if await is_held(log.connection, BROKER_QUEUE):
                 out.aside.print("The mind is held, so this waits for `human42 resume`.")
-        await tell_decision(out, owner, decision, asking.reports, wait=True)
+            if since := await paid_calls_wait_since(log.connection):
+                out.aside.print(unstated(since))
+        try:
+            await tell_decision(out, owner, decision, asking.reports, wait=True)
+        except asyncio.CancelledError:
+            out.suggest("\nIt carries on. Follow it with:", f"show {decision} --wait")
+            raise
 
 
 async def publish(out: Output, decision: str) -> None:
@@ -101,7 +109,11 @@ async def tell_decision(
         _write_report(path, view)
         out.say(Entry("Report", str(path)))
     if view.failure:
-        remedy = "Check the models and the cap, or change --max-cost or --seats."
+        remedy = (
+            "Set local = true on a provider that is yours, or leave out --local-only."
+            if view.failure == decision_wording.NO_LOCAL_MODEL
+            else "Check the models and the cap, or change --max-cost or --seats."
+        )
         out.fail(Unavailable(view.failure, remedy, commands=["doctor"]), {"decision": view.wire()})
     out.done(view.wire(), [f"show {view.id}"])
 
@@ -147,6 +159,7 @@ def _write_report(path: Path, view: DecisionView) -> None:
 def _story(view: DecisionView) -> Iterator[tuple[str, RenderableType]]:
     names = {seat.agent: agent_name(seat.agent, seat.hue) for seat in view.seats}
     yield "question", Entry("Question", quoted(view.question))
+    yield "id", Entry("Decision", view.id)
     for number, use in enumerate(view.context):
         yield (
             f"context/{number}",
@@ -192,4 +205,3 @@ def _result(view: DecisionView) -> Iterator[RenderableType]:
     yield Entry("Models", f"{', '.join(view.models)} (families: {', '.join(view.families)})")
     yield Entry("Cost", wording.dollars(view.cost_micros))
     yield from entries("Note", view.notes)
-    yield Entry("Decision", view.id)

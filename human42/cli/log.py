@@ -12,6 +12,7 @@ from contract.errors import InvalidRequest, nearest
 from contract.events import PAYLOAD_TYPES
 from contract.shape import rfc3339
 from contract.views import EventList
+from human42.cli.control import owners_database
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.stack.address import NotRunning
@@ -79,7 +80,7 @@ def _line(event: Event) -> Text:
 
 
 async def verify_log(out: Output, *, rebuild: bool) -> None:
-    async with as_owner() as owner, owner.database.snapshot() as connection:
+    async with owners_database(out) as database, database.snapshot() as connection:
         with out.console.status("Checking the log…"):
             verified = await verify(connection, rebuild=rebuild)
     out.say(

@@ -73,7 +73,8 @@ class Output:
             print(message)
             sys.exit(_MISUSED)
         helping = f"{self._command} --help".strip()
-        error = InvalidRequest(message, "See how the command is used.", commands=[helping])
+        cause = message.replace("Value error, ", "")
+        error = InvalidRequest(cause, "See how the command is used.", commands=[helping])
         self.fail(error, status=_MISUSED)
 
     def _print_json(self, body: dict[str, Any], commands: Sequence[str]) -> None:

@@ -65,6 +65,8 @@ async def restore(
         *entries("Redacted", restored.redacted),
         *entries("Note", notes),
     )
+    if since:
+        out.suggest("If nothing was spent:", "spent 0")
     out.suggest("Start it with:", "up")
     out.done(restored.wire() | {"notes": notes}, ["up", *(["spent --help"] if since else [])])
 

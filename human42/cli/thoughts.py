@@ -79,6 +79,8 @@ async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:
         if view.wait and (hindrance := view.wait.hindrance):
             reasons = " ".join(f"{name}: {TROUBLE[t.reason]}." for name, t in troubles.items())
             remedy = _REMEDY[hindrance].format(role=ROLE_NEEDED[view.stage], troubles=reasons)
+            if any(trouble.reason == "restored" for trouble in troubles.values()):
+                remedy += " Run `human42 spent DOLLARS`."
             entries[hindrance] = Entry("Waiting", view.wait.message, remedy)
         out.say(*(line for key, line in entries.items() if key not in told))
         told.update(entries)

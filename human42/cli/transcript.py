@@ -34,6 +34,8 @@ def transcript(thought: ThoughtView) -> dict[str, RenderableType]:
 def _entries(thought: ThoughtView) -> Entries:
     yield "text", Entry("Thought", quoted(thought.text))
     yield "received", Entry("Received", f"{rfc3339(thought.received_at)} as {thought.id}")
+    if thought.redacted:
+        yield "redacted", Entry("Redacted", wording.REDACTED)
     if thought.refusal:
         yield "refused", Entry("Moderated", Text(thought.refusal.message, "red"))
     elif thought.stage != "moderating":

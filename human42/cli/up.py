@@ -11,6 +11,7 @@ from contract.budget_wording import NEWS_TYPES, news
 from contract.control import HOLDS
 from contract.control_wording import state
 from contract.errors import Human42Error
+from contract.recovery_wording import unstated
 from human42.cli.access import way_in
 from human42.cli.output import Output, runnable
 from human42.stack.address import Address
@@ -23,6 +24,7 @@ from substrate.settings.secret_files import require_provider_keys
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.incidents import open_incidents
 from substrate.store.log import EventFilter, now, read_events
+from substrate.store.recovery import paid_calls_wait_since
 
 FIRST_THOUGHT = 'think "Put a free water fountain in every park" --wait'
 _NEWS_SECONDS = 2
@@ -132,6 +134,7 @@ async def _announce(out: Output, address: Address, folders: Folders) -> None:
         link = await way_in(database, address)
         async with database.glance() as connection:
             holds = [each for each in await open_incidents(connection) if each.kind in HOLDS]
+            since = await paid_calls_wait_since(connection)
     places = {
         "Observatory": address.url,
         "Sign in": link,
@@ -141,6 +144,8 @@ async def _announce(out: Output, address: Address, folders: Folders) -> None:
     if holds:
         out.say("", *map(state, holds))
         out.suggest("Let it carry on with:", "resume")
+    if since:
+        out.say("", unstated(since))
     out.say("", "The world is running." if holds else "The mind is awake.", "")
     for label, place in places.items():
         if place:

@@ -18,11 +18,10 @@ from substrate.archive.places import Folder, fault_in, read_manifest
 from substrate.archive.tombstones import remembered_tombstones
 from substrate.settings.folders import Folders
 from substrate.store.log import Log
-from substrate.store.recovery import hold_paid_calls, read_recovery
+from substrate.store.recovery import hold_paid_calls, paid_calls_wait_since
 from substrate.store.redaction import erase_redacted_patches, redact_in
 from substrate.store.tables import decisions, thoughts
 from substrate.store.verify import verify
-from substrate.store.world import read_parameters
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,13 @@ async def restore_into(
     await hold_paid_calls(connection, last.taken_at)
     if thorough:
         await verify(connection)
-    recovery = await read_recovery(connection, await read_parameters(connection))
     return Restored(
         events=last.events,
         head=last.head,
         taken_at=last.taken_at,
         pieces=len(chain.pieces),
         redacted=tuple(redacted),
-        spending_unstated_since=recovery.spending_unstated_since,
+        spending_unstated_since=await paid_calls_wait_since(connection),
     )
 
 

@@ -9,7 +9,15 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Final, Self
 
 from pydantic import Field, TypeAdapter, ValidationError
-from pydantic_monty import Monty, MontyCrashedError, MontyError, OSPolicy, ResourceLimits
+from pydantic_monty import (
+    Monty,
+    MontyCrashedError,
+    MontyError,
+    MontyRuntimeError,
+    MontySyntaxError,
+    OSPolicy,
+    ResourceLimits,
+)
 
 from contract import hooks
 from contract.text import Untrusted, cleaned, shortened
@@ -89,8 +97,15 @@ class HookSandbox:
         except MontyCrashedError as error:
             raise HookFaulted("time" if error.timed_out else "memory", "It was stopped.") from None
         except MontyError as error:
-            raise HookFaulted(_FAULT_OF.get(type(error.exception()), "error"), str(error)) from None
+            fault = _FAULT_OF.get(type(error.exception()), "error")
+            raise HookFaulted(fault, f"{_where(error, source)}{error}") from None
         return _reacted(answer, len(view["ideas"]))
+
+
+def _where(error: MontyError, source: str) -> str:
+    frames = error.traceback() if isinstance(error, MontyRuntimeError | MontySyntaxError) else []
+    own = [frame.line for frame in frames if frame.line <= len(source.splitlines())]
+    return f"line {own[-1]}: " if own else ""
 
 
 def _reacted(answer: object, ideas: int) -> Reacted:

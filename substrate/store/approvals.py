@@ -100,13 +100,15 @@ async def offer(log: Log, task: Task) -> None:
 async def approve(log: Log, thought: str, commit: str = "") -> Task:
     """`commit` is the start of the one that the owner has read. Returns the task as it was."""
     task = await _task_of(log.connection, thought)
+    read = commit.strip().lower()
+    if read and task.kind == "proposal":
+        raise InvalidRequest("That is a proposal, which has no commit.", "Check the id.")
     if task.stage == "queued":
         await log.append(task.event(e.ProposalAccepted))
     elif task.stage == "awaiting_approval":
         offered = task.latest(e.TaskOffered).commit
-        if is_outdated(task, await read_circumstances(log.connection)) or not offered.startswith(
-            commit.strip().lower()
-        ):
+        outdated = is_outdated(task, await read_circumstances(log.connection))
+        if outdated or not offered.startswith(read):
             raise Conflict(
                 "The patch, or the roster under it, has changed.",
                 "Read it again once it has been checked.",
@@ -115,6 +117,12 @@ async def approve(log: Log, thought: str, commit: str = "") -> Task:
         await log.append(task.event(e.TaskApproved, commit=offered, via="owner"))
     elif not _is_approved(task):
         raise _not_now(task, "approved")
+    elif (approved := task.last(e.TaskApproved)) and not approved.commit.startswith(read):
+        raise Conflict(
+            f"It has been approved already, as another commit: {approved.commit[:12]}.",
+            "Read what was approved.",
+            commands=[f"show {task.thought}"],
+        )
     return task
 
 

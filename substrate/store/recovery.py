@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict
 from contract.events import DrillCompleted, LedgerRestated
-from contract.parameters import Parameters, Shares
+from contract.parameters import Shares
 from contract.recovery import CopyView, DrillView, PlaceName, RecoveryView
 from contract.vocabulary import SubCap
 from substrate.store.log import Log, latest_event, now
@@ -17,11 +17,10 @@ from substrate.store.tables import copies, unstated_spending
 from substrate.store.world import read_parameters
 
 
-async def read_recovery(connection: AsyncConnection, parameters: Parameters) -> RecoveryView:
+async def read_recovery(connection: AsyncConnection) -> RecoveryView:
     made = select(copies.c.place, copies.c.seq, copies.c.verified_at).order_by(copies.c.place)
     logged = await latest_event(connection, DrillCompleted)
     drill = logged and logged.decoded()
-    paid = any(not model.prices.free for model in parameters.models)
     return RecoveryView(
         copies=tuple(
             CopyView(
@@ -35,7 +34,7 @@ async def read_recovery(connection: AsyncConnection, parameters: Parameters) -> 
         drill=DrillView(at=logged.occurred_at, place=drill.place, passed=drill.passed)
         if logged and isinstance(drill, DrillCompleted)
         else None,
-        spending_unstated_since=await unstated_since(connection) if paid else None,
+        spending_unstated_since=await paid_calls_wait_since(connection),
     )
 
 
@@ -58,6 +57,12 @@ async def copy_failures(connection: AsyncConnection) -> list[str]:
     """For the owner alone, since a cause may name a folder or a bucket."""
     failed = select(copies.c.failure).where(copies.c.failure.is_not(None))
     return list(await connection.scalars(failed.order_by(copies.c.place)))
+
+
+async def paid_calls_wait_since(connection: AsyncConnection) -> datetime | None:
+    since = await unstated_since(connection)
+    models = (await read_parameters(connection)).models if since else ()
+    return since if any(not model.prices.free for model in models) else None
 
 
 async def unstated_since(connection: AsyncConnection) -> datetime | None:

@@ -43,7 +43,7 @@ async def read_status(connection: AsyncConnection) -> StatusView:
         models=await _models(connection, means, roster),
         unstaffed=unstaffed(means.parameters.models),
         budget=await _budget(connection, means),
-        recovery=await read_recovery(connection, means.parameters),
+        recovery=await read_recovery(connection),
         incidents=tuple(await open_incidents(connection)),
         waiting_for=await world.absent_processes(connection),
     )

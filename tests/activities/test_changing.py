@@ -2,7 +2,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from contract.errors import Conflict
+from contract.errors import Conflict, InvalidRequest
 from contract.events import MindAwakened
 from human42.research.replay import replay_log
 from substrate.bundle.reading import Bundle
@@ -193,6 +193,8 @@ async def test_a_proposal_waits_for_the_owner_and_lapses(store, provider, clock)
         ]
         assert [(await mind.carry_on(each)).status for each in thoughts] == ["queued"] * 3
         async with appending(store.owner) as log:
+            with pytest.raises(InvalidRequest, match="no commit"):
+                await approvals.approve(log, thoughts[0], "abc123")
             await approvals.approve(log, thoughts[0])
             await approvals.reject(log, thoughts[1], "They fall.")
             assert [

@@ -127,7 +127,7 @@ def test_a_contributor_writes_tries_and_applies_an_agent_and_its_bad_hook_harms_
     path = world.command("agents", "new", "Night-Watch", "--hook")["path"]
     hook = world.home / "night-watch.py"
     hook.write_text("def react(ideas, outcomes, memory):\n    return [1 / 0]\n")
-    assert "ZeroDivisionError" in world.run("agents", "apply", path).stderr
+    assert "line 2: ZeroDivisionError" in world.run("agents", "apply", path).stderr
     # It passes its checks, whose ideas have small ids, and then loops on every real one.
     looping = "    while ideas[0]['id'] > 30:\n        pass\n    return [2 for idea in ideas]\n"
     hook.write_text(f"def react(ideas, outcomes, memory):\n{looping}")
