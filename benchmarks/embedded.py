@@ -47,8 +47,7 @@ async def verdict(home: Path) -> None:
             )
             ratios.append(waited[-1] / in_models)
             print(f"  {thought['status']} in {waited[-1]:.0f} s: {text}", flush=True)
-    figure("thought to verdict", waited, " s", at_most=120)
-    figure("thought to verdict, against the aim", waited, " s", at_most=60)
+    figure("thought to verdict", waited, " s", at_most=45)
     figure("as a multiple of the time inside its model calls", ratios, "x")
 
 

@@ -216,7 +216,6 @@ async def test_a_paid_thought_goes_first_and_the_log_still_replays(market, store
     oldest, *_, second, first, third, gone = [await store.pool(f"Idea {n}") for n in range(8)]
 
     async def hasten(thought):
-        await market.wake()
         return await payer.spend(thought, "front")
 
     for thought in (first, second, third, gone):

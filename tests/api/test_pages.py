@@ -120,6 +120,7 @@ async def test_the_form_sends_follows_and_withdraws(visit, store):
     for process in ("engine", "broker"):
         async with getattr(store, process).transaction() as connection:
             await show_presence(connection, process)
+    await store.sql("UPDATE presence SET seen_at = now() + interval '1 day'")
     client = visit()
     assert "Your words will be public" in await page(client, "/")
     landed = await client.post("/", data={"text": "Plant a park"}, follow_redirects=True)

@@ -121,7 +121,9 @@ async def test_the_queries_and_the_migrations_agree_on_the_columns(store):
         "SELECT table_name, column_name FROM information_schema.columns "
         "WHERE table_schema = 'public'"
     )
-    described = {(table.name, c.name) for table in tables.metadata.tables.values() for c in table.c}
+    described = {
+        (table.name, c.name) for table in tables.events.metadata.tables.values() for c in table.c
+    }
     assert described - set(map(tuple, rows)) == set()
 
 

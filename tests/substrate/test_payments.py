@@ -323,7 +323,6 @@ async def test_whatever_happens_the_ledger_balances_and_agrees_with_stripe(marke
                 stripe.change(chance.choice(refunds), "refund.updated", status="canceled")
                 stripe.change(chance.choice(disputes), "charge.dispute.closed", status="won")
             case "spend":
-                await market.wake()
                 await chance.choice(payers).spend(await store.pool(f"Idea {step}"), "front")
             case "tick":
                 await market.room.run_tick()

@@ -102,6 +102,8 @@ class Market:
         async with self.store.broker.transaction() as connection:
             for process in PROCESSES:
                 await show_presence(connection, process)
+        # Nothing here renews it, and a test must not depend on how long it takes.
+        await self.store.sql("UPDATE presence SET seen_at = now() + interval '1 day'")
 
     async def settle(self):
         await settle_orders(self.store.broker)
