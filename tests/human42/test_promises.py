@@ -7,7 +7,6 @@ import pytest
 
 from contract.events import PAYLOAD_TYPES, Payload
 from substrate.settings.loading import load_settings
-from tests.support.market import markets
 from tests.support.record import RELEASES
 from tests.support.surface import demands, names, offers, payloads
 
@@ -26,8 +25,8 @@ def test_no_command_flag_setting_or_export_has_gone(release):
 
 
 @each_release
-async def test_the_routes_give_no_less_and_demand_no_more(release, store, provider):
-    async with markets(store, provider) as make, (await make()).client() as visitor:
+async def test_the_routes_give_no_less_and_demand_no_more(release, make_market):
+    async with (await make_market()).client() as visitor:
         old, new = described(release), (await visitor.get("/openapi.json")).json()
     assert "GET /v1/thoughts/{id} gives 200 votes.stance" in offers(old)
     assert offers(old) - offers(new) == set()
