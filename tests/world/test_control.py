@@ -181,10 +181,13 @@ def test_a_kill_with_every_server_down_lasts_through_a_restart(world, shared_pro
 
 
 def test_the_loss_of_temporal_is_an_incident_that_closes_by_itself(world, outside):
+    # A slow restart in an earlier test may have been an outage too.
+    eventually(lambda: not world.get("/v1/status")["incidents"])
+    earlier = len(outside.titles("/phone"))
     with world.frozen("temporal"):
-        eventually(lambda: "The engine is down" in outside.titles("/phone"))
+        eventually(lambda: "The engine is down" in outside.titles("/phone")[earlier:])
         assert "outage" in [each["kind"] for each in world.get("/v1/status")["incidents"]]
-    eventually(lambda: "The engine is back" in outside.titles("/phone"))
+    eventually(lambda: "The engine is back" in outside.titles("/phone")[earlier:])
     beats_on(outside, 1)
     assert world.command("incidents")["faultySeconds"] > 0
     assert "open for" in world.command("digest")["text"]
