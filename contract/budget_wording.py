@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Final, TypeVar
 
 from contract import events
+from contract.figures import counted, dollars, exact_dollars, signed
 from contract.parameters import Prices
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from contract.views import BudgetView, FitView, ModelView, SpendView, StatusView, SubCapView
 from contract.vocabulary import Failure, Rung
-from contract.wording import counted, dollars, exact_dollars, signed
 
 Key = TypeVar("Key")
 

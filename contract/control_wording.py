@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Final
 
 from contract.control import IncidentKind, IncidentList, IncidentView, Queue
-from contract.wording import counted, moment
+from contract.figures import counted, moment
 
 KIND: Final[dict[IncidentKind, str]] = {
     "killed": "Stopped",

@@ -3,7 +3,8 @@
 from typing import Final
 
 from contract.decisions import ContextUse, Convened, DecisionStatus, DecisionView, Obstacle, Ranked
-from contract.wording import counted, dollars, refusal, signed
+from contract.figures import counted, dollars, signed
+from contract.wording import refusal
 
 STATUS: Final[dict[DecisionStatus, str]] = {
     "asked": "It is waiting to be seated.",

@@ -8,12 +8,13 @@ from contract import control_wording as control
 from contract import events as e
 from contract import recovery, recovery_wording
 from contract.control import Fault, IncidentList
+from contract.figures import counted, dollars, moment
 from contract.messages import DeliveryView, Message, Week
 from contract.money import UNCLAIMED
 from contract.money_wording import in_currency
 from contract.tasks import CHANGE
 from contract.views import StatusView
-from contract.wording import IDLE, counted, dollars, moment
+from contract.wording import IDLE
 
 REPORTED: Final = (
     *money.NEWS_TYPES,

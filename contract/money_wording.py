@@ -2,9 +2,10 @@
 
 from typing import Final
 
+from contract.figures import counted, dollars, exact_dollars
 from contract.money import DELIVERY_HOURS, Item, RefundReason
 from contract.money_views import AwaitedPayment, LinkView, Movement, OrderView, Runway
-from contract.wording import counted, dollars, exact_dollars, refusal
+from contract.wording import refusal
 
 # Stripe counts these in whole units. It counts ISK, UGX, HUF and TWD in hundredths all the same.
 _ZERO_DECIMAL: Final = frozenset(

@@ -5,9 +5,10 @@ from typing import Final
 
 from contract import events as e
 from contract import tasks
+from contract.figures import counted
 from contract.signals import SIGNAL_MEANINGS
 from contract.views import ThoughtView
-from contract.wording import PROHIBITED, counted
+from contract.wording import PROHIBITED
 
 STATUS: Final[dict[tasks.TaskStatus, str]] = {
     "unstaffed": "Needs a patch",

@@ -13,6 +13,7 @@ from contract import (
     budget_wording,
     control_wording,
     decision_wording,
+    figures,
     message_wording,
     money_wording,
     recovery_wording,
@@ -64,6 +65,7 @@ _TEMPLATES.filters |= {
 }
 _TEMPLATES.globals |= {
     "wording": wording,
+    "figures": figures,
     "money": budget_wording,
     "paying": money_wording,
     "recovery": recovery_wording,

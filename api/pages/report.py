@@ -6,7 +6,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from api.pages.render import rendered
-from contract import decision_wording, wording
+from contract import decision_wording, figures, wording
 from contract.decisions import DecisionView
 from contract.text import quote_for_markdown as quoted
 
@@ -43,7 +43,7 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
             ["---"] * (len(decision.options) + 2),
         ]
         rows += [
-            [v.agent, *map(wording.signed, v.scores), quoted(v.rationale)] for v in decision.votes
+            [v.agent, *map(figures.signed, v.scores), quoted(v.rationale)] for v in decision.votes
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     else:
@@ -59,7 +59,7 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
         *(f"{quoted(use.name)}: {decision_wording.context_use(use)}." for use in decision.context),
         f"Models: {', '.join(decision.models) or 'none'}.",
         f"Families: {', '.join(decision.families) or 'none'}.",
-        f"Asked {wording.moment(decision.asked_at)}.",
-        f"Cost: {wording.dollars(decision.cost_micros)}.",
+        f"Asked {figures.moment(decision.asked_at)}.",
+        f"Cost: {figures.dollars(decision.cost_micros)}.",
     ]
     yield from ("## The record", "\n".join(f"- {fact}" for fact in facts))

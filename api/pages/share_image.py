@@ -10,7 +10,7 @@ from typing import Final
 
 from PIL import Image, ImageDraw, ImageFont
 
-from contract import wording
+from contract import figures, wording
 from contract.text import quote_for_terminal, shortened
 from contract.views import ThoughtView
 from contract.vocabulary import STANCE_MAX
@@ -68,7 +68,7 @@ def _draw_stances(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
     for stance in range(-STANCE_MAX, STANCE_MAX + 1, 5):
         x = WIDTH / 2 + stance * step
         pen.line(_scaled(x, _AXIS_Y, x, _AXIS_Y + 10), _RULE, 2 * _SCALE)
-        _write(pen, x, _AXIS_Y + 38, wording.signed(stance), "Regular", 24, _DIM, anchor="ms")
+        _write(pen, x, _AXIS_Y + 38, figures.signed(stance), "Regular", 24, _DIM, anchor="ms")
     hues = {seat.agent: seat.hue for seat in thought.committees[-1].seats}
     votes = thought.votes or ()
     rise = min(42, 84 / max(max(Counter(vote.stance for vote in votes).values()) - 1, 1))

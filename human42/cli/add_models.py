@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest
-from contract.wording import counted, dollars
+from contract.figures import counted, dollars
 from human42.cli.layout import Entry, entries
 from human42.cli.models import registry_row, registry_table
 from human42.cli.output import Output

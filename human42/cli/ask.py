@@ -11,7 +11,7 @@ from typing import Final
 from rich.console import RenderableType
 from rich.text import Text
 
-from contract import decision_wording, wording
+from contract import decision_wording, figures, wording
 from contract.decisions import CONTEXT_MAX_CHARS, DecisionView, NewDecision, NewDocument
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest, Unavailable
@@ -203,5 +203,5 @@ def _result(view: DecisionView) -> Iterator[RenderableType]:
         yield Entry("Dissent", decision_wording.NO_DISSENT)
     yield Entry("Blocked", ", ".join(view.blocked) or "nobody")
     yield Entry("Models", f"{', '.join(view.models)} (families: {', '.join(view.families)})")
-    yield Entry("Cost", wording.dollars(view.cost_micros))
+    yield Entry("Cost", figures.dollars(view.cost_micros))
     yield from entries("Note", view.notes)

@@ -9,7 +9,7 @@ from pathlib import Path
 from temporalio.service import RPCError
 
 from contract.errors import InvalidRequest
-from contract.wording import counted, size
+from contract.figures import counted, size
 from human42.cli.layout import entries
 from human42.cli.output import Output
 from human42.research.replay import replay_histories, replay_log

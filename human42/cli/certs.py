@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from rich.table import Table
 
 from contract.errors import Conflict, InvalidRequest
-from contract.wording import counted
+from contract.figures import counted
 from human42.cli.output import Output
 from substrate.gate.authority import Authority, Issued
 from substrate.gate.identity import GATE, LOCAL_RUNNER, Duty, Identity

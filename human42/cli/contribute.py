@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from contract import wording
+from contract import figures
 from contract.agent import HUE_MAX, AgentFile
 from contract.agent_file import InvalidAgentFile, parse_agent_file
 from contract.agent_schema import SCHEMA
@@ -130,10 +130,10 @@ async def try_out(out: Output, path: Path, typed: str) -> None:
     (tried,) = [Tried.model_validate_json(line) async for line in errand]
     move_milli, effect = await _hook_effect(agent, tried)
     likeness = tried.nearest_likeness_milli / 1000
-    theirs = wording.signed(tried.nearest_score_milli / 1000, 1)
-    vote = f"{wording.signed(tried.stance)} on {tried.model}: "
+    theirs = figures.signed(tried.nearest_score_milli / 1000, 1)
+    vote = f"{figures.signed(tried.stance)} on {tried.model}: "
     out.say(
-        Entry("Score", f"{wording.signed(tried.score_milli / 1000, 1)}, from its values alone"),
+        Entry("Score", f"{figures.signed(tried.score_milli / 1000, 1)}, from its values alone"),
         Entry("Hook", effect),
         Entry(
             "Vote",
@@ -143,7 +143,7 @@ async def try_out(out: Output, path: Path, typed: str) -> None:
         Entry(
             "Nearest", f"{tried.nearest}, whose values are {likeness:.2f} alike, scores {theirs}"
         ),
-        Entry("Cost", wording.dollars(tried.cost_micros)),
+        Entry("Cost", figures.dollars(tried.cost_micros)),
     )
     moved = {} if move_milli is None else {"hookMoveMilli": move_milli}
     out.done(tried.wire() | moved, [f"agents apply {shlex.quote(str(path.absolute()))}"])
@@ -159,5 +159,5 @@ async def _hook_effect(agent: AgentFile, tried: Tried) -> tuple[int | None, str]
             second = await sandbox.run(agent.hook.unquoted, view, first.memory)
     except HookFaulted as faulted:
         return None, f"It fails: {quote_for_terminal(faulted.detail)}"
-    once, twice = (wording.signed(each.moves_milli[0] / 1000, 1) for each in (first, second))
+    once, twice = (figures.signed(each.moves_milli[0] / 1000, 1) for each in (first, second))
     return first.moves_milli[0], f"moves that by {once} at first sight, and by {twice} a tick later"

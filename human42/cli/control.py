@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from contract import control_wording as wording
 from contract.errors import NotFound
-from contract.wording import moment
+from contract.figures import moment
 from human42.cli.kill import require_world
 from human42.cli.layout import Entry
 from human42.cli.output import Output

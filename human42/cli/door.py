@@ -1,6 +1,6 @@
 """`human42 ban`, `unban` and `overturn`."""
 
-from contract.wording import moment
+from contract.figures import moment
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import as_owner

@@ -12,7 +12,7 @@ from typing import Final
 from pydantic import ValidationError
 from rich.text import Text
 
-from contract import wording
+from contract import figures, wording
 from contract.chain import sha256_hex
 from contract.dollars import MICROS_PER_USD, typed_usd
 from contract.errors import InvalidRequest
@@ -117,10 +117,10 @@ def _say_fork(out: Output, name: str, forked: Forked) -> None:
     out.say(
         Entry(
             name.capitalize(),
-            Text(f"{forked.changed} of {wording.counted(compared, 'verdict')} changed", "bold"),
-            f", over {wording.counted(forked.ticks, 'tick')}",
+            Text(f"{forked.changed} of {figures.counted(compared, 'verdict')} changed", "bold"),
+            f", over {figures.counted(forked.ticks, 'tick')}",
         ),
-        Entry("Answers", f"{answers}; {wording.dollars(forked.cost_micros)}"),
+        Entry("Answers", f"{answers}; {figures.dollars(forked.cost_micros)}"),
     )
     for each in forked.verdicts:
         if each.changed or not (each.recorded and each.forked):
@@ -183,9 +183,9 @@ def _progress_file(folders: Folders, settings: Settings, task: Task) -> Path:
 
 
 def _say_measures(out: Output, measures: Measures) -> None:
-    out.say(f"{wording.counted(measures.rows, 'row')}, with 95% intervals:", "")
+    out.say(f"{figures.counted(measures.rows, 'row')}, with 95% intervals:", "")
     for name, each in measures.rates.items():
-        cost = "" if each.cost_micros is None else f"  {wording.dollars(each.cost_micros)}"
+        cost = "" if each.cost_micros is None else f"  {figures.dollars(each.cost_micros)}"
         out.say(f"  {_RATES[name]:<36} {each.rate:6.1%}  ({each.low:.0%} to {each.high:.0%}){cost}")
     out.say("")
     if measures.task == "verdicts":
@@ -201,4 +201,4 @@ def _say_measures(out: Output, measures: Measures) -> None:
                 "Talk", f"votes mended: {measures.votes_mended}, broken: {measures.votes_broken}"
             ),
         )
-    out.say(Entry("Cost", wording.dollars(measures.cost_micros)))
+    out.say(Entry("Cost", figures.dollars(measures.cost_micros)))

@@ -7,8 +7,8 @@ from typing import Final
 
 from contract import message_wording as wording
 from contract.errors import Conflict, Unavailable
+from contract.figures import moment
 from contract.messages import MessageView
-from contract.wording import moment
 from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output

@@ -9,10 +9,10 @@ from rich.text import Text
 
 from contract import budget_wording as money
 from contract.errors import Unavailable
+from contract.figures import exact_dollars
 from contract.parameters import ModelCard
 from contract.text import quote_for_terminal
 from contract.views import CheckedModel, ModelView
-from contract.wording import exact_dollars
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner

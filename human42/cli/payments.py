@@ -9,9 +9,9 @@ from typing import Literal
 from rich.text import Text
 
 from contract import money_wording
+from contract.figures import counted, moment
 from contract.money_views import Runway
 from contract.views import BudgetView
-from contract.wording import counted, moment
 from human42.cli.layout import Entry
 from substrate.payments.pace import LEAST_ALLOWANCE, scheduled_reads
 from substrate.settings.folders import Folders

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contract.dollars import micros_at_least, typed_usd
+from contract.figures import counted, exact_dollars, moment, size
 from contract.recovery_wording import PLACE, unstated
-from contract.wording import counted, exact_dollars, moment, size
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.stack.database_only import database_only

@@ -7,9 +7,9 @@ from rich.text import Text
 
 from contract import budget_wording as money
 from contract import control_wording, recovery_wording
+from contract.figures import dollars
 from contract.steps import ENGINE_QUEUE
 from contract.views import BudgetView, ModelView
-from contract.wording import dollars
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner

@@ -6,7 +6,7 @@ from typing import Final
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from contract import wording
+from contract import figures, wording
 from contract.shape import rfc3339
 from contract.tasks import TaskView
 from contract.text import Untrusted, quote_for_terminal, quote_lines_for_terminal
@@ -50,7 +50,7 @@ def _entries(thought: ThoughtView) -> Entries:
     if thought.expiry:
         yield "expired", Entry("Expired", thought.expiry.message)
     if thought.verdict:
-        yield "cost", Entry("Cost", wording.dollars(thought.cost_micros))
+        yield "cost", Entry("Cost", figures.dollars(thought.cost_micros))
         if wording.on_embedded_models(thought.votes or ()):
             yield "caveat", Entry("Note", Text(wording.EMBEDDED_CAVEAT, "dim"))
         if thought.raisable_at_tick is not None:

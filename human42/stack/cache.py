@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from contract.errors import Unavailable
-from contract.wording import size
+from contract.figures import size
 from human42.stack.progress import Progress
 from substrate.settings.folders import FILLED, is_filled
 

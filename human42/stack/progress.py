@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from contract.wording import size
+from contract.figures import size
 from substrate.settings.folders import Folders
 from substrate.settings.setup import Setup, post_setup
 

@@ -18,7 +18,7 @@ from contract import events as e
 from contract.bundle import Enclosed, Manifest, SharedCall, SharedText
 from contract.chain import sha256_hex
 from contract.errors import InvalidRequest
-from contract.wording import counted
+from contract.figures import counted
 from mind.chronicle import Chronicle
 from substrate.bundle.reading import LINE_START, STATE
 from substrate.store.database import AnyRow

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Final, get_args
 
 from contract.errors import Human42Error
+from contract.figures import counted
 from contract.message_wording import REPORTED, digest, message_about, topic_answered_by
 from contract.messages import Message
-from contract.wording import counted
 from substrate.notify.channels import SEND_SECONDS, send
 from substrate.settings.owning import Channel, Messages, Weekday
 from substrate.settings.schema import Settings

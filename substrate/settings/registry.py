@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Final, Literal
 
 from contract.dollars import MICROS_PER_USD, micros_of
+from contract.figures import dollars
 from contract.parameters import ModelCard, Parameters, Prices
 from contract.vocabulary import EMBEDDED_PROVIDER, THINKING_ROLES, LicenceClass, ModelRole, SubCap
-from contract.wording import dollars
 from mind import lineage
 from mind.allowance import paced_micros
 from mind.budget import THINKING_TOKENS, assessment_micros, committee_micros

@@ -6,7 +6,7 @@ from typing import Final
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract import money_wording, wording
+from contract import figures, money_wording, wording
 from contract.live import Line, LiveAgent, LiveCommittee, LiveState, LiveThought, LiveWorld
 from contract.parameters import Norms, Parameters
 from contract.text import shortened
@@ -122,7 +122,7 @@ def _reveal(committee: CommitteeView) -> Iterator[Line]:
             label=wording.voted(vote.stance),
             said=vote.rationale,
             stance=vote.stance,
-            mark=wording.signed(vote.stance),
+            mark=figures.signed(vote.stance),
         )
     if (at := committee.closed_at) and (verdict := committee.verdict):
         yield Line(act="verdict", at=at, label=wording.verdict(verdict), outcome=verdict.outcome)

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Final
 
 from contract.errors import Human42Error
+from contract.figures import size
 from contract.vocabulary import THINKING_ROLES
-from contract.wording import size
 from human42.cli.checks.check import Check, either
 from human42.stack.address import find_deployment
 from human42.stack.ollama import chat_model_folder

@@ -11,10 +11,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events as e
 from contract.dollars import micros_of, typed_usd
 from contract.errors import Conflict, InvalidRequest, NotFound
+from contract.figures import moment
 from contract.money import STRIPE, UNCLAIMED, credits_of
 from contract.money_wording import in_currency
 from contract.text import printable
-from contract.wording import moment
 from substrate.payments.pace import is_confirming
 from substrate.settings.payments import Stripe
 from substrate.store.log import Log, now

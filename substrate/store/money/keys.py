@@ -11,10 +11,10 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict, InvalidRequest, NotFound, RateLimited
+from contract.figures import counted
 from contract.money import KEY_QUOTA_MAX, KEYS_PER_ACCOUNT
 from contract.money_views import KeyView
 from contract.text import Untrusted, cleaned, printable
-from contract.wording import counted
 from substrate.store.log import now
 from substrate.store.money.accounts import digest_of
 from substrate.store.money.tables import api_keys, key_uses
