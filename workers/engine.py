@@ -78,7 +78,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
         await asyncio.gather(
             worker.run(),
-            repeat(Keeper(client, database).keep_mind, 0.5),
+            repeat(Keeper(client, database, settings.temporal_retention_days).keep_mind, 0.5),
             repeat(Foreman(client, database).wake_tasks, _TASK_SECONDS),
             repeat(watch_repository, settings.tick.reconcile_seconds),
             repeat(forget_blobs, _FORGET_SECONDS),

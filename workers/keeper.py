@@ -5,28 +5,19 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Final
 
-from google.protobuf.duration_pb2 import Duration
-from temporalio.api.enums.v1 import IndexedValueType
-from temporalio.api.namespace.v1 import NamespaceConfig
-from temporalio.api.operatorservice.v1 import (
-    AddSearchAttributesRequest,
-    ListSearchAttributesRequest,
-)
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, UpdateNamespaceRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
 
 from contract import events, steps
 from contract.steps import DecisionRef, MindState
 from substrate.store.database import Database
 from substrate.store.decisions import open_decisions
 from substrate.store.world import PRESENCE_SECONDS, show_presence
+from workers.namespace import prepare_namespace
 from workflows.calling import DECISION_PRIORITY, TICK_PRIORITY
 from workflows.decision import Decision
 from workflows.mind import Mind
 
-RETENTION: Final = timedelta(days=7)
 # Gathers a burst of thoughts into one signal.
 _GATHER_SECONDS: Final = 0.1
 _RPC_TIMEOUT: Final = timedelta(seconds=5)
@@ -44,17 +35,13 @@ _NEWS: Final = {
         events.LedgerRestated,
     )
 }
-_ATTRIBUTES: Final = {
-    steps.TICK_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
-    steps.IDEA_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
-    steps.STAGE_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
-}
 
 
 class Keeper:
-    def __init__(self, client: Client, database: Database) -> None:
+    def __init__(self, client: Client, database: Database, retention_days: int | None) -> None:
         self._client = client
         self._database = database
+        self._retention_days = retention_days
 
     async def keep_mind(self) -> None:
         """Runs until Temporal or the database is lost."""
@@ -65,8 +52,8 @@ class Keeper:
                 news.set()
 
         async with self._database.listening(on_event) as listener:
+            await prepare_namespace(self._client, self._retention_days)
             # Whatever happened while nobody listened is news too.
-            await self._prepare_namespace()
             await self._wake_mind()
             while not listener.is_closed():
                 async with self._database.transaction() as connection:
@@ -114,30 +101,3 @@ class Keeper:
             start_signal=steps.LOOK_SIGNAL,
             rpc_timeout=_RPC_TIMEOUT,
         )
-
-    async def _prepare_namespace(self) -> None:
-        client, namespace = self._client, self._client.namespace
-        described = await client.workflow_service.describe_namespace(
-            DescribeNamespaceRequest(namespace=namespace), timeout=_RPC_TIMEOUT
-        )
-        # An operator who has chosen to keep histories longer is left alone.
-        if described.config.workflow_execution_retention_ttl.ToTimedelta() < RETENTION:
-            ttl = Duration(seconds=int(RETENTION.total_seconds()))
-            await client.workflow_service.update_namespace(
-                UpdateNamespaceRequest(
-                    namespace=namespace,
-                    config=NamespaceConfig(workflow_execution_retention_ttl=ttl),
-                )
-            )
-        known = await client.operator_service.list_search_attributes(
-            ListSearchAttributesRequest(namespace=namespace)
-        )
-        missing = {n: kind for n, kind in _ATTRIBUTES.items() if n not in known.custom_attributes}
-        if missing:
-            try:
-                await client.operator_service.add_search_attributes(
-                    AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
-                )
-            except RPCError as error:
-                if error.status != RPCStatusCode.ALREADY_EXISTS:
-                    raise

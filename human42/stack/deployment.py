@@ -3,10 +3,8 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
 from typing import Final
 
-from google.protobuf.duration_pb2 import Duration
 from sqlalchemy import text
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.service import RPCError
@@ -27,12 +25,11 @@ from substrate.settings.secret_files import require_provider_keys
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.provision import Role
+from workers.namespace import retention
 from workers.temporal import connect_to
 
 USUAL_GATE_PORT: Final = 7443
 _NAMESPACE_SECONDS: Final = 30
-# The engine raises this to what it needs.
-_FIRST_RETENTION: Final = timedelta(days=1)
 
 
 async def prepare(settings: Settings, folders: Folders, progress: Progress) -> Address:
@@ -112,9 +109,9 @@ def _deployable(settings: Settings) -> Settings:
 
 async def ensure_namespace(settings: Settings) -> None:
     if not await temporal.serves(settings):
-        retention = Duration(seconds=int(_FIRST_RETENTION.total_seconds()))
         wanted = RegisterNamespaceRequest(
-            namespace=settings.temporal_namespace, workflow_execution_retention_period=retention
+            namespace=settings.temporal_namespace,
+            workflow_execution_retention_period=retention(settings.temporal_retention_days),
         )
         with suppress(RuntimeError, RPCError):
             client = await connect_to(settings)

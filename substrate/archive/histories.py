@@ -1,4 +1,4 @@
-"""Copies each closed workflow's history out of Temporal, which keeps it for only a week."""
+"""Copies each closed workflow's history out of Temporal, which keeps it for only some days."""
 
 import asyncio
 import gzip

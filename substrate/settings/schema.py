@@ -238,6 +238,8 @@ class Settings(Section):
     """`host:port` of a Temporal server to use instead of the embedded one."""
     temporal_namespace: Name = "default"
     """Its namespace. One world to a namespace."""
+    temporal_retention_days: int | None = Field(None, ge=1, le=3650)
+    """How long Temporal keeps a closed workflow. Left out, 7 days, unless it keeps them longer."""
     temporal_tls: TemporalTls | None = None
     """For a Temporal server that speaks TLS."""
     temporal_ui_url: WebAddress | None = None

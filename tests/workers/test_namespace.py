@@ -1,0 +1,24 @@
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+
+from human42.stack.programs import TEMPORAL, fetch_program
+from human42.stack.supervisor import Supervisor
+from human42.stack.temporal import start_temporal
+from substrate.settings.folders import Folders
+from tests.support.store import quiet
+from workers.namespace import prepare_namespace
+
+
+async def test_a_retention_that_is_set_holds_and_otherwise_a_longer_one_is_left(tmp_path):
+    folders = Folders(tmp_path, Folders.from_environment().cache)
+    async with Supervisor(folders, quiet()) as supervisor:
+        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
+        temporal = await start_temporal(programs, folders, supervisor, "default")
+        client, kept = await Client.connect(temporal.address), []
+        for setting in (None, 30, None, 2, None):
+            await prepare_namespace(client, setting)
+            described = await client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace="default")
+            )
+            kept.append(described.config.workflow_execution_retention_ttl.ToTimedelta().days)
+    assert kept == [7, 30, 30, 2, 7]

@@ -1,0 +1,61 @@
+"""What a world needs of its Temporal namespace: a retention, and three search attributes."""
+
+from datetime import timedelta
+from typing import Final
+
+from google.protobuf.duration_pb2 import Duration
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.namespace.v1 import NamespaceConfig
+from temporalio.api.operatorservice.v1 import (
+    AddSearchAttributesRequest,
+    ListSearchAttributesRequest,
+)
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, UpdateNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from contract import steps
+
+_USUAL_RETENTION_DAYS: Final = 7
+_RPC_TIMEOUT: Final = timedelta(seconds=5)
+_ATTRIBUTES: Final = {
+    steps.TICK_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
+    steps.IDEA_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+    steps.STAGE_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+}
+
+
+def retention(days: int | None) -> Duration:
+    return Duration(seconds=int(timedelta(days or _USUAL_RETENTION_DAYS).total_seconds()))
+
+
+async def prepare_namespace(client: Client, retention_days: int | None) -> None:
+    await _set_retention(client, retention_days)
+    await _add_attributes(client)
+
+
+async def _set_retention(client: Client, days: int | None) -> None:
+    described = await client.workflow_service.describe_namespace(
+        DescribeNamespaceRequest(namespace=client.namespace), timeout=_RPC_TIMEOUT
+    )
+    kept, wanted = described.config.workflow_execution_retention_ttl, retention(days)
+    # With no setting, an operator who has chosen to keep histories longer is left alone.
+    if kept.seconds < wanted.seconds or (days and kept != wanted):
+        config = NamespaceConfig(workflow_execution_retention_ttl=wanted)
+        await client.workflow_service.update_namespace(
+            UpdateNamespaceRequest(namespace=client.namespace, config=config)
+        )
+
+
+async def _add_attributes(client: Client) -> None:
+    known = await client.operator_service.list_search_attributes(
+        ListSearchAttributesRequest(namespace=client.namespace)
+    )
+    if missing := {n: kind for n, kind in _ATTRIBUTES.items() if n not in known.custom_attributes}:
+        try:
+            await client.operator_service.add_search_attributes(
+                AddSearchAttributesRequest(namespace=client.namespace, search_attributes=missing)
+            )
+        except RPCError as error:
+            if error.status != RPCStatusCode.ALREADY_EXISTS:
+                raise
