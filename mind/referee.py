@@ -5,13 +5,12 @@ from typing import Any, Final
 
 from contract import events as e
 from contract.chain import ballot_id, commitment
-from contract.parameters import RULES_VERSION
 from mind.ballot import has_quorum
 from mind.chronicle import Chronicle
 from mind.docket import TickInputs, attend, draw_docket
 
 # When a rule changes, the earlier one stays, and is chosen here by a tick's recorded version.
-RULES_VERSIONS: Final = (RULES_VERSION,)
+RULES_VERSIONS: Final = (1,)
 _SHOWN_CHARS: Final = 200
 
 

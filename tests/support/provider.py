@@ -1,4 +1,4 @@
-"""A scripted OpenAI-compatible server: the only stand-in that the tests use."""
+"""A scripted OpenAI-compatible server, which stands in for a model provider."""
 
 import hashlib
 import json
@@ -61,6 +61,12 @@ def number_from(*words):
 
 def vote(stance, rationale="It suits what I value."):
     return {"rationale": rationale, "stance": stance, "forecast": 0}
+
+
+def own_vote(call, rationale="It suits what I value."):
+    """Mostly for it, and with a forecast of its own, so that standing moves."""
+    stance, forecast = (number_from(call.thought, call.agent, each) for each in range(2))
+    return vote(stance % 13 - 2, rationale) | {"forecast": forecast % 21 - 10}
 
 
 def scores(call, score_of):

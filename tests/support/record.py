@@ -3,13 +3,13 @@
 A recording is never replaced. It stands for what users of that release have stored.
 """
 
+import argparse
 import asyncio
 import gzip
 import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
 from tests.support.market import Payer, sign_in_at
-from tests.support.provider import Gate, Provider, Raw, usual_reply, vote
+from tests.support.provider import Gate, Provider, Raw, own_vote, usual_reply, vote
 from tests.support.stripe import CREDITS, TIP, Stripe
 from tests.support.surface import names, payloads
 from tests.support.world import OPEN_DOOR, World, eventually, scripted_config, section
@@ -42,6 +42,7 @@ least_ticks = 1
 
 
 def live_a_little(world, provider):
+    provider.script("vote", lambda call: own_vote(call) | {"stance": 6})
     provider.script("moderation", {"class": "crime"}, "Forge the receipts")
     provider.script("vote", vote(-6, "It would flood."), "Pave the river")
     provider.script("vote", {}, "Baffle every voter")
@@ -159,4 +160,6 @@ def main(name):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser("make fixtures", description=__doc__)
+    parser.add_argument("release", help="the name of a new folder in fixtures/")
+    main(parser.parse_args().release)

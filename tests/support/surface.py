@@ -41,7 +41,9 @@ def payloads():
 def _commands(command, path):
     yield path
     for parameter in command.params:
-        yield from (f"{path} {spelling}" for spelling in parameter.opts)
+        yield from (
+            f"{path} {spelling}" for spelling in (*parameter.opts, *parameter.secondary_opts)
+        )
     for name, each in getattr(command, "commands", {}).items():
         yield from _commands(each, f"{path} {name}")
 
