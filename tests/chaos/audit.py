@@ -1,7 +1,9 @@
 """What must be true of a world afterwards, whatever was done to it."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from datetime import datetime
+from itertools import zip_longest
 
 from substrate.repo.git import git_line
 from tests.support.world import VERDICTS, eventually
@@ -50,7 +52,7 @@ def audit(scene, *, long):
 def _was_put_to_the_test(figures):
     """A cap that is never neared holds by itself, and so does a ledger in which nothing is sold."""
     assert figures["charged"] > figures["daily cap"] / 2, figures
-    assert figures["orders"] >= 5, figures
+    assert figures["orders delivered"] >= 5, figures
     assert figures["expired"] <= figures["thoughts"] / 20, figures
 
 
@@ -63,6 +65,7 @@ def _thoughts(scene, events):
     texts = Counter(scene.world.thought(thought)["text"] for thought in injected)
     assert set(scene.accepted.values()) <= set(injected), "an accepted thought was lost"
     assert set(texts.values()) == {1}, "a thought that was sent again was taken twice"
+    assert not _payloads(events, "thought.joined"), "a thought that was sent again joined itself"
     ends = Counter(each["thought"] for each in _payloads(events, *VERDICTS, "idea.expired"))
     assert ends == Counter(injected), "a thought has no end, or two"
     return {"thoughts": len(injected), "expired": len(_payloads(events, "idea.expired"))}
@@ -96,10 +99,28 @@ def _spending(scene, events):
     by_day = Counter()
     for call in _payloads(events, "call.recorded"):
         by_day[call["issuedAt"].partition("T")[0]] += call["costMicros"]
-    billed = sum(scene.provider.bills)
-    assert 0 < billed <= by_day.total(), "the provider billed what the ledger does not know of"
+    # Request by request, since worst-case charges for other calls would hide a lost one.
+    billed, charged = defaultdict(list), defaultdict(list)
+    for request, micros in scene.provider.bills:
+        billed[_asked(request)].append(micros)
+    for request, micros in scene.world.sql("SELECT request, cost_micros FROM calls"):
+        charged[_asked(json.loads(request))].append(micros)
+    assert billed, "no paid call was made"
+    for asked, bills in billed.items():
+        pairs = zip_longest(sorted(bills)[::-1], sorted(charged[asked])[::-1], fillvalue=0)
+        assert all(bill <= charge for bill, charge in pairs), f"billed and not charged: {asked}"
+    assert sum(map(sum, charged.values())) == by_day.total(), "the log and the ledger differ"
     assert max(by_day.values()) <= scene.daily_cap_micros, "the cap was passed"
-    return {"billed": billed, "charged": by_day.total(), "daily cap": scene.daily_cap_micros}
+    return {
+        "paid calls": len(scene.provider.bills),
+        "billed": sum(map(sum, billed.values())),
+        "charged": by_day.total(),
+        "daily cap": scene.daily_cap_micros,
+    }
+
+
+def _asked(request):
+    return json.dumps([request.get(part) for part in ("model", "messages", "seed")], sort_keys=True)
 
 
 def _ledger(scene, events):
@@ -111,15 +132,19 @@ def _ledger(scene, events):
     placed = Counter(each["order"] for each in _payloads(events, "order.placed"))
     ends = Counter(each["order"] for each in _payloads(events, "order.delivered", "order.refunded"))
     assert ends == placed, "an order has no end, or two"
-    return {"payments": len(credited), "orders": len(placed)}
+    delivered = len(_payloads(events, "order.delivered"))
+    return {"payments": len(credited), "orders": len(placed), "orders delivered": delivered}
 
 
 def _standing(scene, events):
     given = sum(each["standing"] for each in _payloads(events, "agent.admitted"))
     ((held,),) = scene.world.sql("SELECT sum(standing) FROM agents")
+    moves = [each["moves"] for each in _payloads(events, "standing.moved")]
+    assert moves, "standing never moved"
     assert held == given, "standing was made or destroyed"
+    assert not any(sum(each.values()) for each in moves), "a transfer does not balance"
     assert not _payloads(events, "agent.quarantined"), "an agent was blamed for a fault"
-    return {}
+    return {"transfers of standing": len(moves)}
 
 
 def _proof(scene, events):

@@ -51,9 +51,15 @@ def catalogue(*, own_disk):
 
 @contextmanager
 def signalled(name, number, scene):
-    with suppress(psutil.NoSuchProcess):
-        scene.world.process(name).send_signal(number)
-    yield
+    # Or else it would start the process again at once.
+    supervisor = psutil.Process(scene.world.supervisor.pid)
+    supervisor.suspend()
+    try:
+        with suppress(psutil.NoSuchProcess):
+            scene.world.process(name).send_signal(number)
+        yield
+    finally:
+        supervisor.resume()
 
 
 @contextmanager

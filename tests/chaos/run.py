@@ -22,9 +22,8 @@ from tests.support.stripe import Stripe
 from tests.support.world import eventually
 
 _BRIEF_SECONDS = 4
-# Some outlast every timeout: a call's, a runner's, a heartbeat's and an idle transaction's.
-_LONG_SECONDS = (12, 35)
-_LONG_CHANCE = 0.08
+# Outlasts the timeouts of a call, a runner, a heartbeat and an idle transaction.
+_LONG_SECONDS = 35
 _OVERLAP_CHANCE = 0.25
 _RECOVERY_SECONDS = 180
 _LONG_RUN_FAULTS = 50
@@ -47,7 +46,9 @@ def run(home, seed, count, only=None):
                 with traffic.flowing(scene, traffic.visitor, traffic.reader, payer):
                     for number, name in enumerate(names, 1):
                         print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)
-                        _suffer(scene, faults[name], chance)
+                        # In the second round every fault is long.
+                        long = len(faults) < number <= 2 * len(faults)
+                        _suffer(scene, faults[name], chance, long=long)
                 settle(scene)
                 return audit(scene, long=count >= _LONG_RUN_FAULTS)
         except BaseException:
@@ -58,11 +59,9 @@ def run(home, seed, count, only=None):
             scene.provider.stop()
 
 
-def _suffer(scene, fault, chance):
+def _suffer(scene, fault, chance, *, long):
     before, overlaps = chance.random(), chance.random() < _OVERLAP_CHANCE
-    seconds = chance.uniform(
-        *_LONG_SECONDS if chance.random() < _LONG_CHANCE else (0, _BRIEF_SECONDS)
-    )
+    seconds = _LONG_SECONDS if long else chance.uniform(0, _BRIEF_SECONDS)
     time.sleep(before)
     with fault(scene):
         time.sleep(seconds)

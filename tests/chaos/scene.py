@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from tests.support.changing import plan, weights
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
-from tests.support.provider import Provider, Raw, number_from, vote
+from tests.support.provider import Provider, Raw, own_vote
 from tests.support.stripe import Stripe
 from tests.support.world import OPEN_DOOR, World, scripted_config, section
 
@@ -25,7 +25,7 @@ class Billing(Provider):
         self.trouble = None
         self.bills = []
         votes, edits = itertools.count(), itertools.count()
-        self.script("vote", lambda call: vote(_stance(call), f"sealed-{next(votes)}"))
+        self.script("vote", lambda call: own_vote(call, f"sealed-{next(votes)}"))
         self.script("plan", plan(("set_weights", "amygdala")))
         self.script("set_weights", lambda call: weights(urgency=next(edits) % 10 - 10))
         self.script("grade", {"reason": "It did.", "grade": "helped"})
@@ -34,12 +34,8 @@ class Billing(Provider):
         reply = self.trouble or super().answer(call)
         reply = reply if isinstance(reply, Raw) else reply(call)
         if call.body["model"] == _PAID and (usage := reply.body.get("usage")):
-            self.bills.append(sum(usage.values()) * _MICROS_PER_TOKEN)
+            self.bills.append((call.body, sum(usage.values()) * _MICROS_PER_TOKEN))
         return reply
-
-
-def _stance(call):
-    return 3 + number_from(call.thought, call.agent) % 8
 
 
 @dataclass
