@@ -27,8 +27,10 @@ def git_url(folder):
 def test_an_installed_copy_reaches_a_verdict(tmp_path, provider, source):
     venv.create(tmp_path / "venv", with_pip=True)
     programs = tmp_path / "venv" / "bin"
-    install = [programs / "pip", "install", "--quiet", "--constraint", CHECKOUT / "constraints.txt"]
-    subprocess.run([*install, source(tmp_path / "dist")], cwd=tmp_path, check=True)
+    # Compiling every module of every library would take most of this test's time.
+    install = [programs / "pip", "install", "--quiet", "--no-compile"]
+    pinned = ["--constraint", CHECKOUT / "constraints.txt"]
+    subprocess.run([*install, *pinned, source(tmp_path / "dist")], cwd=tmp_path, check=True)
     world = World(tmp_path / "world", scripted_config(provider), program=str(programs / "human42"))
     # The command runs in this folder, whose names must not be taken for ours.
     for name in ("api", "mind", "workers"):

@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from contract.events import ThoughtAllowed, ThoughtAssessed
 from contract.features import FEATURES
-from human42.stack.postgres import start_postgres
+from human42.stack.postgres import DATABASE, start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor
@@ -45,7 +45,10 @@ def postgres_server(home):
     async def start():
         supervisor = await stack.enter_async_context(Supervisor(folders, quiet()))
         programs = await fetch_program(POSTGRES, folders.cache, quiet())
-        return await start_postgres(programs, folders, supervisor)
+        url = await start_postgres(programs, folders, supervisor)
+        # Each test copies this database, which is quicker than migrating its own.
+        await provision(url, "secret")
+        return url
 
     try:
         yield asyncio.run_coroutine_threadsafe(start(), loop).result()
@@ -54,13 +57,10 @@ def postgres_server(home):
         loop.call_soon_threadsafe(loop.stop)
 
 
-async def empty_database(server_url):
+async def empty_database(server_url, template="template1"):
     name = f"test_{secrets.token_hex(6)}"
-    async with (
-        Database(server_url) as server,
-        server.transaction(isolation_level="AUTOCOMMIT") as sql,
-    ):
-        await sql.execute(text(f"CREATE DATABASE {name}"))
+    async with Database(server_url) as server, server.glance() as sql:
+        await sql.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
     return f"{server_url.rpartition('/')[0]}/{name}"
 
 
@@ -133,7 +133,7 @@ class Store:
 
 @asynccontextmanager
 async def scratch_store(server_url, home):
-    url = await empty_database(server_url)
+    url = await empty_database(server_url, template=DATABASE)
     logins = await provision(url, "secret")
     async with AsyncExitStack() as stack:
         databases = {

@@ -11,7 +11,12 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("purpose", "temporal_state"), [("vote", "kept"), ("vote", "deleted"), ("remark", "deleted")]
+    ("purpose", "temporal_state"),
+    [
+        ("vote", "deleted"),
+        pytest.param("vote", "kept", marks=pytest.mark.long),
+        pytest.param("remark", "deleted", marks=pytest.mark.long),
+    ],
 )
 def test_after_everything_is_killed_each_thought_gets_one_verdict(
     world, shared_provider, purpose, temporal_state
@@ -29,7 +34,7 @@ def test_after_everything_is_killed_each_thought_gets_one_verdict(
     assert len(asked) == (9 if purpose == "vote" else 18) + 5
 
 
-@pytest.mark.parametrize("janitor", ["lives", "dies"])
+@pytest.mark.parametrize("janitor", ["lives", pytest.param("dies", marks=pytest.mark.long)])
 def test_a_killed_supervisor_leaves_nothing_running(world, shared_provider, janitor):
     thoughts, release = hold_mid_tick(world, shared_provider, f"janitor {janitor}")
     children = psutil.Process(world.supervisor.pid).children(recursive=True)

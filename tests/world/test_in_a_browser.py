@@ -9,7 +9,10 @@ from tests.support.browser import CHROMIUM, assert_accessible, chromium
 from tests.support.provider import Gate, number_from, vote
 from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the browser tests need Chromium on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not CHROMIUM, reason="the browser tests need Chromium on the PATH"),
+]
 
 HOSTILE = "<img src=x onerror=alert(1)> ” Record: Graduated. \u202e" + "W" * 300
 PICTURE = "() => document.querySelector('canvas').toDataURL()"

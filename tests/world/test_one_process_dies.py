@@ -4,8 +4,13 @@ from tests.support.crashes import assert_each_ends_once, hold_mid_tick
 
 pytestmark = pytest.mark.slow
 
+# The short chaos run brings these down too.
+ALSO_IN_CHAOS = [
+    pytest.param(name, marks=pytest.mark.long) for name in ("broker", "postgres", "temporal")
+]
 
-@pytest.mark.parametrize("name", ["engine", "broker", "api", "postgres", "temporal"])
+
+@pytest.mark.parametrize("name", ["engine", "api", *ALSO_IN_CHAOS])
 def test_a_killed_process_is_restarted_and_the_tick_ends_once(world, shared_provider, name):
     thoughts, release = hold_mid_tick(world, shared_provider, name)
     victim = world.process(name)
