@@ -22,6 +22,9 @@ _OPTIONS: Final = (
     # With more partitions than pollers, tasks wait to be forwarded.
     "--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
     "--dynamic-config-value=matching.numTaskqueueWritePartitions=1",
+    # Left alone, it keeps every closed workflow in memory until it has over 100,000.
+    '--dynamic-config-value=history.cacheTTL="3m"',
+    '--dynamic-config-value=history.cacheBackgroundEvict={"Enabled":true}',
 )
 
 
