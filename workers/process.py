@@ -13,6 +13,7 @@ from typing import Any, Final, NoReturn
 
 import uvloop
 
+from substrate.garbage import collect_steadily
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings, Telemetry
 from substrate.telemetry.recording import set_sink
@@ -45,6 +46,7 @@ def _exporting(telemetry: Telemetry, process: str) -> Iterator[None]:
 
 def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     start_logging()
+    collect_steadily()
 
     async def until_told_to_stop() -> None:
         serving = asyncio.create_task(work)
