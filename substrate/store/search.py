@@ -32,5 +32,7 @@ async def newest_that_mention(
         rows = (await connection.execute(matching.order_by(latest.c.seq.desc()).limit(limit))).all()
         if len(rows) == limit:
             return rows
-    matches = select(func.thoughts_that_mention(words)).union(select(func.unnest(also)))
-    return (await connection.execute(newest.where(thoughts.c.id.in_(matches)).limit(limit))).all()
+    # An array, since for a join the planner expects many matches and reads every thought.
+    matches = func.array(select(func.thoughts_that_mention(words)).scalar_subquery())
+    wanted = newest.where(thoughts.c.id == any_(func.array_cat(matches, also)))
+    return (await connection.execute(wanted.limit(limit))).all()
