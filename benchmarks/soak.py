@@ -78,8 +78,7 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
 
 
 def _sample(world: World) -> dict[str, float]:
-    memory = {name: world.process(name).memory_info().rss / 1e6 for name in (*_OURS, "temporal")}
-    # Its shared buffers fill up to a fixed size, so only what each backend has to itself counts.
+    memory = {name: _own_bytes(world.process(name)) / 1e6 for name in (*_OURS, "temporal")}
     backends = world.process("postgres").children()
     memory["postgres"] = sum(map(_own_bytes, backends)) / 1e6
     ((stored, events),) = world.sql(
@@ -91,6 +90,7 @@ def _sample(world: World) -> dict[str, float]:
 
 
 def _own_bytes(process: psutil.Process) -> int:
+    """Not shared buffers, which fill to a fixed size, or libraries, which the kernel may drop."""
     with suppress(psutil.NoSuchProcess):
         memory = process.memory_info()
         return memory.rss - memory.shared
