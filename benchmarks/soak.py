@@ -79,8 +79,10 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
 
 def _sample(world: World) -> dict[str, float]:
     memory = {name: _own_bytes(world.process(name)) / 1e6 for name in (*_OURS, "temporal")}
-    backends = world.process("postgres").children()
-    memory["postgres"] = sum(map(_own_bytes, backends)) / 1e6
+    memory["postgres"] = 0
+    for backend in world.process("postgres").children():
+        with suppress(psutil.NoSuchProcess):
+            memory["postgres"] += _own_bytes(backend) / 1e6
     ((stored, events),) = world.sql(
         "SELECT pg_database_size(current_database()), seq FROM log_head"
     )
@@ -91,10 +93,8 @@ def _sample(world: World) -> dict[str, float]:
 
 def _own_bytes(process: psutil.Process) -> int:
     """Not shared buffers, which fill to a fixed size, or libraries, which the kernel may drop."""
-    with suppress(psutil.NoSuchProcess):
-        memory = process.memory_info()
-        return memory.rss - memory.shared
-    return 0
+    memory = process.memory_info()
+    return memory.rss - memory.shared
 
 
 async def idle(home: Path) -> None:
