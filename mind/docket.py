@@ -37,7 +37,7 @@ class TickInputs:
     last_served: Mapping[str, int]
 
     @cached_property
-    def scores_milli(self) -> dict[str, triage.Integers]:
+    def scores_milli(self) -> dict[str, triage.Scores]:
         """Each agent's natural scores, by place in the pool."""
         weights = triage.weights_of([member.values for member in self.roster.values()])
         rows = triage.roster_scores_milli(

@@ -22,6 +22,8 @@ MIN_SPREAD: Final = 25
 _NO_VALUES: Final = dict.fromkeys(FEATURES, 0)
 
 Integers = NDArray[np.int64]
+# They are clipped to the scale of stances, so they fit, and each tick has half as much to write.
+Scores = NDArray[np.int32]
 
 
 def deviations_milli(ideas: Sequence[tuple[Mapping[str, int], Norms]]) -> Integers:
@@ -36,13 +38,13 @@ def weights_of(roster: Sequence[Mapping[str, int]]) -> Integers:
     return _matrix(_NO_VALUES | dict(values) for values in roster)
 
 
-def natural_scores_milli(values: Mapping[str, int], deviations: Integers, gain: int) -> Integers:
+def natural_scores_milli(values: Mapping[str, int], deviations: Integers, gain: int) -> Scores:
     """One agent's, for each idea."""
-    scores: Integers = roster_scores_milli(weights_of([values]), deviations, gain)[0]
+    scores: Scores = roster_scores_milli(weights_of([values]), deviations, gain)[0]
     return scores
 
 
-def roster_scores_milli(weights: Integers, deviations: Integers, gain: int) -> Integers:
+def roster_scores_milli(weights: Integers, deviations: Integers, gain: int) -> Scores:
     """A row for each agent, and a column for each idea."""
     squares = (weights * weights).sum(axis=1).tolist()
     lengths_milli = np.array([[max(isqrt(each * MILLI**2), 1)] for each in squares], np.int64)
@@ -52,7 +54,7 @@ def roster_scores_milli(weights: Integers, deviations: Integers, gain: int) -> I
     scores = np.einsum("af,fi->ai", scaled, deviations.T.astype(np.float64, order="C"))
     scores /= lengths_milli
     np.clip(scores, -STANCE_MAX * MILLI, STANCE_MAX * MILLI, out=scores)
-    whole: Integers = scores.astype(np.int64)
+    whole: Scores = scores.astype(np.int32)
     return whole
 
 
@@ -72,7 +74,7 @@ def likeness_milli(one: Mapping[str, int], other: Mapping[str, int]) -> int:
     return int(a @ b) * MILLI**2 // max(isqrt(int(a @ a) * int(b @ b) * MILLI**2), 1)
 
 
-def allocate(agent: str, scores_milli: Integers, rules: TriageRules) -> Allocation:
+def allocate(agent: str, scores_milli: Scores, rules: TriageRules) -> Allocation:
     """Spends every point on the strongest reactions. Ties go to the older idea."""
     strengths = np.abs(scores_milli)
     count = min(rules.reactions, len(strengths))

@@ -53,7 +53,7 @@ async def try_agents(agents: Iterable[AgentFile], sandbox: HookSandbox) -> list[
     return complaints
 
 
-def _scores(agent: AgentFile) -> triage.Integers:
+def _scores(agent: AgentFile) -> triage.Scores:
     norms = shipped_norms(for_encoder=False)
     deviations = triage.deviations_milli([(features, norms) for features in _IDEAS])
     return triage.natural_scores_milli(agent.values, deviations, _RULES.gain)
