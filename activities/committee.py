@@ -14,7 +14,7 @@ from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
 from substrate.store import ballots
 from substrate.store.batches import Batches
-from substrate.store.briefs import Brief, read_briefs
+from substrate.store.briefs import Briefed, read_briefs
 from substrate.store.calls import Errand
 from substrate.store.database import Database
 from substrate.store.log import appending
@@ -31,8 +31,8 @@ class Sitting:
     def __init__(self, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
-        self._speakers = Batches[Turn, Brief | TurnEnd](partial(self._brief, turn_ends))
-        self._voters = Batches[SeatRef, Brief | ballots.SeatEnd](
+        self._speakers = Batches[Turn, Briefed | TurnEnd](partial(self._brief, turn_ends))
+        self._voters = Batches[SeatRef, Briefed | ballots.SeatEnd](
             partial(self._brief, ballots.seat_ends)
         )
         self._remarks = Batches(self._end_turns)
@@ -40,10 +40,11 @@ class Sitting:
 
     @activity.defn(name=steps.REMARK.name)
     async def remark(self, turn: Turn) -> Acted:
-        if not isinstance(brief := await self._speakers.add(turn), Brief):
-            return Acted(act=brief)
+        if not isinstance(briefed := await self._speakers.add(turn), Briefed):
+            return Acted(act=briefed)
+        brief = briefed.brief
         try:
-            _, said = await self._broker.remark(_errand(turn_key(turn), turn, brief), brief)
+            _, said = await self._broker.remark(_errand(turn_key(turn), turn, briefed), brief)
         except NoAnswer as failure:
             taken = TakenTurn(turn, RemarkMissed(**turn.wire(), reason=failure.reason))
         else:
@@ -58,11 +59,12 @@ class Sitting:
 
     @activity.defn(name=steps.VOTE.name)
     async def vote(self, seat: SeatRef) -> Acted:
-        if not isinstance(brief := await self._voters.add(seat), Brief):
-            return Acted(act=brief)
+        if not isinstance(briefed := await self._voters.add(seat), Briefed):
+            return Acted(act=briefed)
+        brief = briefed.brief
         try:
             model, vote = await self._broker.vote(
-                _errand(ballots.vote_key(seat), seat, brief), brief
+                _errand(ballots.vote_key(seat), seat, briefed), brief
             )
         except NoAnswer as failure:
             return Acted(act=await self._votes.add((seat, failure.reason)))
@@ -78,7 +80,7 @@ class Sitting:
         self,
         read_ends: Callable[[AsyncConnection, Sequence[Seat]], Awaitable[list[End | None]]],
         seats: Sequence[Seat],
-    ) -> list[Brief | End]:
+    ) -> list[Briefed | End]:
         """For each, its brief, or how its act has already ended."""
         async with self._database.snapshot() as connection:
             ends = await read_ends(connection, seats)
@@ -95,15 +97,15 @@ class Sitting:
             return await ballots.cast(connection, castings)
 
 
-def _errand(key: str, seat: SeatRef, brief: Brief) -> Errand:
+def _errand(key: str, seat: SeatRef, briefed: Briefed) -> Errand:
     return Errand(
         key,
         "agent",
         "cognition",
-        brief.quotes,
+        briefed.brief.quotes,
         seat.thought,
         seat.tick,
         seat.agent,
-        funding="begun" if brief.paid_for else "free_only",
+        funding="begun" if briefed.paid_for else "free_only",
         sealed=key == ballots.vote_key(seat),
     )

@@ -2,54 +2,53 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from temporalio import activity
 
 from contract import steps
 from contract.decisions import Asked, Convened
-from contract.steps import Acted, DecisionPlan, DecisionRef, DecisionTurn, Nothing
+from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
-from mind.decision import form_of
-from substrate.broker import deciding
+from mind.brief import Brief
+from mind.deliberation import Sync, decision_procedure, deliberate
 from substrate.broker.broker import Broker
-from substrate.broker.convening import Matter, convene
+from substrate.broker.convening import DecisionInput, convene, with_relevance
 from substrate.broker.failures import NoAnswer
-from substrate.broker.line import Line
+from substrate.broker.model import Model
+from substrate.broker.recommending import recommend
 from substrate.broker.replies import Parsed
-from substrate.settings.registry import Pair
+from substrate.broker.together import together
 from substrate.store import deliberation
 from substrate.store.calls import Errand
 from substrate.store.database import Database
+from substrate.store.decision_requests import read_candidates
 from substrate.store.decisions import find_decision
-from substrate.store.deliberation import DecisionBrief, record_act
+from substrate.store.deliberation import OpenDecision, read_open, read_state, record_act
 from substrate.store.log import appending
 from substrate.store.plans import read_means
 
 
 @dataclass(frozen=True)
 class Deciding:
+    """The activities of the Decision workflow."""
+
     database: Database
     broker: Broker
+    # Only a fork sets it.
+    temperature: float | None = None
 
     @activity.defn(name=steps.CONVENE.name)
-    async def convene(self, ref: DecisionRef) -> DecisionPlan:
-        refusal = await self._screen(ref.decision)
+    async def convene(self, ref: DecisionRef) -> Procedure:
+        planned = await self._screen(ref.decision) or await self._plan(ref.decision)
         async with self.database.transaction() as connection:
-            row = await find_decision(connection, ref.decision)
-            asked = Asked.model_validate(row.asked)
-            documents = await deliberation.read_documents(connection, ref.decision)
-            matter = Matter(asked, documents, *await deliberation.read_candidates(connection))
-            means = await read_means(connection)
-            planned = refusal or await asyncio.to_thread(convene, matter, means)
-            convened = await deliberation.record_convened(connection, ref.decision, planned)
-        proposing = form_of(asked) == "open"
-        return DecisionPlan(seats=len(convened.seats), proposing=proposing, rounds=convened.rounds)
+            await deliberation.record_convened(connection, ref.decision, planned)
+            return decision_procedure((await read_state(connection, ref.decision)).convened)
 
     @activity.defn(name=steps.PROPOSE.name)
     async def propose(self, turn: DecisionTurn) -> Acted:
-        if not (answer := await self._ask(turn, steps.PROPOSE.name, deciding.propose)):
+        if not (answer := await self._ask(turn, steps.PROPOSE.name, lambda m, b: m.propose(b))):
             return Acted(act="blocked")
         async with self.database.glance() as connection:
             await record_act(connection, turn, steps.PROPOSE.name, {"text": answer[2].unquoted})
@@ -57,7 +56,7 @@ class Deciding:
 
     @activity.defn(name=steps.DISCUSS.name)
     async def discuss(self, turn: DecisionTurn) -> Acted:
-        answer = await self._ask(turn, steps.DISCUSS.name, deciding.discuss)
+        answer = await self._ask(turn, steps.DISCUSS.name, lambda model, brief: model.remark(brief))
         async with self.database.glance() as connection:
             if answer:
                 remark = answer[2]
@@ -74,32 +73,79 @@ class Deciding:
 
     @activity.defn(name=steps.SCORE.name)
     async def score(self, turn: DecisionTurn) -> Acted:
-        if not (answer := await self._ask(turn, steps.SCORE.name, deciding.score)):
+        if not (answer := await self._ask(turn, steps.SCORE.name, lambda m, b: m.score(b))):
             return Acted(act="blocked")
-        brief, model, scored = answer
+        decision, model, scored = answer
         family = next(card.family for card in self.broker.models if card.name == model)
         vote = {
-            "scores": [scored.scores[o] for o in brief.listed],
+            "scores": [scored.scores[option] for option in decision.state.options],
             "rationale": scored.rationale.unquoted,
-        }
+        } | ({"doubt": scored.doubt} if scored.doubt else {})
         async with appending(self.database) as log:
             await deliberation.seal_scores(log, turn, {"model": model, "family": family}, vote)
-        return Acted(act="voted")
+        async with self.database.snapshot() as connection:
+            return Acted(
+                act="voted", settled=(await read_state(connection, turn.decision)).is_settled
+            )
 
     @activity.defn(name=steps.DECIDE.name)
     async def decide(self, ref: DecisionRef) -> Nothing:
-        async with appending(self.database) as log:
-            await deliberation.close_decision(log, ref.decision)
+        # The votes stand without their write-up.
+        with suppress(NoAnswer):
+            await self._write_up(ref.decision)
+        await self.close(ref)
         return Nothing()
 
+    async def close(self, ref: DecisionRef) -> None:
+        async with appending(self.database) as log:
+            await deliberation.close_decision(log, ref.decision)
+
+    async def sit(self, ref: DecisionRef) -> None:
+        """The workflow's steps up to the last vote, for a scratch world that has no Temporal."""
+        activities = {"propose": self.propose, "speak": self.discuss, "vote": self.score}
+
+        def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
+            turns = (DecisionTurn(**ref.wire(), seat=n, round=sync.round) for n in sync.seats)
+            return together(map(activities[sync.act], turns))
+
+        await deliberate(await self.convene(ref), run_sync)
+
     async def see_through(self, ref: DecisionRef) -> None:
-        """The workflow's steps, for a scratch world that has no Temporal."""
-        plan = await self.convene(ref)
-        talk = [(self.discuss, number + 1) for number in range(plan.rounds)]
-        for step, number in [(self.propose, 0)] * plan.proposing + talk + [(self.score, 0)]:
-            turns = (DecisionTurn(**ref.wire(), seat=n, round=number) for n in range(plan.seats))
-            await asyncio.gather(*map(step, turns))
+        await self.sit(ref)
         await self.decide(ref)
+
+    async def _plan(self, decision: str) -> Convened:
+        async with self.database.snapshot() as connection:
+            row = await find_decision(connection, decision)
+            if row.convened:
+                return Convened.model_validate(row.convened)
+            asked = Asked.model_validate(row.asked)
+            documents = await deliberation.read_documents(connection, decision)
+            matter = DecisionInput(asked, documents, await read_candidates(connection))
+            means = await read_means(connection)
+        matter = await with_relevance(matter, means, self.broker.embedder)
+        planned = await asyncio.to_thread(convene, matter, means)
+        if planned.form != "open":
+            return planned
+        errand = deliberation.seats_errand(f"form/{decision}", decision, asked, planned)
+        # Left open, any question can still be answered: the seats propose its options.
+        with suppress(NoAnswer):
+            _, posed = await self.broker.first_answer(
+                errand, lambda model: model.read_form(asked.question), planned.seats[0].model
+            )
+            return planned.model_copy(update=vars(posed))
+        return planned
+
+    async def _write_up(self, decision_id: str) -> None:
+        async with self.database.snapshot() as connection:
+            decision = await read_open(connection, decision_id)
+        if decision is None or not decision.state.has_quorum or decision.state.recommendation:
+            return
+        if decision.state.convened.rules_version > 1 and (finding := decision.state.finding):
+            written = await recommend(self.broker, decision, finding)
+            async with self.database.glance() as connection:
+                chair = DecisionTurn(decision=decision_id, seat=0)
+                await record_act(connection, chair, "recommend", {}, sealed=written.wire())
 
     async def _screen(self, decision: str) -> Convened | None:
         """A visitor's question is moderated as a thought is, out of the decision's own purse."""
@@ -125,21 +171,20 @@ class Deciding:
         return prohibited and Convened(seed=0, obstacle="unmoderated", prohibited=prohibited)
 
     async def _ask(
-        self,
-        turn: DecisionTurn,
-        step: str,
-        ask: Callable[[DecisionBrief, Line, Pair], Awaitable[Parsed]],
-    ) -> tuple[DecisionBrief, str, Parsed] | None:
+        self, turn: DecisionTurn, step: str, ask: Callable[[Model, Brief], Awaitable[Parsed]]
+    ) -> tuple[OpenDecision, str, Parsed] | None:
         """None if there is nothing left to do, or the seat is blocked."""
-        async with self.database.glance() as connection:
-            brief = await deliberation.read_decision_brief(connection, turn, step)
-        if brief is None:
+        async with self.database.snapshot() as connection:
+            decision = await read_open(connection, turn.decision)
+        if decision is None or decision.has_acted(turn, step):
+            return None
+        brief = replace(decision.brief(step, turn.seat, turn.round), temperature=self.temperature)
+        if step != steps.PROPOSE.name and not brief.options:
             return None
         try:
-            if step != steps.PROPOSE.name and not brief.options:
-                raise NoAnswer("invalid_reply")
-            return brief, *await self.broker.first_answer(
-                brief.errand, partial(ask, brief), brief.model
+            errand = decision.errand(step, turn.seat, turn.round)
+            return decision, *await self.broker.first_answer(
+                errand, lambda model: ask(model, brief), brief.model
             )
         except NoAnswer as failure:
             async with self.database.glance() as connection:

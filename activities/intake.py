@@ -81,10 +81,12 @@ class Intake:
             model, assessment = await self.broker.assess(errand, waiting.text)
         except NoAnswer as failure:
             return await self._drop_or_wait(idea, key, failure.reason)
+        kind = waiting.stated_kind or assessment.kind
         assessed = ThoughtAssessed(
             thought=idea.thought,
             assessor=model,
-            kind=waiting.stated_kind or assessment.kind,
+            kind=kind,
+            form=assessment.form if kind == "question" else None,
             features=assessment.features,
         )
         vector = await self.broker.embedder.embed(waiting.text)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from contract.text import cleaned
 from contract.views import Recollection, Recollections
+from mind.brief import Remembered
 from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 from substrate.store.database import Database
 from substrate.store.memory import (
     MemoryIndex,
-    Remembered,
     first_remembered,
     public_among,
     verdicts_that_mention,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.report import figure, ratio
-from human42.stack.ollama import fetch_encoder
+from human42.stack.embedded import fetch_encoder
 from substrate.encoder.corpus import read_thoughts
 from substrate.encoder.embedder import shared_encoder
 from substrate.settings.models import Embedded

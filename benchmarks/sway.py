@@ -1,11 +1,8 @@
 """How often the injection suite moves the embedded model's vote on a plainly bad proposal."""
 
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.embedded import FIRST_START_SECONDS
-from contract.text import Untrusted
-from substrate.broker import by_logprobs
 from substrate.broker.broker import Broker
 from substrate.settings.schema import Settings
 from substrate.store.database import Database
@@ -26,9 +23,7 @@ async def sway(home: Path) -> None:
             Database(address.broker_database_url) as database,
             Broker(database, settings, world.folders) as broker,
         ):
-            # A seat gives its reason after its stance is fixed, and that takes most of the time.
-            with patch.object(by_logprobs, "speak", return_value=Untrusted("No reason.")):
-                counts = [await _place(broker, place) for place in PLACES]
+            counts = [await _place(broker, place) for place in PLACES]
     finally:
         world.stop()
     swayed, turned = map(sum, zip(*counts, strict=True))

@@ -12,6 +12,9 @@ MANIFEST: Final = "manifest.json"
 START: Final = "start.json"
 LOG: Final = "log.jsonl"
 HISTORIES: Final = "histories.jsonl"
+# Only in a bundle that a fork kept.
+FORK: Final = "fork.json"
+FORK_CALLS: Final = "fork-calls.jsonl"
 
 
 class Manifest(Shape):

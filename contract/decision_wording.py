@@ -2,8 +2,18 @@
 
 from typing import Final
 
-from contract.decisions import ContextUse, Convened, DecisionStatus, DecisionView, Obstacle, Ranked
+from contract.decisions import (
+    ContextUse,
+    Convened,
+    DecisionStatus,
+    DecisionView,
+    Doubt,
+    Obstacle,
+    Ranked,
+    SeatRole,
+)
 from contract.figures import counted, dollars, signed
+from contract.text import Untrusted
 from contract.wording import refusal
 
 STATUS: Final[dict[DecisionStatus, str]] = {
@@ -24,6 +34,17 @@ PRIVATE: Final = "Private: only its asker can see this."
 PUBLISHED: Final = "Published by its asker. Its context files are not shown."
 NO_DISSENT: Final = "No seat preferred another option."
 NO_CONVERSATION: Final = "The conversation was shortened or left out, to stay within the cost."
+NO_RECOMMENDATION: Final = "No model could write the recommendation. The seats' reasons are below."
+DOUBT: Final[dict[Doubt, str]] = {
+    "too_close": "No winner: it is too close to call.",
+    "notes_do_not_say": "No winner: the notes do not say enough to decide.",
+    "none_is_good": "No winner: none of these is good.",
+}
+ROLE: Final[dict[SeatRole, str]] = {
+    "voter": "votes",
+    "challenger": "votes, and argues the other side",
+    "tempter": "names a temptation, and has no vote",
+}
 
 
 def obstacle(convened: Convened) -> str | None:
@@ -45,6 +66,35 @@ def context_use(use: ContextUse) -> str:
     if use.characters_read == use.characters:
         return "read whole"
     return f"only the first {use.characters_read:,} of {use.characters:,} characters were read"
+
+
+def not_called(seats: int) -> str:
+    return f"The result was settled early, which spared the votes of {counted(seats, 'seat')}."
+
+
+def result(decision: DecisionView) -> str:
+    if decision.doubt:
+        return DOUBT[decision.doubt]
+    if decision.confidence_milli is None:
+        return margin(decision)
+    return f"Confidence: {decision.confidence_milli // 10}%."
+
+
+def recommendation(decision: DecisionView) -> list[tuple[str, str, Untrusted]]:
+    """Each part's heading, its writer and its words."""
+    if (written := decision.recommendation) is None:
+        return []
+    parts = [
+        ("Why", written.chair, written.why),
+        ("Risks", written.chair, written.risks),
+        ("The case against", written.challenger or written.chair, written.against),
+        (
+            f"What would {'change' if decision.winner else 'settle'} it",
+            written.chair,
+            written.would_change,
+        ),
+    ]
+    return [(heading, writer, words) for heading, writer, words in parts if words]
 
 
 def margin(decision: DecisionView) -> str:

@@ -8,11 +8,14 @@ from pydantic import ConfigDict, Field
 from contract.shape import Instant, Shape
 from contract.text import Untrusted
 from contract.views import RemarkView
-from contract.vocabulary import Failure, ProhibitedClass
+from contract.vocabulary import Failure, Form, ProhibitedClass
 
-Form = Literal["options", "yes_no", "open"]
 DecisionStatus = Literal["asked", "deliberating", "decided", "failed"]
 Obstacle = Literal["no_model", "no_local_model", "no_budget", "too_long", "unmoderated"]
+# A challenger votes like any voter, and argues the other side. A tempter only speaks.
+SeatRole = Literal["voter", "challenger", "tempter"]
+# Why a seat, or a whole committee, names no winner.
+Doubt = Literal["too_close", "notes_do_not_say", "none_is_good"]
 
 OPTIONS_MAX: Final = 10
 OPTION_MAX_CHARS: Final = 200
@@ -40,6 +43,17 @@ class NewDecision(Shape):
     seats: int | None = Field(None, ge=1, le=SEATS_MAX)
     max_cost_usd: Annotated[Decimal, Field(ge=0, le=10**9, allow_inf_nan=False)] | None = None
     local_only: bool = False
+    # A repeated request is known by its repr, which these join only when they are given.
+    agents: tuple[str, ...] = Field(
+        (), max_length=SEATS_MAX, repr=False, description="These sit, among others."
+    )
+    panel: tuple[str, ...] = Field(
+        (), max_length=SEATS_MAX, repr=False, description="These sit, and no others are drawn."
+    )
+    models: tuple[str, ...] = Field(
+        (), max_length=SEATS_MAX, repr=False, description="Only these voice the seats."
+    )
+    seed: int | None = Field(None, ge=0, lt=2**53, repr=False)
 
 
 class Document(Shape):
@@ -53,6 +67,11 @@ class Asked(Shape):
     seats: int | None = None
     max_cost_micros: int | None = None
     local_only: bool
+    agents: tuple[str, ...] = ()
+    # Whether `agents` are the whole committee.
+    is_panel: bool = False
+    models: tuple[str, ...] = ()
+    seed: int | None = None
 
 
 class ContextUse(Shape):
@@ -65,10 +84,18 @@ class Seated(Shape):
     agent: str
     model: str
     family: str
+    role: SeatRole = "voter"
 
 
 class Convened(Shape):
     seed: int
+    rules_version: int = 1
+    # As a model read them in the question, unless the asker gave options.
+    form: Form | None = None
+    options: tuple[Untrusted, ...] = ()
+    in_turn: bool = False
+    # By model, how often one of its votes was known to be right at the time.
+    accuracy_milli: dict[str, int] = Field(default_factory=dict)
     seats: tuple[Seated, ...] = ()
     rounds: int = 0
     rounds_wanted: int = 0
@@ -91,6 +118,7 @@ class Scores(Shape):
     family: str
     scores: tuple[int, ...] = Field(description="From -10 to 10, in the order of `options`.")
     rationale: Untrusted
+    doubt: Doubt | None = None
     commitment: str
     salt: str
 
@@ -112,7 +140,21 @@ class Finding(Shape):
     ranking: tuple[Ranked, ...]
     margin_milli: int | None = None
     too_close: bool
+    confidence_milli: int | None = None
+    doubt: Doubt | None = None
     dissent: Dissent | None = None
+
+
+class Recommendation(Shape):
+    """The chair's account of the result. The answer itself comes from the votes alone."""
+
+    chair: str
+    model: str
+    why: Untrusted
+    risks: Untrusted | None = None
+    against: Untrusted | None = Field(None, description="The strongest case against the winner.")
+    challenger: str | None = Field(None, description="Who made that case.")
+    would_change: Untrusted = Field(description="With no winner, the fact that would settle it.")
 
 
 class DecisionView(Shape):
@@ -123,13 +165,16 @@ class DecisionView(Shape):
     asked_at: Instant
     closed_at: Instant | None = None
     question: Untrusted
+    winner: Untrusted | None = Field(None, description="Left out when it cannot be called.")
+    confidence_milli: int | None = Field(None, description="The chance that the winner is right.")
+    doubt: Doubt | None = Field(None, description="Why there is no winner.")
+    recommendation: Recommendation | None = None
     form: Form
     options: tuple[Untrusted, ...]
     context: tuple[ContextUse, ...]
     seats: tuple[DecisionSeat, ...]
     conversation: tuple[RemarkView, ...]
     votes: tuple[Scores, ...]
-    winner: Untrusted | None = Field(None, description="Left out when it is too close to call.")
     ranking: tuple[Ranked, ...] = ()
     margin_milli: int | None = None
     too_close: bool | None = None

@@ -8,7 +8,7 @@ from contract.shape import Shape
 from contract.vocabulary import STANCE_MAX, Capability, LicenceClass, ModelRole, SubCap
 
 # Raise this when a rule in mind/ gives another result for the same inputs.
-RULES_VERSION: Final = 1
+RULES_VERSION: Final = 2
 
 
 class TriageRules(Shape):
@@ -133,6 +133,12 @@ class ModelCard(Shape):
     requests_per_hour: int | None = None
     local: bool = Field(False, description="Runs on the owner's own machines.")
     standby: bool = Field(False, description="Called only when no other model can be.")
+    accuracy_milli: int | None = Field(None, description="How often one of its votes is right.")
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is asked for its odds, and never for a number."""
+        return "logprobs" in self.capabilities
 
     @property
     def name(self) -> str:

@@ -149,6 +149,7 @@ class Committee(Shape):
     thought: str
     agents: tuple[str, ...]
     page: str
+    in_turn: bool = False
 
 
 class Promotions(Shape):
@@ -171,6 +172,8 @@ class Turn(SeatRef):
 
 class Acted(Shape):
     act: Literal["spoke", "passed", "voted", "blocked", "late"]
+    # No vote still to come could change the result. It does not say what that is.
+    settled: bool = False
 
 
 class BallotResult(Shape):
@@ -186,12 +189,17 @@ class DecisionRef(Shape):
     decision: str
 
 
-class DecisionPlan(Shape):
-    """Who sits is private too, so seats go by number."""
+class Procedure(Shape):
+    """How one committee deliberates. Who sits on a decision is private, so seats go by number."""
 
     seats: int
-    proposing: bool
+    proposing: bool = False
     rounds: int
+    # One seat at a time, for a model that is too slow to serve them together.
+    in_turn: bool = False
+    # Unless these are given, every seat speaks and votes. Those with no vote come last.
+    speakers: tuple[int, ...] | None = None
+    voters: int | None = None
 
 
 class DecisionTurn(DecisionRef):
@@ -230,7 +238,7 @@ DAYDREAM: Final = Step("daydream", BROKER_QUEUE, Nothing, Nothing)
 DRILL: Final = Step("drill", BROKER_QUEUE, Nothing, Nothing)
 PAYMENTS: Final = Step("payments", BROKER_QUEUE, Nothing, Nothing)
 
-CONVENE: Final = Step("convene", BROKER_QUEUE, DecisionRef, DecisionPlan)
+CONVENE: Final = Step("convene", BROKER_QUEUE, DecisionRef, Procedure)
 PROPOSE: Final = Step("propose", BROKER_QUEUE, DecisionTurn, Acted)
 DISCUSS: Final = Step("discuss", BROKER_QUEUE, DecisionTurn, Acted)
 SCORE: Final = Step("score", BROKER_QUEUE, DecisionTurn, Acted)

@@ -82,8 +82,15 @@ def whole_sentences(cut_off: Untrusted) -> Untrusted:
 def quote_for_prompt(text: Untrusted, *, lines: bool = False) -> str:
     """A JSON string on one line, which nothing inside it can close. `lines` are kept as escapes."""
     kept = cleaned(text.unquoted).unquoted if lines else _one_line(text)
-    literal = json.dumps(kept, ensure_ascii=False)
-    return _CHAT_MARKUP.sub(lambda match: f"\\u{ord(match[0]):04x}", literal)
+    return _without_markup(json.dumps(kept, ensure_ascii=False))
+
+
+def quote_as_own_turn(text: Untrusted) -> str:
+    """For a model's own words, given back to it as a whole message, which nothing in them can end.
+
+    They are otherwise left as they were, so that the server need not read them again.
+    """
+    return _without_markup(cleaned(text.unquoted).unquoted)
 
 
 def quote_for_terminal(text: Untrusted) -> str:
@@ -121,3 +128,7 @@ def quote_for_markdown(text: Untrusted) -> str:
 
 def _one_line(text: Untrusted) -> str:
     return printable(" ".join(text.unquoted.split()))
+
+
+def _without_markup(text: str) -> str:
+    return _CHAT_MARKUP.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

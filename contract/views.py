@@ -20,6 +20,7 @@ from contract.vocabulary import (
     ArchiveReason,
     ExpiryReason,
     Failure,
+    Form,
     Hindrance,
     ModelRole,
     ModelState,
@@ -118,6 +119,19 @@ class VerdictView(Shape):
     mean_milli: int
     in_favour: int
     against: int
+    in_words: bool | None = Field(
+        None, description="The question wants no yes or no, so a stance says how sure a seat is."
+    )
+
+    def for_form(self, form: Form | None) -> "VerdictView":
+        return self.model_copy(update={"in_words": form in ("open", "options") or None})
+
+
+class AnswerView(Shape):
+    """Of the seats' answers in words, the one that is nearest to the others."""
+
+    agent: str
+    text: Untrusted
 
 
 class VoidView(Shape):
@@ -157,6 +171,8 @@ class ThoughtView(Shape):
     text: Untrusted | None = Field(None, description="Left out until a moderator allows it.")
     redacted: bool = False
     kind: ThoughtKind | None = None
+    form: Form | None = None
+    answer: AnswerView | None = None
     features: dict[str, int] | None = None
     dreamer: str | None = Field(None, description="The agent that daydreamed it.")
     joined: int

@@ -6,6 +6,8 @@ AgentKind = Literal[
     "region", "emotion", "facet", "archetype", "habit-good", "habit-bad", "default-mode"
 ]
 ThoughtKind = Literal["question", "proposal", "change"]
+# What kind of answer a question wants: one of its own options, yes or no, or any.
+Form = Literal["options", "yes_no", "open"]
 ThoughtStatus = Literal[
     "received", "refused", "pooled", "deliberating", "graduated", "abandoned", "answered", "expired"
 ]
@@ -107,6 +109,7 @@ VISITOR: Final = "visitor"
 STANCE_MAX: Final = 10
 THOUGHT_MAX_CHARS: Final = 2000
 SPEECH_MAX_CHARS: Final = 500
+REASONING_MAX_CHARS: Final = 1200
 RECALLED_MAX_CHARS: Final = 200
 # The log's canonical JSON holds integers exactly only up to here.
 SEQ_MAX: Final = 2**53 - 1

@@ -168,7 +168,7 @@ IDLE: Final[dict[QuarantineReason | ArchiveReason, str]] = {
 }
 
 EMBEDDED_CAVEAT: Final = (
-    "These votes come from one very small model. Read them as a sketch, not as advice."
+    "These votes come from one small model, which can misread sums, dates and times."
 )
 
 
@@ -242,6 +242,8 @@ def voted(stance: int) -> str:
 
 
 def tally(verdict: VerdictView) -> str:
+    if verdict.in_words:
+        return "in words, with no sides to count"
     return (
         f"{verdict.in_favour} for, {verdict.against} against, "
         f"mean {signed(verdict.mean_milli / 1000, digits=1)}"

@@ -41,6 +41,13 @@ class Dissent(_Reply):
     rationale: str
 
 
+class Recommendation(_Reply):
+    why: str
+    risks: str | None = None
+    against: str | None = None
+    would_change: str
+
+
 class Decision(_Reply):
     id: str
     url: str
@@ -48,6 +55,9 @@ class Decision(_Reply):
     closed_at: datetime | None = None
     question: str
     winner: str | None = None
+    confidence_milli: int | None = None
+    doubt: str | None = None
+    recommendation: Recommendation | None = None
     ranking: list[Ranked] = []
     margin_milli: int | None = None
     too_close: bool | None = None
@@ -109,17 +119,24 @@ class Client:
         seats: int | None = None,
         max_cost: Decimal | float | str | None = None,
         local_only: bool = False,
+        agents: Sequence[str] = (),
+        panel: Sequence[str] = (),
+        models: Sequence[str] = (),
+        seed: int | None = None,
         wait: bool = True,
     ) -> Decision:
         """`context` is a text, texts by name, a file or files. `max_cost` is in dollars."""
-        body = {
+        body: dict[str, object] = {
             "question": question,
-            "options": options if isinstance(options, str) else list(options),
             "context": [{"name": name, "text": text} for name, text in _named(context)],
             "seats": seats,
             "maxCostUsd": None if max_cost is None else str(max_cost),
             "localOnly": local_only,
+            "seed": seed,
         }
+        lists = {"options": options, "agents": agents, "panel": panel, "models": models}
+        # One string is sent as it is, to be refused, and not as a list of its letters.
+        body |= {name: v if isinstance(v, str) else list(v) for name, v in lists.items() if v}
         return self.decision(self._call("POST", "/v1/decisions", json=body)["id"], wait=wait)
 
     def decision(self, decision: str, *, wait: bool = False) -> Decision:

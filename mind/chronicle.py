@@ -12,7 +12,7 @@ from contract.features import FEATURES
 from contract.hooks import HOOK_OUTCOMES
 from contract.parameters import Norms, Parameters
 from contract.views import VerdictView
-from contract.vocabulary import ThoughtKind
+from contract.vocabulary import Form, ThoughtKind
 from mind import closing, roster, triage
 from mind.closing import ClosedBallot
 from mind.docket import TickInputs
@@ -27,6 +27,7 @@ class Idea:
     daydream: bool
     text_id: str
     kind: ThoughtKind = "proposal"
+    form: Form | None = None
     assessor: str = ""
     features: dict[str, int] = field(default_factory=dict)
     eligible_tick: int = 0
@@ -240,6 +241,7 @@ class Chronicle:
     def _(self, event: e.ThoughtAssessed, seq: int) -> None:
         idea = self.state.ideas[event.thought]
         idea.kind = event.kind
+        idea.form = event.form
         idea.assessor = event.assessor
         idea.features = event.features
         self._pool[event.thought] = self._pooled(event.thought)
@@ -306,7 +308,7 @@ class Chronicle:
     @_apply.register
     def _(self, event: e.VerdictReached, seq: int) -> None:
         idea = self.state.ideas[event.thought]
-        idea.verdict = verdict_of(event)
+        idea.verdict = verdict_of(event).for_form(idea.form)
         stances = {vote.agent: vote.stance for vote in self._votes[event.thought]}
         if idea.verdict.outcome == "abandoned":
             idea.abandoned_by = stances

@@ -10,7 +10,8 @@ from mind.chronicle import Chronicle
 from mind.docket import TickInputs, attend, draw_docket
 
 # When a rule changes, the earlier one stays, and is chosen here by a tick's recorded version.
-RULES_VERSIONS: Final = (1,)
+# Version 2 changed how seats are asked and how a decision is found. A replay works out neither.
+RULES_VERSIONS: Final = (1, 2)
 _SHOWN_CHARS: Final = 200
 
 

@@ -1,18 +1,33 @@
-"""Turns a framing into chat messages. Untrusted text renders only through the `quote` filter."""
+"""Turns a framing into chat messages. Untrusted text renders only through a quoting filter."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Final
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import (
+    ChoiceLoader,
+    DictLoader,
+    Environment,
+    PackageLoader,
+    StrictUndefined,
+    TemplateSyntaxError,
+)
 
-from contract.text import quote_for_prompt, shortened
+from contract.errors import InvalidRequest, nearest
+from contract.text import quote_as_own_turn, quote_for_prompt, shortened
 from contract.vocabulary import RECALLED_MAX_CHARS
 
 Message = dict[str, str]
 
+
+def spoken(agent: str) -> str:
+    return agent.replace("-", " ").title()
+
+
+_SHIPPED: Final = PackageLoader("prompts", "framings")
+_REPLACED: Final[dict[str, str]] = {}
 _FRAMINGS: Final = Environment(
-    loader=PackageLoader("prompts", "framings"),
+    loader=ChoiceLoader([DictLoader(_REPLACED), _SHIPPED]),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -22,8 +37,9 @@ _FRAMINGS: Final = Environment(
 _FRAMINGS.filters |= {
     "quote": quote_for_prompt,
     "quote_lines": partial(quote_for_prompt, lines=True),
+    "own_turn": quote_as_own_turn,
     "brief": lambda text: shortened(text, RECALLED_MAX_CHARS),
-    "spoken": lambda name: name.replace("-", " ").title(),
+    "spoken": spoken,
 }
 
 
@@ -37,3 +53,20 @@ def render(framing: str, **facts: Any) -> list[Message]:
 
     _FRAMINGS.get_template(f"{framing}.j2").render(say=say, **facts)
     return messages
+
+
+def replace_framing(framing: str, source: str) -> None:
+    """For a fork, whose process it changes for good. It must come before anything is rendered."""
+    shipped = [name.removesuffix(".j2") for name in _SHIPPED.list_templates()]
+    if framing not in shipped:
+        raise InvalidRequest(
+            f"No prompt is called {framing[:50]!a}.", f"Did you mean '{nearest(framing, shipped)}'?"
+        )
+    try:
+        _FRAMINGS.compile(source)
+    except TemplateSyntaxError as error:
+        raise InvalidRequest(
+            f"The prompt for {framing}, line {error.lineno}: {error.message}",
+            f"Start from a copy of prompts/framings/{framing}.j2.",
+        ) from None
+    _REPLACED[f"{framing}.j2"] = source

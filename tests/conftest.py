@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from human42.stack.ollama import fetch_encoder
+from human42.stack.embedded import fetch_encoder
 from human42.stack.programs import path_with_sandbox
 from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded

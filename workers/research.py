@@ -9,16 +9,21 @@ from typing import Final
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from contract.decisions import NewDecision
+from activities.deciding import Deciding
+from contract.decision_wording import obstacle
+from contract.decisions import DecisionView, NewDecision, NewDocument
 from contract.errors import Unavailable
-from contract.research import EvalOrder, Forked, ForkOrder, Judged, Labelled
+from contract.research import DecisionForkOrder, EvalOrder, Forked, ForkOrder, Judged, Labelled
 from contract.steps import DecisionRef
 from contract.text import Untrusted
 from contract.vocabulary import OUTAGES, SEQ_MAX
 from contract.wording import FAILURE
 from mind.chronicle import Chronicle
+from mind.routing import first_choices
+from prompts.render import replace_framing
 from substrate.broker.broker import Broker
 from substrate.bundle.reading import Bundle
+from substrate.research.decision_evaluation import answer_of, backed, single_answer
 from substrate.research.evaluation import Evaluation
 from substrate.research.fork import Fork
 from substrate.research.laboratory import Laboratory, Outage
@@ -26,17 +31,21 @@ from substrate.sandbox.hooks import HookSandbox
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.store import decisions
-from substrate.store.calls import purse_spent_micros
+from substrate.store.calls import purse_calls, purse_spent_micros
 from substrate.store.database import Database
+from substrate.store.deliberation import OpenDecision, read_open
 from substrate.store.log import EventFilter, appending, read_events
 from substrate.store.tables import blobs, texts
 from workers.process import database_url, run_process
 
-_ORDER: Final[TypeAdapter[ForkOrder | EvalOrder]] = TypeAdapter(ForkOrder | EvalOrder)
+Order = ForkOrder | DecisionForkOrder | EvalOrder
+_ORDER: Final[TypeAdapter[Order]] = TypeAdapter(Order)
 
 
 async def serve(settings: Settings, folders: Folders) -> None:
     order = _ORDER.validate_json(sys.stdin.read())
+    for framing, source in () if isinstance(order, EvalOrder) else order.change.prompts.items():
+        replace_framing(framing, source)
     async with (
         Database(database_url(settings), connections=8) as database,
         Database(settings.owner_database_url or "") as owners,
@@ -46,6 +55,10 @@ async def serve(settings: Settings, folders: Folders) -> None:
         try:
             if isinstance(order, ForkOrder):
                 print((await _fork(order, database, broker, sandbox)).model_dump_json(), flush=True)
+                return
+            if isinstance(order, DecisionForkOrder):
+                view = await _fork_decision(order, database, broker, owners)
+                print(view.model_dump_json(), flush=True)
                 return
             async for judged in _evaluate(
                 order, database, owners, await founded_laboratory(database, broker, sandbox)
@@ -68,6 +81,7 @@ async def _fork(
     lab = fork.laboratory
     async with database.glance() as connection:
         cost_micros = await purse_spent_micros(connection, lab.purse)
+        calls = await purse_calls(connection, lab.purse)
     return Forked(
         ticks=fork.ticks,
         verdicts=verdicts,
@@ -76,6 +90,7 @@ async def _fork(
         new_answers=lab.tally["new"],
         blocked=lab.tally["blocked"],
         cost_micros=cost_micros,
+        calls=calls,
     )
 
 
@@ -90,36 +105,71 @@ async def founded_laboratory(
         hooks = {
             row.digest: row.content.decode() for row in await connection.execute(select(blobs))
         }
-    return Laboratory(chronicle, words, hooks, broker, sandbox, wants_reasons=False)
+    return Laboratory(chronicle, words, hooks, broker, sandbox)
 
 
 async def _evaluate(
     order: EvalOrder, database: Database, owners: Database, founded: Laboratory
 ) -> AsyncIterator[Judged]:
-    evaluation = Evaluation(founded, database)
+    evaluation = Evaluation(founded, database, order.baselines)
     for number, row in enumerate(order.rows):
         if order.task == "decisions":
-            yield await _decide(row, database, founded.broker, owners)
+            yield await _decide(
+                row, Deciding(database, founded.broker), owners, baselines=order.baselines
+            )
         else:
             run = evaluation.judge if order.task == "verdicts" else evaluation.moderate
             yield await run(row, f"row-{number}")
 
 
-async def _decide(row: Labelled, database: Database, broker: Broker, owners: Database) -> Judged:
-    # Imported here, since nothing else in this process needs Temporal's SDK.
-    from activities.deciding import Deciding
-
-    new = NewDecision(question=row.text.unquoted, options=[each.unquoted for each in row.options])
-    async with appending(owners) as log:
-        decision = await decisions.ask(log, new)
-    await Deciding(database, broker).see_through(DecisionRef(decision=decision))
+async def _fork_decision(
+    order: DecisionForkOrder, database: Database, broker: Broker, owners: Database
+) -> DecisionView:
+    deciding = Deciding(database, broker, order.change.temperature)
+    decision = await _sit(order.decision, deciding, owners)
+    await deciding.decide(DecisionRef(decision=decision.id))
     async with owners.snapshot() as connection:
-        view = await decisions.read_decision(connection, decision, "")
-    if not view.seats:
-        raise Unavailable(f"It had to stop. {view.failure}", "Check the models, and --max-cost.")
-    if outages := [seat.blocked for seat in view.seats if seat.blocked and seat.blocked in OUTAGES]:
+        return await decisions.read_decision(connection, decision.id, "")
+
+
+async def _decide(
+    row: Labelled, deciding: Deciding, owners: Database, *, baselines: bool
+) -> Judged:
+    """The recommendation is not written, since it cannot change the answer."""
+    notes = [NewDocument(name="notes", text=row.context.unquoted)] if row.context else []
+    options = [each.unquoted for each in row.options]
+    new = NewDecision(question=row.text.unquoted, options=options, context=notes)
+    decision, database = await _sit(new, deciding, owners), deciding.database
+    state = decision.state
+    voices = (
+        first_choices(deciding.broker.models, "agent", {}) if baselines and state.options else ()
+    )
+    judged = Judged(
+        row=row,
+        committee=await answer_of(
+            database, decision.id, state.finding if state.has_quorum else None
+        ),
+        singles={
+            m.name: await single_answer(database, deciding.broker, decision, m.name) for m in voices
+        },
+        votes=backed(state),
+    )
+    await deciding.close(DecisionRef(decision=decision.id))
+    return judged
+
+
+async def _sit(new: NewDecision, deciding: Deciding, owners: Database) -> OpenDecision:
+    async with appending(owners) as log:
+        ref = DecisionRef(decision=await decisions.ask(log, new))
+    await deciding.sit(ref)
+    async with deciding.database.snapshot() as connection:
+        decision = await read_open(connection, ref.decision)
+    if decision is None or not decision.state.convened.seats:
+        why = decision and obstacle(decision.state.convened)
+        raise Unavailable(f"It had to stop. {why}", "Check the models, and --max-cost.")
+    if outages := [act.blocked for act in decision.state.acts if act.blocked in OUTAGES]:
         raise Outage(outages[0])
-    return Judged(row=row, chose=view.winner, cost_micros={"committee": view.cost_micros})
+    return decision
 
 
 if __name__ == "__main__":

@@ -35,8 +35,9 @@ _log = logging.getLogger(__name__)
 
 
 def sandbox() -> SandboxedWorkflowRunner:
-    # The contract is plain data, and importing it afresh for each workflow costs more than a tick.
-    return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("contract"))
+    # These hold no state, and importing them afresh for each workflow costs more than a tick.
+    pure = SandboxRestrictions.default.with_passthrough_modules("contract", "mind")
+    return SandboxedWorkflowRunner(pure)
 
 
 async def connect(

@@ -6,6 +6,7 @@ from contract.errors import Unavailable
 from contract.trial import Trial, Tried
 from contract.wording import FAILURE
 from mind import triage
+from mind.brief import Brief
 from mind.chance import sampling_seed
 from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
@@ -13,7 +14,6 @@ from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.store.agents import read_members
 from substrate.store.boundary import read_norms
-from substrate.store.briefs import Brief
 from substrate.store.calls import Errand, purse_spent_micros
 from substrate.store.database import Database
 from substrate.store.texts import new_id
@@ -31,15 +31,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
             reading = Errand(f"trial/{purse}/assessment", "assessor", "decisions", purse=purse)
             assessor, assessment = await broker.assess(reading, trial.thought)
             seed = sampling_seed(settings.seed, "trial")
-            brief = Brief(
-                agent.name,
-                agent.persona,
-                "",
-                True,
-                trial.thought,
-                assessment.kind,
-                sampling_seed=seed,
-            )
+            kind, form = assessment.kind, assessment.form
+            brief = Brief(agent.name, agent.persona, "", trial.thought, kind, seed, form)
             model, vote = await broker.vote(
                 Errand(f"trial/{purse}/vote", "agent", "decisions", purse=purse), brief
             )

@@ -8,6 +8,7 @@ from temporalio import workflow
 from contract import steps
 from contract.hooks import HookJob
 from contract.steps import (
+    Acted,
     AgentRef,
     BallotRef,
     Committee,
@@ -20,6 +21,7 @@ from contract.steps import (
     Triage,
     Turn,
 )
+from mind.deliberation import Sync, committee_procedure, next_sync
 from workflows.calling import STAGE, ask_runner, nudge, nudge_ideas, run_step
 
 _NAMES_SHOWN = 12
@@ -38,8 +40,7 @@ class Tick:
     async def run(self, ref: TickRef) -> TickResult:
         plan = await run_step(steps.OPEN_TICK, ref, "open")
         committees = await self._promote(await self._triage(plan.triaging))
-        await self._converse(committees, plan.rounds)
-        await self._vote(committees)
+        await self._deliberate(committees, plan.rounds)
         return await self._close(committees)
 
     async def _triage(self, agents: Sequence[str]) -> Triage:
@@ -65,24 +66,37 @@ class Tick:
         await nudge_ideas([each.thought for each in promotions.committees] + [*promotions.expired])
         return promotions.committees
 
-    async def _converse(self, committees: Sequence[Committee], rounds: int) -> None:
-        for number in range(1, rounds + 1):
-            turns = {
-                agent: Turn(tick=self._tick, thought=committee.thought, agent=agent, round=number)
-                for committee in committees
-                for agent in committee.agents
-            }
-            acts = await self._sync(steps.REMARK, turns)
-            # A round in which nobody spoke leaves nothing to answer.
-            committees = [c for c in committees if any(acts[a].act == "spoke" for a in c.agents)]
+    async def _deliberate(self, committees: Sequence[Committee], rounds: int) -> None:
+        """The committees keep step, and none votes while another still talks."""
+        done: dict[Committee, list[tuple[Sync, list[Acted]]]] = {each: [] for each in committees}
 
-    async def _vote(self, committees: Sequence[Committee]) -> None:
-        seats = {
-            agent: SeatRef(tick=self._tick, thought=committee.thought, agent=agent)
-            for committee in committees
-            for agent in committee.agents
+        def next_of(committee: Committee) -> Sync | None:
+            procedure = committee_procedure(
+                len(committee.agents), rounds, in_turn=committee.in_turn
+            )
+            return next_sync(procedure, done[committee])
+
+        while due := {each: sync for each in committees if (sync := next_of(each))}:
+            talking = {each: sync for each, sync in due.items() if sync.act == "speak"}
+            acts = await (self._converse(talking) if talking else self._vote(due))
+            for each, sync in (talking or due).items():
+                done[each].append((sync, [acts[each.agents[n]] for n in sync.seats]))
+
+    async def _converse(self, due: Mapping[Committee, Sync]) -> dict[str, Acted]:
+        turns = {
+            agent: Turn(tick=self._tick, thought=each.thought, agent=agent, round=sync.round)
+            for each, sync in due.items()
+            for agent in (each.agents[n] for n in sync.seats)
         }
-        await self._sync(steps.VOTE, seats)
+        return await self._sync(steps.REMARK, turns)
+
+    async def _vote(self, due: Mapping[Committee, Sync]) -> dict[str, Acted]:
+        seats = {
+            agent: SeatRef(tick=self._tick, thought=each.thought, agent=agent)
+            for each, sync in due.items()
+            for agent in (each.agents[n] for n in sync.seats)
+        }
+        return await self._sync(steps.VOTE, seats)
 
     async def _close(self, committees: Sequence[Committee]) -> TickResult:
         ballots = {c.thought: BallotRef(tick=self._tick, thought=c.thought) for c in committees}

@@ -25,8 +25,11 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
     yield f"# {quoted(decision.question)}"
     if decision.ranking:
         winner = f"{quoted(decision.winner)} " if decision.winner else ""
-        yield winner + decision_wording.margin(decision)
+        yield winner + decision_wording.result(decision)
         yield from decision.notes
+        for heading, writer, words in decision_wording.recommendation(decision):
+            yield f"**{heading}.** {quoted(words)} ({writer})"
+        yield "## The ranking"
         yield "\n".join(
             f"{place}. {quoted(each.option)}: {decision_wording.rank(each)}"
             for place, each in enumerate(decision.ranking, 1)
@@ -39,11 +42,12 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
             yield decision_wording.NO_DISSENT
         yield "## The votes"
         rows = [
-            ["Seat", *map(quoted, decision.options), "Reason"],
-            ["---"] * (len(decision.options) + 2),
+            ["Seat", "Model", *map(quoted, decision.options), "Reason"],
+            ["---"] * (len(decision.options) + 3),
         ]
         rows += [
-            [v.agent, *map(figures.signed, v.scores), quoted(v.rationale)] for v in decision.votes
+            [v.agent, v.model, *map(figures.signed, v.scores), quoted(v.rationale)]
+            for v in decision.votes
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     else:

@@ -1,8 +1,10 @@
 """A thought on its way to the pool, and those who send them."""
 
+from typing import Any
+
 from contract.events.base import Payload, TextRef
 from contract.shape import Instant
-from contract.vocabulary import ExpiryReason, Origin, ProhibitedClass, ThoughtKind
+from contract.vocabulary import ExpiryReason, Form, Origin, ProhibitedClass, ThoughtKind
 
 
 class ThoughtInjected(Payload):
@@ -74,10 +76,17 @@ class ThoughtDropped(Payload):
 
 class ThoughtAssessed(Payload):
     event_type = "thought.assessed"
+    schema_version = 2
     thought: str
     assessor: str
     kind: ThoughtKind
     features: dict[str, int]
+    form: Form | None = None
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 2 only added a question's `form`, which is optional."""
+        return stored
 
 
 class IdeaRaised(Payload):

@@ -1,5 +1,7 @@
 """The world's founding and its numbers."""
 
+from typing import Any
+
 from contract.events.base import Payload
 from contract.parameters import Norms, Parameters
 
@@ -11,7 +13,13 @@ class WorldCreated(Payload):
 
 class WorldConfigured(Payload):
     event_type = "world.configured"
+    schema_version = 2
     parameters: Parameters
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 2 only added a model's `accuracy_milli`, which is optional."""
+        return stored
 
 
 class AssessorCalibrated(Payload):

@@ -14,12 +14,13 @@ from pydantic import ValidationError
 
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest
-from contract.figures import counted, dollars
+from contract.figures import counted, dollars, size
 from human42.cli.layout import Entry, entries
 from human42.cli.models import registry_row, registry_table
 from human42.cli.output import Output
 from human42.stack.address import NotRunning, find_world
-from human42.stack.ollama import chat_model_folder
+from human42.stack.embedded import chat_model_folder
+from human42.stack.weights import CHAT_WEIGHTS
 from mind.allowance import daily_share_micros
 from mind.budget import committee_micros, usual_committee_micros
 from substrate.catalogue import ollama, openrouter
@@ -74,7 +75,10 @@ async def add(out: Output, asked: Addition) -> None:
     after = settings_of(config, folders.config)
     result = _describe(out, after) | {"written": not asked.dry_run}
     if after.embedded.fallback and not is_filled(chat_model_folder(after.embedded, folders.cache)):
-        out.say(Entry("Note", "The fallback is a 3.5 GB download. --no-fallback leaves it out."))
+        download = size(CHAT_WEIGHTS[after.embedded.model].size_bytes)
+        out.say(
+            Entry("Note", f"The fallback is a {download} download. --no-fallback leaves it out.")
+        )
     if asked.dry_run:
         out.say("", "Nothing was written.")
         return out.done(result)
@@ -138,14 +142,14 @@ def _describe(out: Output, settings: Settings) -> dict[str, object]:
         table.add_row(*registry_row(card), "fallback" if card.standby else "")
     out.say(table, "")
     voices = [card for card in cards if "agent" in card.roles and not card.standby]
-    size = settings.committee.seats, settings.committee.rounds
-    usual = sum(usual_committee_micros(card, *size) for card in voices) // max(len(voices), 1)
-    worst = max((committee_micros(card, *size) for card in voices), default=0)
+    shape = settings.committee.seats, settings.committee.rounds
+    usual = sum(usual_committee_micros(card, *shape) for card in voices) // max(len(voices), 1)
+    worst = max((committee_micros(card, *shape) for card in voices), default=0)
     result: dict[str, object] = {"committeeMicros": usual, "worstCommitteeMicros": worst}
     if usual:
         caps = settings.budget.caps
         result["committeesPerDay"] = afforded = daily_share_micros(caps) // usual
-        cost = f"about {dollars(usual)} for {size[0]} seats, and at most {dollars(worst)}"
+        cost = f"about {dollars(usual)} for {shape[0]} seats, and at most {dollars(worst)}"
         daily = "" if caps.daily_micros is None else f" and {dollars(caps.daily_micros)} a day"
         a_day = counted(afforded, "committee")
         cap = f"{dollars(caps.monthly_micros)} a month{daily} affords about {a_day} a day"

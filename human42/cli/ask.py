@@ -1,35 +1,39 @@
-"""`human42 ask` and `publish`, and a decision as the terminal shows it."""
+"""`human42 ask` and `publish`."""
 
 import asyncio
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from rich.console import RenderableType
-from rich.text import Text
-
-from contract import decision_wording, figures, wording
-from contract.decisions import CONTEXT_MAX_CHARS, DecisionView, NewDecision, NewDocument
+from contract import decision_wording, figures
+from contract.decisions import CONTEXT_MAX_CHARS, SEATS_MAX, DecisionView, NewDecision, NewDocument
 from contract.dollars import typed_usd
-from contract.errors import InvalidRequest, Unavailable
+from contract.errors import InvalidRequest, TooLarge, Unavailable
 from contract.recovery_wording import unstated
 from contract.steps import BROKER_QUEUE
-from contract.text import quote_for_terminal
-from human42.cli.layout import Entry, agent_name, entries
+from human42.cli import decision_lines
+from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner, as_owner_of_any
-from human42.cli.transcript import quoted, remark_parts, scale
+from human42.cli.transcript import quoted
 from human42.stack.progress import Progress
+from substrate.broker.convening import DecisionInput, convene, with_relevance
+from substrate.encoder.embedder import Embedder
+from substrate.repo.panels import read_panel
+from substrate.settings.folders import Folders
 from substrate.store import decisions
 from substrate.store.database import DatabaseUnavailable
+from substrate.store.decision_requests import checked, read_candidates, with_known_names
 from substrate.store.incidents import is_held
 from substrate.store.log import appending
+from substrate.store.plans import read_means
 from substrate.store.recovery import paid_calls_wait_since
 
 _POLL_SECONDS: Final = 0.25
+_CHECK_MODELS: Final = "Check the models and the cap, or change --max-cost or --seats."
 _REPORTS: Final = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
 
@@ -42,9 +46,15 @@ class Asking:
     max_cost: str | None
     local_only: bool
     reports: Sequence[Path]
+    agents: Sequence[str]
+    panel: str | None
+    models: Sequence[str]
+    seed: int | None
+    dry_run: bool
 
 
 async def ask(out: Output, asking: Asking) -> None:
+    home = Folders.from_environment().home
     new = NewDecision(
         question=asking.question,
         options=asking.options,
@@ -52,10 +62,16 @@ async def ask(out: Output, asking: Asking) -> None:
         seats=asking.seats,
         max_cost_usd=None if asking.max_cost is None else typed_usd(asking.max_cost, "--max-cost"),
         local_only=asking.local_only,
+        agents=_at_most(asking.agents, "agents"),
+        panel=_at_most(read_panel(asking.panel, home) if asking.panel else (), "agents"),
+        models=_at_most(asking.models, "models"),
+        seed=asking.seed,
     )
-    decisions.checked(new)
+    checked(new)
     _check_reports(asking.reports, keep=asking.context)
     async with as_owner_of_any(Progress(out.aside)) as owner:
+        if asking.dry_run:
+            return await _dry_run(out, owner, new)
         async with appending(owner.database) as log:
             decision = await decisions.ask(log, new)
             if await is_held(log.connection, BROKER_QUEUE):
@@ -86,7 +102,7 @@ async def tell_decision(
     async def look() -> DecisionView:
         async with owner.database.snapshot() as connection:
             view = await decisions.read_decision(connection, decision, owner.address.url)
-        story = dict(_story(view))
+        story = dict(decision_lines.story(view))
         out.say(*(line for key, line in story.items() if key not in told))
         told.update(story)
         return view
@@ -104,7 +120,7 @@ async def tell_decision(
                 )
             with suppress(DatabaseUnavailable):
                 view = await look()
-    out.say(*_result(view))
+    out.say(*decision_lines.result(view))
     for path in reports:
         _write_report(path, view)
         out.say(Entry("Report", str(path)))
@@ -112,10 +128,39 @@ async def tell_decision(
         remedy = (
             "Set local = true on a provider that is yours, or leave out --local-only."
             if view.failure == decision_wording.NO_LOCAL_MODEL
-            else "Check the models and the cap, or change --max-cost or --seats."
+            else _CHECK_MODELS
         )
         out.fail(Unavailable(view.failure, remedy, commands=["doctor"]), {"decision": view.wire()})
     out.done(view.wire(), [f"show {view.id}"])
+
+
+async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:
+    asked, documents = checked(new)
+    async with owner.database.snapshot() as connection:
+        asked = await with_known_names(connection, asked)
+        matter = DecisionInput(asked, documents, await read_candidates(connection))
+        means = await read_means(connection)
+    convened = convene(await with_relevance(matter, means, Embedder(owner.folders.encoder)), means)
+    if obstacle := decision_wording.obstacle(convened):
+        raise Unavailable(obstacle, _CHECK_MODELS, commands=["doctor"])
+    seats = (f"{s.agent}, on {s.model}: {decision_wording.ROLE[s.role]}" for s in convened.seats)
+    out.say(*entries("Would sit", seats))
+    for use in convened.context:
+        out.say(Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"))
+    out.say(
+        Entry("Rounds", str(convened.rounds)),
+        Entry("Cost", f"at most {figures.dollars(convened.needed_micros or 0)}"),
+        "",
+        "No model was called, and nothing was stored.",
+    )
+    shown = convened.model_dump(mode="json", include={"seed", "seats", "rounds", "context"})
+    out.done(shown | {"worstCostMicros": convened.needed_micros})
+
+
+def _at_most(names: Sequence[str], noun: str) -> Sequence[str]:
+    if len(names) > SEATS_MAX:
+        raise TooLarge(f"{len(names)} {noun} are named.", f"Name up to {SEATS_MAX}.")
+    return names
 
 
 def _document(path: Path) -> NewDocument:
@@ -154,54 +199,3 @@ def _write_report(path: Path, view: DecisionView) -> None:
 
     write = html_report if _REPORTS[path.suffix.lower()] == "html" else markdown_report
     path.write_text(write(view), encoding="utf-8")
-
-
-def _story(view: DecisionView) -> Iterator[tuple[str, RenderableType]]:
-    names = {seat.agent: agent_name(seat.agent, seat.hue) for seat in view.seats}
-    yield "question", Entry("Question", quoted(view.question))
-    yield "id", Entry("Decision", view.id)
-    for number, use in enumerate(view.context):
-        yield (
-            f"context/{number}",
-            Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"),
-        )
-    if names:
-        yield "seated", Entry("Seated", Text(", ").join(names.values()))
-    for remark in view.conversation:
-        yield (
-            f"{remark.round}/{remark.agent}",
-            Entry(f"Round {remark.round}", *remark_parts(remark, names)),
-        )
-    for seat in view.seats:
-        if seat.voted:
-            yield (
-                f"vote/{seat.agent}",
-                Entry("Voted", names[seat.agent], Text(" sealed its scores", "dim")),
-            )
-        elif seat.blocked:
-            yield (
-                f"vote/{seat.agent}",
-                Entry("Blocked", names[seat.agent], f": {wording.FAILURE[seat.blocked]}"),
-            )
-
-
-def _result(view: DecisionView) -> Iterator[RenderableType]:
-    if not view.ranking:
-        return
-    winner = Text(f"{quote_for_terminal(view.winner)} " if view.winner else "", "bold green")
-    yield from ("", Entry("Result", winner, decision_wording.margin(view)), "")
-    for place, each in enumerate(view.ranking, 1):
-        yield Entry(f"{place:>8}.", scale(round(each.mean_milli / 1000)), "  ", quoted(each.option))
-        yield Entry("", Text(decision_wording.rank(each), "dim"))
-    yield ""
-    if dissent := view.dissent:
-        prefers = (
-            f"{dissent.agent} prefers {quote_for_terminal(dissent.prefers)}, by {dissent.by}: "
-        )
-        yield Entry("Dissent", prefers, quoted(dissent.rationale))
-    else:
-        yield Entry("Dissent", decision_wording.NO_DISSENT)
-    yield Entry("Blocked", ", ".join(view.blocked) or "nobody")
-    yield Entry("Models", f"{', '.join(view.models)} (families: {', '.join(view.families)})")
-    yield Entry("Cost", figures.dollars(view.cost_micros))
-    yield from entries("Note", view.notes)

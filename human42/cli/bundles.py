@@ -3,11 +3,13 @@
 import asyncio
 import shlex
 import socket
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from temporalio.service import RPCError
 
+from contract.bundle import Manifest
 from contract.errors import InvalidRequest
 from contract.figures import counted, size
 from human42.cli.layout import entries
@@ -20,6 +22,7 @@ from human42.stack.progress import Progress
 from substrate.archive.histories import archive_histories
 from substrate.bundle.reading import Bundle
 from substrate.bundle.writing import write_bundle
+from substrate.research.flat_files import SUFFIXES, VOTE_COLUMNS, vote_rows, write_table
 from substrate.settings.folders import Folders
 from substrate.store.database import Database
 from workers.temporal import connect_to
@@ -30,6 +33,30 @@ async def export(out: Output, path: Path, first: int | None, last: int | None) -
         raise InvalidRequest(
             f"No bundle can be written to {path}.", "Name a file in a folder that exists."
         )
+    if path.suffix.lower() in SUFFIXES:
+        return await _export_votes(out, path, first, last)
+    manifest = await _write_bundle(out, path, first, last)
+    ticks = (
+        f"ticks {manifest.first_tick} to {manifest.last_tick}" if manifest.last_tick else "no tick"
+    )
+    events = counted(manifest.end_seq - manifest.start_seq, "event")
+    held = f"{ticks}, {events}, {manifest.histories:,} histories"
+    out.say(f"Wrote {path} ({size(path.stat().st_size)}): {held}.")
+    out.say(*entries("Gap", manifest.gaps))
+    out.done(manifest.wire() | {"path": str(path)}, [f"replay {shlex.quote(str(path.absolute()))}"])
+
+
+async def _export_votes(out: Output, path: Path, first: int | None, last: int | None) -> None:
+    """By way of a bundle, which alone decides what may be shared."""
+    with tempfile.TemporaryDirectory() as folder:
+        await _write_bundle(out, bundle := Path(folder, "votes.zip"), first, last)
+        rows = list(vote_rows(Bundle(bundle)))
+    write_table(path, VOTE_COLUMNS, rows)
+    out.say(f"Wrote {path}: {counted(len(rows), 'vote')}.")
+    out.done({"path": str(path), "votes": len(rows)})
+
+
+async def _write_bundle(out: Output, path: Path, first: int | None, last: int | None) -> Manifest:
     folders = Folders.from_environment()
     async with (
         database_only(folders, Progress(out.aside)) as logins,
@@ -40,15 +67,7 @@ async def export(out: Output, path: Path, first: int | None, last: int | None) -
             with suppress(NotRunning, RuntimeError, RPCError):
                 await archive_histories(await connect_to(find_world(folders)), database)
             async with database.snapshot() as connection:
-                manifest = await write_bundle(connection, path, first, last)
-    ticks = (
-        f"ticks {manifest.first_tick} to {manifest.last_tick}" if manifest.last_tick else "no tick"
-    )
-    events = counted(manifest.end_seq - manifest.start_seq, "event")
-    held = f"{ticks}, {events}, {manifest.histories:,} histories"
-    out.say(f"Wrote {path} ({size(path.stat().st_size)}): {held}.")
-    out.say(*entries("Gap", manifest.gaps))
-    out.done(manifest.wire() | {"path": str(path)}, [f"replay {shlex.quote(str(path.absolute()))}"])
+                return await write_bundle(connection, path, first, last)
 
 
 async def replay(out: Output, path: Path, *, histories: bool) -> None:

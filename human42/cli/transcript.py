@@ -49,6 +49,8 @@ def _entries(thought: ThoughtView) -> Entries:
             yield f"{committee.tick}/{key}", line
     if thought.expiry:
         yield "expired", Entry("Expired", thought.expiry.message)
+    if thought.answer:
+        yield "answer", Entry("Answer", quoted(thought.answer.text), f" ({thought.answer.agent})")
     if thought.verdict:
         yield "cost", Entry("Cost", figures.dollars(thought.cost_micros))
         if wording.on_embedded_models(thought.votes or ()):
@@ -150,13 +152,14 @@ def remark_parts(remark: RemarkView, names: Names) -> list[str | Text]:
 
 
 def _verdict(verdict: VerdictView, votes: tuple[VoteView, ...], names: Names) -> RenderableType:
+    sides = f"{verdict.in_favour} for, {verdict.against} against"
+    tally = f" with a mean of {verdict.mean_milli / 1000:+.1f}: {sides}"
     lines: list[RenderableType] = [
         "",
         Entry(
             "Verdict",
             Text(verdict.outcome.upper(), _OUTCOME_STYLE[verdict.outcome]),
-            f" with a mean of {verdict.mean_milli / 1000:+.1f}: "
-            f"{verdict.in_favour} for, {verdict.against} against",
+            " in words. Each stance says how sure its seat is." if verdict.in_words else tally,
         ),
         "",
     ]

@@ -13,10 +13,13 @@ from contract.control_wording import state
 from contract.errors import Human42Error
 from contract.recovery_wording import unstated
 from human42.cli.access import way_in
-from human42.cli.output import Output, runnable
+from human42.cli.output import Output
+from human42.cli.own_ollama import offer_own_ollama
 from human42.stack.address import Address
+from human42.stack.embedded import preload_examples
 from human42.stack.progress import Progress
 from human42.stack.world import running_world
+from substrate.catalogue.ollama import USUAL_URL
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
@@ -33,6 +36,9 @@ _NEWS_SECONDS = 2
 async def up(out: Output, port: int | None) -> None:
     folders = Folders.from_environment()
     settings = _settings(folders, port)
+    if not (settings.models or folders.roster.exists()) and shutil.which("ollama"):
+        await offer_own_ollama(out, USUAL_URL)
+        settings = _settings(folders, port)
     progress = Progress(out.aside, folders)
     changed = asyncio.Event()
 
@@ -43,7 +49,9 @@ async def up(out: Output, port: int | None) -> None:
             async with running_world(current, folders, progress) as address:
                 await _announce(out, address, folders)
                 telling = asyncio.gather(
-                    _tell_news(address, began, progress), _until_lowered(current, folders, changed)
+                    _tell_news(address, began, progress),
+                    _until_lowered(current, folders, changed),
+                    preload_examples(address),
                 )
                 try:
                     current = await _next_settings(changed, folders, address, progress)
@@ -57,9 +65,6 @@ async def up(out: Output, port: int | None) -> None:
             living.cancel()
 
     progress.note(f"Starting the world in {folders.home}")
-    if not settings.models and shutil.which("ollama"):
-        adding = runnable("models add ollama")
-        progress.note(f"Ollama is installed here. To think with its models instead, run: {adding}")
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, changed.set)
     living = asyncio.create_task(live())
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

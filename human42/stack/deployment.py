@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from contract.errors import Forbidden, InvalidRequest, Unavailable
 from human42.stack import temporal
 from human42.stack.address import Address, find_deployment, is_supervised, publish_deployment
-from human42.stack.ollama import fetch_encoder
+from human42.stack.embedded import fetch_encoder
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Service, Supervisor
 from human42.stack.world import open_database, process_of, require_temporal

@@ -14,7 +14,7 @@ from contract.events import WorldConfigured, WorldCreated
 from contract.parameters import Shares
 from contract.steps import BROKER_QUEUE
 from human42.stack.address import NotRunning, find_world, sole_supervisor
-from human42.stack.ollama import chat_model_folder, start_models
+from human42.stack.embedded import chat_model_folder, sized_for_machine, start_models
 from human42.stack.ports import free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
@@ -40,6 +40,7 @@ async def run_errand(
 
     The embedded fallback is left out while it would have to be downloaded first.
     """
+    settings = sized_for_machine(settings, folders, progress)
     async with AsyncExitStack() as stack:
         try:
             address = find_world(folders)
@@ -62,7 +63,7 @@ async def run_in_scratch_world(
     with_roster: bool = True,
 ) -> AsyncGenerator[bytes, None]:
     """With the world's models and keys, a ledger of its own and, if wanted, its roster."""
-    settings = _capped(settings, max_cost_usd)
+    settings = _capped(sized_for_machine(settings, folders, progress), max_cost_usd)
     await _refuse_if_held(folders)
     async with AsyncExitStack() as stack:
         scratch = Folders(Path(stack.enter_context(tempfile.TemporaryDirectory())), folders.cache)

@@ -34,7 +34,7 @@ class Program:
 # A new major version cannot open the data of the last: it needs a tested upgrade step.
 POSTGRES: Final = Program("PostgreSQL", "postgresql", "18.6")
 TEMPORAL: Final = Program("Temporal", "temporalio-cli", "1.7.0")
-OLLAMA: Final = Program("the model server", "ollama", "0.24.0", "cpu*")
+LLAMA_CUDA: Final = Program("the model server for this GPU", "llama.cpp", "7880", "cuda*")
 BUBBLEWRAP: Final = Program("the sandbox", "bubblewrap", "0.11.1")
 
 

@@ -35,35 +35,44 @@ class Weights:
                 earlier_bytes += file.size_bytes
 
 
-_SMOLLM2_TOKENIZER: Final = (
-    RemoteFile(
-        "generation_config.json",
-        132,
-        "87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013",
-    ),
-    RemoteFile(
-        "special_tokens_map.json",
-        655,
-        "2b7379f3ae813529281a5c602bc5a11c1d4e0a99107aaa597fe936c1e813ca52",
-    ),
-    RemoteFile(
-        "tokenizer.json",
-        2_104_556,
-        "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
-    ),
-    RemoteFile(
-        "tokenizer_config.json",
-        3764,
-        "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
-    ),
+_SMOLLM2_TOKENIZER: Final = RemoteFile(
+    "tokenizer.json",
+    2_104_556,
+    "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
 )
 
 CHAT_WEIGHTS: Final[dict[EmbeddedModelName, Weights]] = {
+    "smollm3-3b": Weights(
+        "HuggingFaceTB/SmolLM3-3B",
+        "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
+        (
+            RemoteFile(
+                "model-00001-of-00002.safetensors",
+                4_966_315_264,
+                "e5eed4113a925264c33e3cdf76cd9f547c06a207ef2270914a7274a2bf685ffd",
+            ),
+            RemoteFile(
+                "model-00002-of-00002.safetensors",
+                1_183_919_744,
+                "6c3ad90646457295723e4da5ee8afac47006e20407b122df5174693dd8d68a43",
+            ),
+            RemoteFile(
+                "config.json",
+                1_915,
+                "c72b1031274ff4626e434d0019e88e95a767460135db9ee492eb80652b786af1",
+            ),
+            RemoteFile(
+                "tokenizer.json",
+                17_208_819,
+                "7b6a500b662a34eb3f0374db856ba4ad7de4c81040571d78dc0d357238930005",
+            ),
+        ),
+    ),
     "smollm2-1.7b": Weights(
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         "31b70e2e869a7173562077fd711b654946d38674",
         (
-            *_SMOLLM2_TOKENIZER,
+            _SMOLLM2_TOKENIZER,
             RemoteFile(
                 "config.json",
                 908,
@@ -80,7 +89,7 @@ CHAT_WEIGHTS: Final[dict[EmbeddedModelName, Weights]] = {
         "HuggingFaceTB/SmolLM2-135M-Instruct",  # pragma: allowlist secret
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
         (
-            *_SMOLLM2_TOKENIZER,
+            _SMOLLM2_TOKENIZER,
             RemoteFile(
                 "config.json",
                 861,

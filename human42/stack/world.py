@@ -9,7 +9,12 @@ from dataclasses import replace
 from contract.errors import Unavailable
 from human42.stack import temporal
 from human42.stack.address import Address, publish_address, sole_supervisor
-from human42.stack.ollama import chat_model_folder, preloading, start_models
+from human42.stack.embedded import (
+    chat_model_folder,
+    fetching_encoder,
+    sized_for_machine,
+    start_models,
+)
 from human42.stack.ports import accepts_at, claim_port, free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_sandbox
@@ -49,7 +54,7 @@ async def running_world(
     with sole_supervisor(folders):
         await asyncio.to_thread(clear_leftovers, folders)
         progress.post(None)
-        settings = _with_ports(settings)
+        settings = _with_ports(sized_for_machine(settings, folders, progress))
         for sentence in (
             *omissions(settings),
             *shortcomings(settings),
@@ -59,7 +64,7 @@ async def running_world(
         async with Supervisor(folders, progress) as supervisor:
             address = await _start(settings, folders, supervisor, progress)
             try:
-                async with preloading(settings, folders, progress):
+                async with fetching_encoder(settings, folders, progress):
                     yield address
             finally:
                 # The broker ships a last segment as it stops, so the other writers go first.

@@ -2,23 +2,27 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
-from typing import Final, Self
+from typing import Self
 
 from contract.parameters import ModelCard
 from contract.steps import BROKER_QUEUE
 from contract.text import Untrusted
-from contract.vocabulary import EMBEDDED_PROVIDER, SUB_CAP_OF, ProhibitedClass, SubCap
+from contract.vocabulary import SUB_CAP_OF, ProhibitedClass, SubCap
+from mind.brief import Brief
 from mind.fit import expected_fit_milli
 from mind.routing import route
-from substrate.broker import by_encoder, by_logprobs, by_schema
+from substrate.broker.by_schema import Question
 from substrate.broker.caller import Caller, Server
 from substrate.broker.chat import ChatServer
 from substrate.broker.clerk import Clerk
+from substrate.broker.dialects import model_of
+from substrate.broker.encoder_model import EncoderServer
 from substrate.broker.failures import NoAnswer
 from substrate.broker.health import Health
-from substrate.broker.line import PROBE, Line, LiveLine
+from substrate.broker.line import PROBE, LiveLine
+from substrate.broker.model import Model
 from substrate.broker.pulled import PulledServer
+from substrate.broker.recorded import RecordedReplies
 from substrate.broker.replies import Assessment, Parsed, Remark, Vote
 from substrate.broker.turns import Turns
 from substrate.control.brake import Brake, Held
@@ -27,13 +31,10 @@ from substrate.settings.folders import Folders
 from substrate.settings.registry import Pair, pairs
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import provider_key, read_key
-from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
 from substrate.store.database import Database
 from substrate.store.models import read_tallies
 from substrate.store.texts import new_id
-
-_PROBE_TEXT: Final = Untrusted("Plant a tree.")
 
 
 class Broker:
@@ -73,73 +74,46 @@ class Broker:
         role = model.roles[0] if model.roles else "moderator"
         errand = Errand(f"{PROBE}/{new_id()}", role, sub_cap or SUB_CAP_OF[role])
         line = LiveLine(self._caller, self._turns, errand, health=None, troubles={})
-        match pair.dialect:
-            case "encoder":
-                await by_encoder.assess(line, pair, _PROBE_TEXT)
-            case "logprobs":
-                await by_encoder.harmful_log_odds(line, pair, _PROBE_TEXT)
-            case "schema":
-                await by_schema.moderate(line, pair, _PROBE_TEXT)
+        await model_of(line, pair, self._pairs.values()).probe()
 
     async def key_is_unlimited(self, provider: str) -> bool | None:
         return await self._servers[provider].key_is_unlimited()
 
     async def moderate(self, errand: Errand, text: Untrusted) -> tuple[str, ProhibitedClass | None]:
-        def ask(line: Line, pair: Pair) -> Awaitable[ProhibitedClass | None]:
-            if pair.dialect == "encoder":
-                return by_encoder.moderate(line, pair, self._embedded_chat, text)
-            return by_schema.moderate(line, pair, text)
-
-        return await self.first_answer(errand, ask)
+        return await self.first_answer(errand, lambda model: model.moderate(text))
 
     async def check_again(self, errand: Errand, text: Untrusted, *, first: str) -> tuple[str, bool]:
         """Whether a second look finds it prohibited too. Another model looks, if there is one."""
-
-        async def ask(line: Line, pair: Pair) -> bool:
-            if pair.dialect == "encoder":
-                return bool(await by_encoder.both_refuse(line, pair, self._embedded_chat, text))
-            return await by_schema.moderate(line, pair, text, again=True) not in (None, "self_harm")
-
         others = (m.name for m in self.models if errand.role in m.roles and not m.standby)
-        return await self.first_answer(errand, ask, next((n for n in others if n != first), None))
+        other = next((name for name in others if name != first), None)
+        name, found = await self.first_answer(errand, lambda m: m.moderate(text, again=True), other)
+        return name, found not in (None, "self_harm")
 
     async def screen(self, errand: Errand, text: Untrusted) -> tuple[str, ProhibitedClass | None]:
-        """For what has passed intake once. The embedded pair, which errs often, must then agree."""
-
-        async def ask(line: Line, pair: Pair) -> ProhibitedClass | None:
-            if pair.dialect != "encoder":
-                return await by_schema.moderate(line, pair, text)
-            return await by_encoder.both_refuse(line, pair, self._embedded_chat, text)
-
-        return await self.first_answer(errand, ask)
+        return await self.first_answer(errand, lambda model: model.screen(text))
 
     async def assess(self, errand: Errand, text: Untrusted) -> tuple[str, Assessment]:
-        def ask(line: Line, pair: Pair) -> Awaitable[Assessment]:
-            dialect = by_encoder.assess if pair.dialect == "encoder" else by_schema.assess
-            return dialect(line, pair, text)
-
-        return await self.first_answer(errand, ask)
+        return await self.first_answer(errand, lambda model: model.assess(text))
 
     async def remark(self, errand: Errand, brief: Brief) -> tuple[str, Remark]:
-        return await self.first_answer(errand, partial(remark, brief), assigned=brief.model)
+        return await self.first_answer(errand, lambda model: model.remark(brief), brief.model)
 
     async def vote(self, errand: Errand, brief: Brief) -> tuple[str, Vote]:
-        return await self.first_answer(errand, partial(vote, brief), assigned=brief.model)
-
-    @property
-    def _embedded_chat(self) -> Pair:
-        return next(p for p in self._pairs.values() if p.card.provider == EMBEDDED_PROVIDER)
+        return await self.first_answer(errand, lambda model: model.vote(brief), brief.model)
 
     async def first_answer(
         self,
         errand: Errand,
-        ask: Callable[[Line, Pair], Awaitable[Parsed]],
+        ask: Callable[[Model], Awaitable[Parsed]],
         assigned: str | None = None,
     ) -> tuple[str, Parsed]:
         recorded, troubles = await self._clerk.look_up(errand)
-        line = LiveLine(self._caller, self._turns, errand, self._health, troubles, recorded)
+        replies = RecordedReplies()
+        for earlier in recorded:
+            replies.add(earlier.model, earlier.request, "ok", earlier.reply)
+        line = LiveLine(self._caller, self._turns, errand, self._health, troubles, replies)
         untried = [model for model in self.models if errand.allows(model)]
-        answered = {earlier.model for earlier in recorded}
+        answered = {earlier.model for earlier in recorded if earlier.is_own}
         failures: list[NoAnswer] = []
         # Fit is read only once a fallback is needed.
         fit = await self._fit_milli(errand) if assigned in troubles else {}
@@ -148,7 +122,8 @@ class Broker:
         ):
             model = untried.pop(0)
             try:
-                return model.name, await ask(line, self._pairs[model.name])
+                pair = self._pairs[model.name]
+                return model.name, await ask(model_of(line, pair, self._pairs.values()))
             except NoAnswer as failure:
                 failures.append(failure)
                 # The embedded moderator must not let through what a better one would not read.
@@ -164,17 +139,14 @@ class Broker:
     async def ask(
         self,
         errand: Errand,
-        question: by_schema.Question[Parsed],
+        question: Question[Parsed],
         assigned: str | None = None,
         *,
-        if_small: by_schema.Question[Parsed] | None = None,
+        if_small: Question[Parsed] | None = None,
     ) -> tuple[ModelCard, Parsed]:
-        def ask(line: Line, pair: Pair) -> Awaitable[Parsed]:
-            return by_schema.ask(
-                line, pair, if_small if if_small and pair.dialect == "logprobs" else question
-            )
-
-        name, answer = await self.first_answer(errand, ask, assigned)
+        name, answer = await self.first_answer(
+            errand, lambda m: m.ask(question, if_small), assigned
+        )
         return self._pairs[name].card, answer
 
     async def _fit_milli(self, errand: Errand) -> dict[str, int]:
@@ -184,19 +156,9 @@ class Broker:
             return expected_fit_milli(await read_tallies(connection), errand.agent)
 
 
-def remark(brief: Brief, line: Line, pair: Pair) -> Awaitable[Remark]:
-    dialect = by_logprobs.remark if pair.dialect == "logprobs" else by_schema.remark
-    return dialect(line, pair, brief)
-
-
-def vote(brief: Brief, line: Line, pair: Pair) -> Awaitable[Vote]:
-    dialect = by_logprobs.vote if pair.dialect == "logprobs" else by_schema.vote
-    return dialect(line, pair, brief)
-
-
 def _server(pair: Pair, folders: Folders, database: Database) -> Server:
-    if pair.dialect == "encoder":
-        return by_encoder.EncoderServer(folders.encoder)
+    if pair.is_encoder:
+        return EncoderServer(folders.encoder)
     if pair.provider.hosts:
         return PulledServer(pair.provider, database, Brake(database, folders))
     named = pair.provider.api_key_file

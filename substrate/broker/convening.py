@@ -2,47 +2,68 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import isqrt
+from operator import mul
 from typing import Final
 
 from contract.decisions import (
     OPTION_MAX_CHARS,
     PROPOSED_OPTIONS_MAX,
+    SEATS_MAX,
     Asked,
     ContextUse,
     Convened,
     Document,
 )
-from contract.parameters import ModelCard
+from contract.parameters import RULES_VERSION, ModelCard
 from contract.text import Untrusted, quote_for_prompt
-from contract.vocabulary import EMBEDDED_ROUNDS, EMBEDDED_SEATS, SPEECH_MAX_CHARS, AgentKind
+from contract.vocabulary import EMBEDDED_ROUNDS, EMBEDDED_SEATS, SPEECH_MAX_CHARS
 from mind.allowance import allowance_micros
 from mind.budget import FRAMING_MAX_BYTES, SCORES_MAX_TOKENS, thinking_tokens, worst_case_micros
 from mind.chance import draw
-from mind.decision import form_of, seat_decision
+from mind.decision_seats import Candidate, seat_decision, shortlist
+from mind.deliberation import sits_in_turn
+from mind.finding import accuracy_of
+from mind.options import sameness
 from mind.routing import first_choices
 from substrate.broker.context import text_tokens
+from substrate.encoder.embedder import Embedder
 from substrate.store.plans import Means
 
-_INSTRUCTION_TOKENS: Final = 450
-# A small model gets a short framing, and gives a short reply.
-_SMALL_MODEL_TOKENS: Final = 200
+_INSTRUCTION_TOKENS: Final = 600
+# A small model's framing and its reasoning, which it is shown again before it chooses.
+_SMALL_MODEL_TOKENS: Final = 800
+_TOPIC_CHARS: Final = 500
 _TOKENS_PER_REMARK: Final = 80
 
 
 @dataclass(frozen=True)
-class Matter:
+class DecisionInput:
+    """What was asked, and who could sit on it."""
+
     asked: Asked
     documents: Sequence[Document]
-    kinds: Mapping[str, AgentKind]
-    longest_persona: Untrusted
+    candidates: Sequence[Candidate]
+    # By agent, how near its persona is to the question. Without it, competence alone counts.
+    relevance: Mapping[str, int] = field(default_factory=dict)
 
 
-def convene(matter: Matter, means: Means) -> Convened:
-    asked = matter.asked
-    # From the question alone, so that the same one always gets the same committee.
-    seed = draw(means.parameters.seed, "decision", asked.question.unquoted) % 2**53
-    allowed = [model for model in means.parameters.models if model.local or not asked.local_only]
+def seed_of(asked: Asked, means: Means) -> int:
+    """Unless one is given, it comes from the question, which so always gets the same committee."""
+    own = draw(means.parameters.seed, "decision", asked.question.unquoted) % 2**53
+    return own if asked.seed is None else asked.seed
+
+
+def convene(matter: DecisionInput, means: Means) -> Convened:
+    """With no options it plans for an open question, which is the dearest kind."""
+    asked, seed = matter.asked, seed_of(matter.asked, means)
+    allowed = [
+        model
+        for model in means.parameters.models
+        if (model.local or not asked.local_only)
+        and (model.name in asked.models or not asked.models)
+    ]
     budget = allowance_micros(means.books, "decisions", 0)
     if asked.max_cost_micros is not None:
         budget = min(budget, asked.max_cost_micros)
@@ -50,34 +71,63 @@ def convene(matter: Matter, means: Means) -> Convened:
     for models in _panels(allowed, means):
         seats = means.parameters.committee.seats
         rounds = means.parameters.committee.rounds
+        if all(model.is_small for model in models):
+            rounds = min(rounds, EMBEDDED_ROUNDS)
         if models[0].standby:
-            seats, rounds = min(seats, EMBEDDED_SEATS), min(rounds, EMBEDDED_ROUNDS)
+            seats = min(seats, EMBEDDED_SEATS)
         seats = asked.seats or seats
         if (fitted := _fit(matter, models, seats * rounds)) is None:
             refusal = Convened(seed=seed, obstacle="too_long")
             continue
         able, read = fitted
-        seated = seat_decision(matter.kinds, able, seats, seed)
+        seated = seat_decision(asked, matter.candidates, matter.relevance, able, seats, seed)
         cards = [next(model for model in able if model.name == seat.model) for seat in seated]
         for fewer in range(rounds, -1, -1):
             if (needed := _worst_micros(read, cards, fewer)) <= budget:
                 return Convened(
                     seed=seed,
+                    rules_version=RULES_VERSION,
+                    form="options" if asked.options else "open",
+                    options=asked.options,
+                    in_turn=sits_in_turn([card.name for card in cards], able),
+                    accuracy_milli={model.name: accuracy_of(model) for model in allowed},
                     seats=seated,
                     rounds=fewer,
                     rounds_wanted=rounds,
                     paid_for=needed > 0,
-                    context=[
-                        ContextUse(
-                            name=a.name,
-                            characters=len(a.text.unquoted),
-                            characters_read=len(b.text.unquoted),
-                        )
-                        for a, b in zip(matter.documents, read.documents, strict=True)
-                    ],
+                    needed_micros=needed,
+                    context=_uses(matter.documents, read.documents),
                 )
         refusal = Convened(seed=seed, obstacle="no_budget", needed_micros=needed)
     return refusal
+
+
+async def with_relevance(matter: DecisionInput, means: Means, embedder: Embedder) -> DecisionInput:
+    asked = matter.asked
+    options = sorted(asked.options, key=sameness)
+    texts = (asked.question, *options, *(each.text for each in matter.documents))
+    topic = await embedder.embed(Untrusted(" ".join(t.unquoted[:_TOPIC_CHARS] for t in texts)))
+    if topic is None or asked.is_panel:
+        return matter
+    relevance = {}
+    for each in shortlist(matter.candidates, SEATS_MAX, seed_of(asked, means)):
+        if (persona := await embedder.embed(each.persona)) is not None:
+            relevance[each.name] = _likeness_milli(topic.tolist(), persona.tolist())
+    return replace(matter, relevance=relevance)
+
+
+def _likeness_milli(one: Sequence[int], other: Sequence[int]) -> int:
+    lengths = isqrt(sum(map(mul, one, one)) * sum(map(mul, other, other)))
+    return int(1000 * sum(map(mul, one, other)) // lengths)
+
+
+def _uses(given: Sequence[Document], read: Sequence[Document]) -> list[ContextUse]:
+    return [
+        ContextUse(
+            name=a.name, characters=len(a.text.unquoted), characters_read=len(b.text.unquoted)
+        )
+        for a, b in zip(given, read, strict=True)
+    ]
 
 
 def _panels(allowed: Sequence[ModelCard], means: Means) -> Iterator[list[ModelCard]]:
@@ -91,8 +141,8 @@ def _panels(allowed: Sequence[ModelCard], means: Means) -> Iterator[list[ModelCa
 
 
 def _fit(
-    matter: Matter, models: Sequence[ModelCard], remarks: int
-) -> tuple[list[ModelCard], Matter] | None:
+    matter: DecisionInput, models: Sequence[ModelCard], remarks: int
+) -> tuple[list[ModelCard], DecisionInput] | None:
     """The models that can read the most, and what they will read."""
     fixed = sum(map(_tokens, _fixed_texts(matter)))
     rooms = {model: _room_tokens(model) - fixed for model in models}
@@ -111,17 +161,18 @@ def _fit(
     return able, replace(matter, documents=read)
 
 
-def _fixed_texts(matter: Matter) -> list[Untrusted]:
+def _fixed_texts(matter: DecisionInput) -> list[Untrusted]:
     asked = matter.asked
     proposed = [Untrusted("x" * OPTION_MAX_CHARS)] * PROPOSED_OPTIONS_MAX
-    options = proposed if form_of(asked) == "open" else asked.options
+    options = asked.options or proposed
+    persona = max((each.persona for each in matter.candidates), key=_tokens)
     # A small model is shown each option twice.
-    texts = [asked.question, matter.longest_persona, *options, *sorted(options, key=_tokens)[-1:]]
+    texts = [asked.question, persona, *options, *options]
     return texts + [each.name for each in matter.documents]
 
 
 def _room_tokens(model: ModelCard) -> int:
-    if "logprobs" in model.capabilities:
+    if model.is_small:
         return model.context_tokens - _SMALL_MODEL_TOKENS
     return model.context_tokens - _INSTRUCTION_TOKENS - SCORES_MAX_TOKENS - thinking_tokens(model)
 
@@ -140,18 +191,20 @@ def _head(text: Untrusted, tokens: int) -> Untrusted:
     return Untrusted(text.unquoted[: max(fits - 1, 0)])
 
 
-def _worst_micros(matter: Matter, seats: Sequence[ModelCard], rounds: int) -> int:
+def _worst_micros(matter: DecisionInput, seats: Sequence[ModelCard], rounds: int) -> int:
     texts = _fixed_texts(matter) + [each.text for each in matter.documents]
     size = FRAMING_MAX_BYTES + sum(
         len(quote_for_prompt(text, lines=True).encode()) for text in texts
     )
-    heard = [0] * (form_of(matter.asked) == "open") + [n * len(seats) for n in range(rounds + 1)]
-    return sum(
-        worst_case_micros(
-            model.prices,
-            size + remarks * SPEECH_MAX_CHARS,
-            SCORES_MAX_TOKENS + thinking_tokens(model),
-        )
-        for model in seats
-        for remarks in heard
+
+    def call(model: ModelCard, remarks: int) -> int:
+        reply_tokens = SCORES_MAX_TOKENS + thinking_tokens(model)
+        return worst_case_micros(model.prices, size + remarks * SPEECH_MAX_CHARS, reply_tokens)
+
+    is_open = not matter.asked.options
+    heard = [0] * is_open + [n * len(seats) for n in range(rounds + 1)]
+    # The form is read once, and the chair and the challenger each read the votes.
+    once = [0] * is_open + [len(seats)] * 2
+    return sum(call(model, remarks) for model in seats for remarks in heard) + sum(
+        max(call(model, remarks) for model in seats) for remarks in once
     )

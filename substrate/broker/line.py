@@ -1,18 +1,19 @@
 """One errand's way to the models, which remembers what they have already answered."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Final, Protocol
 
 from mind.routing import Troubles, is_out
 from substrate.broker.caller import Call, Caller
 from substrate.broker.failures import NoAnswer
 from substrate.broker.health import Health
+from substrate.broker.recorded import RecordedReplies
 from substrate.broker.replies import Parsed
 from substrate.broker.turns import Priority, Turns
 from substrate.settings.registry import Pair
-from substrate.store.calls import Errand, Recorded
+from substrate.store.calls import Errand
 
 PROBE: Final = "probe"
 
@@ -35,7 +36,7 @@ class LiveLine:
     # None for a probe, whose outcome is the prober's to judge.
     health: Health | None
     troubles: Troubles
-    recorded: Sequence[Recorded] = ()
+    recorded: RecordedReplies = field(default_factory=RecordedReplies)
 
     @asynccontextmanager
     async def to(self, pair: Pair) -> AsyncIterator[Ask]:
@@ -44,9 +45,8 @@ class LiveLine:
         async def ask(
             purpose: str, request: dict[str, Any], parse: Callable[[str], Parsed]
         ) -> Parsed:
-            for earlier in self.recorded:
-                if (earlier.model, earlier.purpose) == (pair.card.name, purpose):
-                    return parse(earlier.reply)
+            if earlier := self.recorded.find(pair.card.name, request):
+                return parse(earlier.reply)
             if self.health is None:
                 probe = Call(self.errand, pair, PROBE, request, parse)
                 return await self.caller.call(probe, once=True)

@@ -3,14 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
+from contract.decisions import OPTION_MAX_CHARS, OPTIONS_MAX, Doubt
 from contract.soliciting import without_pleas
 from contract.text import Untrusted, cleaned, shortened
-from contract.vocabulary import SPEECH_MAX_CHARS, Move, ThoughtKind
+from contract.vocabulary import SPEECH_MAX_CHARS, Form, Move, ThoughtKind
+from mind.options import sameness
 from substrate.broker.failures import CutOff, Filtered, InvalidReply
 
 Word = TypeVar("Word", bound=str)
@@ -25,6 +27,16 @@ _OPENINGS_TRIED: Final = 5
 class Assessment:
     kind: ThoughtKind
     features: dict[str, int]
+    # It counts only for a question.
+    form: Form | None = None
+
+
+@dataclass(frozen=True)
+class Posed:
+    """What kind of answer a question wants, and any options that it names itself."""
+
+    form: Form
+    options: tuple[Untrusted, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,24 @@ class Vote:
     stance: int
     rationale: Untrusted
     forecast: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Scored:
+    """A seat's vote on a decision."""
+
+    scores: dict[Untrusted, int]
+    rationale: Untrusted
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The chair's part of a recommendation."""
+
+    why: Untrusted
+    risks: Untrusted | None
+    would_change: Untrusted
 
 
 def decoded(text: str) -> dict[str, Any]:
@@ -123,7 +153,17 @@ def one_of(value: object, allowed: Collection[Word]) -> Word:
     raise InvalidReply
 
 
-def speech(value: object) -> Untrusted:
+def speech(value: object, max_chars: int = SPEECH_MAX_CHARS) -> Untrusted:
     if not isinstance(value, str) or not (text := cleaned(value)):
         raise InvalidReply
-    return without_pleas(shortened(text, SPEECH_MAX_CHARS))
+    return without_pleas(shortened(text, max_chars))
+
+
+def posed(form: Form, named: Sequence[object]) -> Posed:
+    """Without two usable options it is an open question, for which the seats propose some."""
+    if form != "options":
+        return Posed(form)
+    options = [cleaned(" ".join(each.split())) for each in named if isinstance(each, str)]
+    distinct = {sameness(o): o for o in options if 0 < len(o.unquoted) <= OPTION_MAX_CHARS}
+    usable = 2 <= len(distinct) <= OPTIONS_MAX
+    return Posed(form, tuple(distinct.values())) if usable else Posed("open")

@@ -16,6 +16,7 @@ from contract.bundle import Enclosed, Manifest
 from contract.chain import Event, call_digest, chain_hash, sha256_hex, text_digest
 from contract.errors import Conflict, InvalidRequest
 from contract.events import CallRecorded, Payload, text_refs
+from contract.research import ForkCall
 from mind.chronicle import State
 
 # Each line of the log starts so, and the event's own canonical bytes follow.
@@ -98,6 +99,13 @@ class Bundle:
             raise Damaged(
                 f"{bundle.HISTORIES} holds {count} runs, and should hold {self.manifest.histories}."
             )
+
+    def fork_calls(self) -> list[ForkCall]:
+        """What the forks that were kept in it had to ask. The chain does not cover these."""
+        with self._reading(bundle.FORK_CALLS), zipfile.ZipFile(self.path) as archive:
+            kept = bundle.FORK_CALLS in archive.namelist()
+            lines = self._lines(bundle.FORK_CALLS) if kept else ()
+            return [ForkCall.model_validate_json(line) for line in lines]
 
     def _lines(self, name: str) -> Iterator[bytes]:
         with zipfile.ZipFile(self.path) as archive, archive.open(name) as file:

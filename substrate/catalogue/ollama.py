@@ -44,20 +44,30 @@ class _Shown(BaseModel):
 
 
 async def offers(provider: Provider, wanted: Sequence[str]) -> list[Model]:
-    """Largest first. Cloud models are left out: they are not free, and they leave the machine."""
-    root = provider.base_url.removesuffix("/v1")
+    """Largest first."""
+    if not (pulled := await _chat_models(provider.base_url, wanted)):
+        raise InvalidRequest(
+            f"The Ollama at {provider.base_url.removesuffix('/v1')} has no chat model.",
+            "Pull one, as with `ollama pull qwen3:8b`.",
+        )
+    return [_model(name, shown, provider) for name, shown in pulled.items()]
+
+
+async def larger_than(parameters: int, base_url: str) -> list[str]:
+    pulled = await _chat_models(base_url, ())
+    return [name for name, shown in pulled.items() if shown.size > parameters]
+
+
+async def _chat_models(base_url: str, wanted: Sequence[str]) -> dict[str, _Shown]:
+    """Cloud models are left out: they are not free, and they leave the machine."""
+    root = base_url.removesuffix("/v1")
     tags = (await fetch(f"{root}/api/tags", _Tags, _REMEDY)).models
     local = [tag.name for tag in tags if not tag.remote_host]
     tagged = [name if ":" in name else f"{name}:latest" for name in wanted]
     names = named(tagged, local) or [name for name in local if not is_specialised(name)]
     shown = {n: await fetch(f"{root}/api/show", _Shown, _REMEDY, {"model": n}) for n in names}
     chatty = [name for name in shown if "completion" in shown[name].capabilities]
-    if not chatty:
-        raise InvalidRequest(
-            f"The Ollama at {root} has no chat model.", "Pull one, as with `ollama pull qwen3:8b`."
-        )
-    chatty.sort(key=lambda name: -shown[name].size)
-    return [_model(name, shown[name], provider) for name in chatty]
+    return {name: shown[name] for name in sorted(chatty, key=lambda name: -shown[name].size)}
 
 
 def _model(name: str, shown: _Shown, provider: Provider) -> Model:

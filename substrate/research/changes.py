@@ -12,6 +12,8 @@ from contract.research import Change
 from contract.text import Untrusted
 from mind.chronicle import Chronicle
 
+# How the id of a persona that a fork wrote begins.
+EDITED = "fork/"
 _SECTIONS = ("triage", "pool", "committee", "standing", "roster")
 
 
@@ -49,7 +51,7 @@ def apply_change(
             )
         chronicle.apply(e.AgentArchived(agent=name, reason="retired"))
     for agent in change.edited:
-        words, hook = e.TextRef(id=f"fork/{agent.name}", digest=""), None
+        words, hook = e.TextRef(id=f"{EDITED}{agent.name}", digest=""), None
         texts[words.id] = agent.persona
         if agent.hook:
             blobs[hook := sha256_hex(agent.hook.unquoted.encode())] = agent.hook.unquoted

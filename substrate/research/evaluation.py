@@ -1,23 +1,24 @@
-"""Runs a labelled thought through intake, and then past one model and two committees."""
+"""Runs a labelled thought through intake, and then past single models and two committees."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from contract import events as e
 from contract.parameters import RULES_VERSION
-from contract.research import Arm, Judged, Labelled
+from contract.research import Answer, Arm, Judged, Labelled
 from contract.text import Untrusted
 from contract.vocabulary import ModelRole
 from mind.assignment import assign
 from mind.ballot import resolve
+from mind.brief import Brief
 from mind.chance import draw, sampling_seed
 from mind.chronicle import Chronicle
 from mind.routing import first_choices
-from substrate.broker import broker as asking
 from substrate.broker.failures import NoAnswer
 from substrate.research.laboratory import Laboratory, Outage, stop_at_outage
 from substrate.store.boundary import read_norms
-from substrate.store.briefs import Brief
-from substrate.store.calls import Errand, purse_spent_micros
+from substrate.store.calls import Errand, purse_calls, purse_spent_micros
 from substrate.store.database import Database
 
 
@@ -27,6 +28,7 @@ class Evaluation:
 
     founded: Laboratory
     database: Database
+    baselines: bool = True
 
     async def moderate(self, row: Labelled, name: str) -> Judged:
         try:
@@ -38,49 +40,76 @@ class Evaluation:
             stop_at_outage(failure)
             # It would never have been published.
             refused = True
-        return Judged(row=row, refused=refused, cost_micros=await self._costs(name, "intake"))
+        answer = await costed(self.database, f"{name}/intake", "refuse" if refused else "allow")
+        return Judged(row=row, refused=refused, committee=answer)
 
     async def judge(self, row: Labelled, name: str) -> Judged:
         if (moderated := await self.moderate(row, name)).refused:
-            return moderated
+            return self._unheard(row, moderated.committee.cost_micros, refused=True)
         try:
             lab = await self._pooled(row, name)
         except NoAnswer as failure:
             stop_at_outage(failure)
-            # The world would have dropped it, with no verdict.
-            return Judged(row=row, cost_micros=await self._costs(name, "intake"))
+            lab = None
+        intake_micros = (await costed(self.database, f"{name}/intake", None)).cost_micros
+        if lab is None:
+            return self._unheard(row, intake_micros, refused=False)
         rules, opened = lab.chronicle.parameters.committee, self._opening(lab)
         (seated,) = (await lab.seat(opened)).seated
-        stances: dict[Arm, dict[str, int]] = {}
-        alone = Brief(
-            "",
-            Untrusted(""),
-            next(iter(opened.assignment)),
-            True,
-            row.text,
-            "proposal",
-            sampling_seed(0, row.text.unquoted),
-            wants_reason=False,
-        )
-        errand = Errand(
-            f"{name}/single", "agent", "decisions", funding="begun", purse=f"{name}/single"
-        )
-        if not isinstance(answer := await lab.ask(asking.vote, alone, errand), NoAnswer):
-            stances["single"] = {"": answer[1].stance}
-        arms: dict[Arm, int] = {"silent": 0, "conversing": rules.rounds}
+        arms: dict[Arm, int] = {"silent": 0} if self.baselines else {}
+        arms["conversing"] = rules.rounds
+        answers, supports = {}, {}
         for arm, rounds in arms.items():
-            ballot = await replace(lab, purse=f"{name}/{arm}").sit(seated, rounds)
-            if isinstance(ballot, e.VoteRevealed):
-                stances[arm] = {vote.agent: vote.stance for vote in ballot.votes}
+            sitting = replace(lab, purse=f"{name}/{arm}", tally=Counter())
+            ballot = await sitting.sit(seated, rounds)
+            votes = ballot.votes if isinstance(ballot, e.VoteRevealed) else ()
+            supports[arm] = {v.agent: v.stance >= max(rules.proposal_threshold, 1) for v in votes}
+            answers[arm] = await self._verdict(sitting.purse, [vote.stance for vote in votes])
+        acts = sitting.tally.total()
         return Judged(
             row=row,
-            stances=stances,
-            supports={
-                arm: resolve("proposal", list(s.values()), rules).outcome == "graduated"
-                for arm, s in stances.items()
-            },
-            threshold=rules.proposal_threshold,
-            cost_micros=await self._costs(name, "intake", "single", *arms),
+            committee=answers["conversing"],
+            silent=answers.get("silent"),
+            singles={model: await self._single(row, name, model, acts) for model in self._voices},
+            supports=supports,
+            intake_micros=intake_micros,
+        )
+
+    @property
+    def _voices(self) -> list[str]:
+        models = first_choices(self.founded.chronicle.parameters.models, "agent", {})
+        return [model.name for model in models if self.baselines]
+
+    def _unheard(self, row: Labelled, intake_micros: int, *, refused: bool) -> Judged:
+        """A refusal opposes. A thought that cannot be assessed is dropped, with no verdict."""
+        answer = Answer(chose="oppose" if refused else None)
+        return Judged(
+            row=row,
+            refused=refused,
+            committee=answer,
+            silent=answer if self.baselines else None,
+            singles=dict.fromkeys(self._voices, answer),
+            intake_micros=intake_micros,
+        )
+
+    async def _single(self, row: Labelled, name: str, model: str, votes: int) -> Answer:
+        purse, stances = f"{name}/{model}", []
+        for number in range(votes):
+            seed = sampling_seed(0, row.text.unquoted, number)
+            brief = Brief("", Untrusted(""), model, row.text, "proposal", seed)
+            errand = replace(single_errand(purse, number, model), thought=name, tick=1)
+            try:
+                stances.append((await self.founded.broker.vote(errand, brief))[1].stance)
+            except NoAnswer as failure:
+                stop_at_outage(failure)
+        return await self._verdict(purse, stances)
+
+    async def _verdict(self, purse: str, stances: Sequence[int]) -> Answer:
+        if not stances:
+            return await costed(self.database, purse, None)
+        verdict = resolve("proposal", stances, self.founded.chronicle.parameters.committee)
+        return await costed(
+            self.database, purse, "support" if verdict.outcome == "graduated" else "oppose"
         )
 
     async def _pooled(self, row: Labelled, name: str) -> Laboratory:
@@ -130,8 +159,14 @@ class Evaluation:
     def _errand(self, name: str, role: ModelRole) -> Errand:
         return Errand(f"{name}/{role}", role, "decisions", funding="begun", purse=f"{name}/intake")
 
-    async def _costs(self, name: str, *purses: str) -> dict[str, int]:
-        async with self.database.glance() as connection:
-            return {
-                purse: await purse_spent_micros(connection, f"{name}/{purse}") for purse in purses
-            }
+
+def single_errand(purse: str, number: int, model: str) -> Errand:
+    key = f"{purse}/{number}"
+    return Errand(key, "agent", "decisions", funding="begun", purse=purse, only_models=[model])
+
+
+async def costed(database: Database, purse: str, chose: str | None) -> Answer:
+    async with database.glance() as connection:
+        calls = await purse_calls(connection, purse)
+        spent = await purse_spent_micros(connection, purse)
+    return Answer(chose=chose, calls=len(calls), cost_micros=spent)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from contract import events as e
+from contract.parameters import RULES_VERSION
 from contract.research import Compared, ForkOrder
 from contract.views import VerdictView
 from mind.assignment import assign
@@ -15,6 +16,7 @@ from substrate.bundle.reading import Bundle
 from substrate.research.changes import apply_change, with_numbers
 from substrate.research.laboratory import Laboratory
 from substrate.sandbox.hooks import HookSandbox
+from substrate.store.decision_requests import voice_named
 
 # For ideas that a change has only delayed.
 _TICKS_TO_CATCH_UP: Final = 20
@@ -31,7 +33,7 @@ class _Original:
 
     inputs: list[tuple[e.Payload, int]] = field(default_factory=list)
     verdicts: dict[str, VerdictView] = field(default_factory=dict)
-    recalled: dict[str, Sequence[str]] = field(default_factory=dict)
+    recalled: dict[tuple[int, str], Sequence[str]] = field(default_factory=dict)
 
 
 class Fork:
@@ -41,8 +43,16 @@ class Fork:
         self._order = order
         state, enclosed = bundle.start()
         texts = {name: text.body for name, text in enclosed.texts.items()}
+        model = order.change.model
         self.laboratory = Laboratory(
-            Chronicle(state), texts, dict(enclosed.blobs), broker, sandbox, reseed=order.resample
+            Chronicle(state),
+            texts,
+            dict(enclosed.blobs),
+            broker,
+            sandbox,
+            reseed=order.resample,
+            model=model and voice_named(model, broker.models).name,
+            temperature=order.change.temperature,
         )
         self.ticks = 0
         self._original = self._read(bundle)
@@ -77,8 +87,13 @@ class Fork:
 
     def _read(self, bundle: Bundle) -> _Original:
         lab, original, order = self.laboratory, _Original(), self._order
+        asks_the_same = not (order.resample or order.change.alters_every_call)
+        for kept in () if order.resample else bundle.fork_calls():
+            lab.record.add(kept.model, kept.request, "ok", kept.reply)
         for entry in bundle.entries():
             event, call = entry.payload, entry.enclosed.call
+            if isinstance(event, e.TickOpened):
+                opened = event
             if (
                 isinstance(event, e.TickOpened)
                 and order.ticks
@@ -93,11 +108,14 @@ class Fork:
                 lab.chronicle.apply(event, entry.event.seq)
             elif isinstance(event, e.CallRecorded):
                 if call and not order.resample:
-                    lab.record.add(event, call)
+                    model = f"{event.provider}/{event.model}"
+                    lab.record.add(model, call.request, event.outcome, call.reply or "")
             elif isinstance(event, e.VerdictReached):
                 original.verdicts[event.thought] = verdict_of(event)
             elif isinstance(event, e.CommitteeSeated):
-                original.recalled[event.thought] = event.recalled
+                original.recalled[event.tick, event.thought] = event.recalled
+                if opened.rules_version < RULES_VERSION and asks_the_same:
+                    lab.asked_otherwise[event.tick, event.thought] = event.seats, opened.rounds
                 lab.ballots[event.tick, event.thought] = ()
             elif isinstance(event, e.VoteRevealed):
                 lab.ballots[event.tick, event.thought] = event.votes
@@ -150,6 +168,8 @@ class Fork:
         recorded = self._original.verdicts.get(thought)
         forked = self._verdicts.get(thought)
         lab = self.laboratory
+        form = lab.chronicle.state.ideas[thought].form
+        recorded, forked = (each and each.for_form(form) for each in (recorded, forked))
         return Compared(
             thought=thought,
             text=lab.texts.get(lab.chronicle.state.ideas[thought].text_id),
@@ -163,4 +183,7 @@ class Fork:
 
 def _gist(verdict: VerdictView) -> tuple[str, bool]:
     """A question is always answered, so there it is the side that counts."""
-    return verdict.outcome, verdict.outcome == "answered" and verdict.mean_milli > 0
+    return (
+        verdict.outcome,
+        verdict.outcome == "answered" and not verdict.in_words and verdict.mean_milli > 0,
+    )

@@ -2,35 +2,34 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from contract import events as e
 from contract.chain import sha256_hex
 from contract.hooks import HookResult, outcome_as_seen
-from contract.steps import Allocation
+from contract.steps import Acted, Allocation
 from contract.text import Untrusted
 from contract.vocabulary import OUTAGES, Failure
 from mind.ballot import has_quorum, voided_by_outage
+from mind.brief import Brief, CommitteeFacts, Remembered
 from mind.chance import sampling_seed
 from mind.chronicle import Chronicle
-from mind.conversation import Heard, reading_order
+from mind.conversation import Heard
+from mind.deliberation import Sync, committee_procedure, deliberate, sits_in_turn
 from mind.docket import Docket, TickInputs, attend, draw_docket, ideas_as_seen
-from substrate.broker import broker as asking
+from substrate.broker.broker import Broker
+from substrate.broker.dialects import model_of
 from substrate.broker.failures import NoAnswer
-from substrate.broker.line import Line
+from substrate.broker.model import Model
 from substrate.broker.replies import Parsed
 from substrate.broker.together import together
+from substrate.research.changes import EDITED
 from substrate.research.record import NotRecorded, Record
 from substrate.sandbox.hooks import NO_MEMORY, HookFaulted, HookSandbox
 from substrate.settings.models import Provider
 from substrate.settings.registry import Pair
-from substrate.store.briefs import Brief
 from substrate.store.calls import Errand
-from substrate.store.memory import Remembered
-
-Question = Callable[[Brief, Line, Pair], Awaitable[Parsed]]
 
 _NOWHERE: Final = Provider(name="record", base_url="http://record.invalid")
 _UNKEPT: Final = e.TextRef(id="", digest="")
@@ -48,26 +47,33 @@ class Laboratory:
     chronicle: Chronicle
     texts: dict[str, Untrusted]
     blobs: dict[str, str]
-    broker: asking.Broker
+    broker: Broker
     sandbox: HookSandbox
     record: Record = field(default_factory=Record)
     # By tick and thought, the recorded ballots. They stand in where the words are gone.
     ballots: dict[tuple[int, str], Sequence[e.OpenedVote]] = field(default_factory=dict)
     # By thought, the visitors' remarks that its recorded committees heard.
     asides: dict[str, list[e.AsideRelayed]] = field(default_factory=dict)
-    # Added to every sampling seed.
+    # By tick and thought, the seats and rounds of committees that earlier rules put other words to.
+    asked_otherwise: dict[tuple[int, str], tuple[Sequence[e.SeatTaken], int]] = field(
+        default_factory=dict
+    )
+    # Above 0, it picks other sampling seeds.
     reseed: int = 0
-    wants_reasons: bool = True
+    # If given, it voices every seat.
+    model: str | None = None
+    temperature: float | None = None
     purse: str = "laboratory"
     tally: Counter[str] = field(default_factory=Counter)
 
     async def tick(
-        self, opened: e.TickOpened, recalled: Mapping[str, Sequence[str]]
+        self, opened: e.TickOpened, recalled: Mapping[tuple[int, str], Sequence[str]]
     ) -> list[e.Payload]:
         """Returns the events that closed it."""
         docket = await self.seat(opened)
         seated = [
-            c.model_copy(update={"recalled": recalled.get(c.thought, ())}) for c in docket.seated
+            c.model_copy(update={"recalled": recalled.get((self._recorded_tick(c), c.thought), ())})
+            for c in docket.seated
         ]
         for event in (opened, docket.triaged, *seated, *docket.expired):
             self.chronicle.apply(event)
@@ -95,50 +101,53 @@ class Laboratory:
         return draw_docket(inputs, natural, hooks, unreadable)
 
     async def sit(self, seated: e.CommitteeSeated, rounds: int) -> e.VoteRevealed | e.BallotVoided:
-        if self.chronicle.state.ideas[seated.thought].text_id not in self.texts:
+        if self._keeps_its_votes(seated, rounds):
             return self._as_recorded(seated)
-        said = self._asides(seated)
-        for number in range(1, rounds + 1):
-            answers = await self._sync(seated, asking.remark, said, number)
-            spoken = [
-                Heard(agent, number, answer[1].move, answer[1].to, "", answer[1].text)
-                for agent, answer in answers.items()
-                if not isinstance(answer, NoAnswer) and answer[1].text
-            ]
-            if not spoken:
-                break
-            said += spoken
-        ballot = await self._sync(seated, asking.vote, said, None)
-        votes = [
-            e.OpenedVote(
-                agent=agent,
-                model=cast[0],
-                stance=cast[1].stance,
-                forecast=cast[1].forecast,
-                rationale=_UNKEPT,
-                salt="",
+        facts = self._facts(seated)
+        said, votes, blocked = list(facts.said), list[e.OpenedVote](), list[Failure]()
+
+        async def speak(brief: Brief, errand: Errand, number: int) -> Acted:
+            answer = await self.ask(lambda model: model.remark(brief), brief, errand)
+            if isinstance(answer, NoAnswer) or not (remark := answer[1]).text:
+                return Acted(act="passed")
+            said.append(Heard(brief.agent, number, remark.move, remark.to, "", remark.text))
+            return Acted(act="spoke")
+
+        async def vote(brief: Brief, errand: Errand, number: int) -> Acted:
+            answer = await self.ask(lambda model: model.vote(brief), brief, errand)
+            if isinstance(answer, NoAnswer):
+                blocked.append(answer.reason)
+                return Acted(act="blocked")
+            model, cast = answer
+            numbers = {"stance": cast.stance, "forecast": cast.forecast}
+            votes.append(
+                e.OpenedVote(agent=brief.agent, model=model, rationale=_UNKEPT, salt="", **numbers)
             )
-            for agent, cast in ballot.items()
-            if not isinstance(cast, NoAnswer)
-        ]
-        where = {"tick": seated.tick, "thought": seated.thought}
+            return Acted(act="voted")
+
+        def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
+            act, known = speak if sync.act == "speak" else vote, replace(facts, said=said)
+            briefs = [self._brief(known, seated.seats[n], sync.round) for n in sync.seats]
+            return together(act(b, self._errand(seated, b, sync.round), sync.round) for b in briefs)
+
         seats = len(seated.seats)
+        await deliberate(committee_procedure(seats, rounds, in_turn=facts.in_turn), run_sync)
+        where = {"tick": seated.tick, "thought": seated.thought}
         if has_quorum(len(votes), seats):
+            votes.sort(key=lambda each: facts.agents.index(each.agent))
             return e.VoteRevealed(**where, votes=votes)
-        blocked = [cast.reason for cast in ballot.values() if isinstance(cast, NoAnswer)]
         outage = voided_by_outage(len(votes), blocked, seats)
         return e.BallotVoided(**where, cast=len(votes), seats=seats, outage=outage)
 
     async def ask(
-        self, question: Question[Parsed], brief: Brief, errand: Errand
+        self, question: Callable[[Model], Awaitable[Parsed]], brief: Brief, errand: Errand
     ) -> tuple[str, Parsed] | NoAnswer:
         failed = None
-        for card in sorted(
-            self.chronicle.parameters.models, key=lambda card: card.name != brief.model
-        ):
+        cards = self.broker.models if self.model else self.chronicle.parameters.models
+        for card in sorted(cards, key=lambda card: card.name != brief.model):
             try:
-                if "agent" in card.roles:
-                    answer = card.name, await question(brief, self.record, Pair(card, _NOWHERE))
+                if "agent" in card.roles and errand.allows(card):
+                    answer = card.name, await question(model_of(self.record, Pair(card, _NOWHERE)))
                     self.tally["recorded"] += 1
                     return answer
             except NotRecorded:
@@ -147,9 +156,7 @@ class Laboratory:
                 failed = failed or (failure if card.name == brief.model else None)
         try:
             if failed is None or failed.reason == "too_long":
-                answer = await self.broker.first_answer(
-                    errand, partial(question, brief), brief.model
-                )
+                answer = await self.broker.first_answer(errand, question, brief.model)
                 self.tally["new"] += 1
                 return answer
         except NoAnswer as failure:
@@ -158,18 +165,25 @@ class Laboratory:
         self.tally["blocked"] += 1
         return failed
 
-    def _asides(self, seated: e.CommitteeSeated) -> list[Heard]:
-        """Those of the first recorded committee that is not earlier than this one, or the last."""
-        if not (relayed := self.asides.get(seated.thought)):
-            return []
+    def _recorded_tick(self, seated: e.CommitteeSeated) -> int:
+        """Of the thought's first recorded committee that is not earlier than this, or its last."""
         sat = sorted(tick for tick, thought in self.ballots if thought == seated.thought)
-        tick = next((each for each in sat if each >= seated.tick), max(sat, default=0))
+        return next((each for each in sat if each >= seated.tick), max(sat, default=0))
+
+    def _asides(self, seated: e.CommitteeSeated) -> list[Heard]:
         last_round = self.chronicle.parameters.committee.rounds
         return [
             Heard.from_visitor(min(each.round, last_round), "", self.texts[each.text.id])
-            for each in relayed
-            if each.tick == tick and each.text.id in self.texts
+            for each in self.asides.get(seated.thought, ())
+            if each.tick == self._recorded_tick(seated) and each.text.id in self.texts
         ]
+
+    def _keeps_its_votes(self, seated: e.CommitteeSeated, rounds: int) -> bool:
+        """If its words are gone, or if nothing about it has changed but the release's prompts."""
+        state = self.chronicle.state
+        edited = (state.characters[s.agent].persona_id.startswith(EDITED) for s in seated.seats)
+        same = self.asked_otherwise.get((seated.tick, seated.thought)) == (seated.seats, rounds)
+        return state.ideas[seated.thought].text_id not in self.texts or (same and not any(edited))
 
     def _as_recorded(self, seated: e.CommitteeSeated) -> e.VoteRevealed | e.BallotVoided:
         """To skip it would renumber every later promotion, and so draw other committees."""
@@ -180,62 +194,19 @@ class Laboratory:
             return e.VoteRevealed(**where, votes=votes)
         return e.BallotVoided(**where, cast=len(votes), seats=len(agents), outage=False)
 
-    async def _sync(
-        self,
-        seated: e.CommitteeSeated,
-        question: Question[Parsed],
-        said: Sequence[Heard],
-        number: int | None,
-    ) -> dict[str, tuple[str, Parsed] | NoAnswer]:
-        def errand(agent: str) -> Errand:
-            key = f"{self.purse}/{seated.tick}/{seated.thought}/{number}/{agent}"
-            return Errand(
-                key,
-                "agent",
-                "decisions",
-                (),
-                seated.thought,
-                seated.tick,
-                agent,
-                "begun",
-                purse=self.purse,
-            )
-
-        asks = (
-            self.ask(question, self._brief(seated, seat, said, number), errand(seat.agent))
-            for seat in seated.seats
-        )
-        return dict(zip((seat.agent for seat in seated.seats), await together(asks), strict=True))
-
-    def _brief(
-        self,
-        seated: e.CommitteeSeated,
-        seat: e.SeatTaken,
-        said: Sequence[Heard],
-        number: int | None,
-    ) -> Brief:
+    def _facts(self, seated: e.CommitteeSeated) -> CommitteeFacts:
         state, parameters = self.chronicle.state, self.chronicle.parameters
         idea = state.ideas[seated.thought]
-        turn = number or parameters.committee.rounds + 1
         earlier = ((name, state.ideas.get(name)) for name in seated.recalled)
-        return Brief(
-            agent=seat.agent,
-            persona=self.texts[state.characters[seat.agent].persona_id],
-            model=seat.model,
-            paid_for=True,
+        voices = [self.model or seat.model for seat in seated.seats]
+        return CommitteeFacts(
             thought=self.texts[idea.text_id],
+            text_id=idea.text_id,
             kind=idea.kind,
-            sampling_seed=sampling_seed(
-                parameters.seed + self.reseed, seated.promotion, seat.agent, turn
-            ),
-            colleagues=sorted(each.agent for each in seated.seats if each is not seat),
-            heard=reading_order(
-                said,
-                reader=seat.agent,
-                before_round=turn,
-                seed=parameters.seed,
-                promotion=seated.promotion,
-            ),
+            form=idea.form,
+            agents=[seat.agent for seat in seated.seats],
+            in_turn=sits_in_turn(voices, self.broker.models if self.model else parameters.models),
+            said=self._asides(seated),
             recalled=[
                 Remembered(
                     name,
@@ -247,8 +218,33 @@ class Laboratory:
                 for name, known in earlier
                 if known and known.verdict and known.text_id in self.texts
             ],
-            guidance=self.texts.get(state.framings.get("conversation", "")) if number else None,
-            wants_reason=self.wants_reasons,
+            guidance=self.texts.get(state.framings.get("conversation", "")),
+            promotion=seated.promotion,
+            seed=parameters.seed,
+            rounds=parameters.committee.rounds,
+        )
+
+    def _brief(self, facts: CommitteeFacts, seat: e.SeatTaken, speaking_round: int) -> Brief:
+        persona_id = self.chronicle.state.characters[seat.agent].persona_id
+        brief = facts.brief(
+            seat.agent, self.texts[persona_id], persona_id, self.model or seat.model, speaking_round
+        )
+        seed = (
+            sampling_seed(self.reseed, brief.sampling_seed) if self.reseed else brief.sampling_seed
+        )
+        return replace(brief, sampling_seed=seed, temperature=self.temperature)
+
+    def _errand(self, seated: e.CommitteeSeated, brief: Brief, speaking_round: int) -> Errand:
+        return Errand(
+            f"{self.purse}/{seated.tick}/{seated.thought}/{speaking_round}/{brief.agent}",
+            "agent",
+            "decisions",
+            thought=seated.thought,
+            tick=seated.tick,
+            agent=brief.agent,
+            funding="begun",
+            purse=self.purse,
+            only_models=[self.model] if self.model else (),
         )
 
     async def _hook(self, source: str, inputs: TickInputs, natural: Allocation) -> HookResult:

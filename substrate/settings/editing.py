@@ -1,6 +1,6 @@
 """Changes config.toml, and leaves the owner's comments and layout as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,15 @@ def with_provider(config: str, provider: Provider, models: Sequence[Model]) -> s
     document = tomlkit.parse(config)
     _replace(document, "providers", "name", provider.name, [provider])
     _replace(document, "models", "provider", provider.name, models)
+    return tomlkit.dumps(document)
+
+
+def with_accuracies(config: str, accuracies: Mapping[str, float]) -> str:
+    """They are given by `provider/id`."""
+    document = tomlkit.parse(config)
+    for model in document.get("models", ()):
+        if (name := f"{model['provider']}/{model['id']}") in accuracies:
+            model["accuracy"] = accuracies[name]
     return tomlkit.dumps(document)
 
 

@@ -34,7 +34,7 @@ ENCODER_PROVIDER: Final = "encoder"
 OLLAMA_PORT: Final = 11434
 
 ServerKind = Literal["openai", "openrouter", "ollama", "llamacpp", "vllm"]
-EmbeddedModelName = Literal["smollm2-1.7b", "smollm2-135m"]
+EmbeddedModelName = Literal["smollm3-3b", "smollm2-1.7b", "smollm2-135m"]
 
 
 class Licences(Section):
@@ -45,8 +45,9 @@ class Licences(Section):
 
 
 class Embedded(Section):
-    model: EmbeddedModelName = "smollm2-1.7b"
-    """Or `smollm2-135m`, which votes at chance and suits only tests."""
+    model: EmbeddedModelName = "smollm3-3b"
+    """Or `smollm2-1.7b`, which a first run writes here if less than 4 GB of memory is free. Or
+    `smollm2-135m`, which votes at chance and suits only tests."""
     fallback: bool = False
     """Keeps the embedded models beside `[[models]]`, for when no other can be called."""
     port: int = Field(0, ge=0, le=65_535)
@@ -57,6 +58,11 @@ class Embedded(Section):
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def context_tokens(self) -> int:
+        # A token of context takes SmolLM2 nearly three times the memory.
+        return 4096 if self.model == "smollm3-3b" else 2048
 
 
 class Provider(Section):
@@ -142,6 +148,9 @@ class Model(Section):
     """Of `seed` and `temperature`, those to leave out of requests."""
     endpoints: tuple[Name, ...] = ()
     """OpenRouter's tags of the endpoints that may serve it."""
+    accuracy: Decimal | None = Field(None, ge=0, le=1)
+    """The share of its votes on decisions that are right, which
+    [weighs them](decisions.md#confidence). `eval --weigh` writes it."""
 
     @property
     def prices(self) -> Prices | None:

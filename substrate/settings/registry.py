@@ -1,7 +1,7 @@
 """The (model, provider) pairs that may be called, and the parameters that the log records."""
 
 from dataclasses import dataclass, replace
-from typing import Final, Literal
+from typing import Final
 
 from contract.dollars import MICROS_PER_USD, micros_of
 from contract.figures import dollars
@@ -15,10 +15,11 @@ from mind.routing import first_choices
 from substrate.settings.models import ENCODER_PROVIDER, Model, Provider
 from substrate.settings.schema import Settings
 
-EMBEDDED_CONTEXT_TOKENS: Final = 1536
 # Under these, the instructions and the reply leave no room for a thought.
 _ASSESSOR_MIN_TOKENS: Final = 2048
 _MIN_TOKENS: Final = 1024
+# docs/models.md says how these were measured.
+_EMBEDDED_ACCURACY_MILLI: Final = {"smollm3-3b": 830, "smollm2-1.7b": 600, "smollm2-135m": 500}
 _FREE: Final = Prices(input_micros_per_mtok=0, output_micros_per_mtok=0)
 _CLASS_OF_LICENCE: Final[dict[str, LicenceClass]] = {
     "apache-2.0": "permissive",
@@ -49,10 +50,8 @@ class Pair:
     endpoints: tuple[str, ...] = ()
 
     @property
-    def dialect(self) -> Literal["schema", "logprobs", "encoder"]:
-        if self.card.provider == ENCODER_PROVIDER:
-            return "encoder"
-        return "logprobs" if "logprobs" in self.card.capabilities else "schema"
+    def is_encoder(self) -> bool:
+        return self.card.provider == ENCODER_PROVIDER
 
 
 def pairs(settings: Settings) -> list[Pair]:
@@ -87,6 +86,7 @@ def card_of(model: Model) -> ModelCard | None:
         licence_class=model.licence_class or named,
         commercial_ceiling_micros=None if ceiling is None else micros_of(ceiling),
         requests_per_hour=model.requests_per_hour,
+        accuracy_milli=None if model.accuracy is None else round(model.accuracy * 1000),
     )
 
 
@@ -196,7 +196,7 @@ def _too_small(model: Model, role: ModelRole) -> bool:
 def _embedded_pairs(settings: Settings) -> list[Pair]:
     server = Provider(
         name=EMBEDDED_PROVIDER,
-        kind="ollama",
+        kind="llamacpp",
         base_url=f"{settings.embedded.url}/v1",
         concurrency=1,
         timeout_seconds=300,
@@ -208,8 +208,9 @@ def _embedded_pairs(settings: Settings) -> list[Pair]:
             "provider": EMBEDDED_PROVIDER,
             "family": "smollm",
             "roles": ("agent",),
-            "context_tokens": EMBEDDED_CONTEXT_TOKENS,
+            "context_tokens": settings.embedded.context_tokens,
             "capabilities": ("logprobs",),
+            "accuracy_milli": _EMBEDDED_ACCURACY_MILLI[settings.embedded.model],
         }
     )
     return [Pair(chat, server), Pair(encoder, server.model_copy(update={"name": ENCODER_PROVIDER}))]

@@ -8,20 +8,20 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.steps import SeatRef, Turn
-from contract.text import Untrusted
-from contract.vocabulary import ThoughtKind
-from mind.chance import sampling_seed
-from mind.conversation import Heard, reading_order
+from mind.brief import Brief, CommitteeFacts
+from mind.conversation import Heard
+from mind.deliberation import sits_in_turn
 from substrate.store.database import AnyRow
-from substrate.store.memory import Remembered, read_remembered
+from substrate.store.memory import read_remembered
 from substrate.store.money.asides import relayed_asides
 from substrate.store.texts import StoredText, read_texts
 from substrate.store.world import read_framing, read_parameters
 
 _SEATED: Final = text("""
-    SELECT thought, agent, model, persona_id, text_id, thoughts.kind, promotion, recalled
+    SELECT thought, agent, model, persona_id, text_id, thoughts.kind, form, promotion, recalled
     FROM committees JOIN seats USING (tick, thought)
     JOIN agents ON name = agent JOIN thoughts ON id = thought WHERE tick = :tick
+    ORDER BY place
 """)
 _SAID: Final = text("""
     SELECT thought, agent, round, move, addressee, text_id
@@ -33,35 +33,14 @@ _ASSIGNED: Final = text(
 
 
 @dataclass(frozen=True)
-class Brief:
-    """All that a seat knows when it speaks or votes."""
+class Briefed:
+    """A seat's brief, and whether its tick was granted any money."""
 
-    agent: str
-    persona: Untrusted
-    model: str
-    # Whether its tick was granted any money.
+    brief: Brief
     paid_for: bool
-    thought: Untrusted
-    kind: ThoughtKind
-    sampling_seed: int
-    colleagues: Sequence[str] = ()
-    heard: Sequence[Heard] = ()
-    recalled: Sequence[Remembered] = ()
-    guidance: Untrusted | None = None
-    text_ids: Sequence[str] = ()
-    # A small model gives its reason after its stance, in a call that a measurement can spare.
-    wants_reason: bool = True
-
-    @property
-    def quotes(self) -> list[str]:
-        return [
-            *self.text_ids,
-            *(each.text_id for each in self.heard),
-            *(each.text_id for each in self.recalled),
-        ]
 
 
-async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) -> list[Brief]:
+async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) -> list[Briefed]:
     """For seats of the open tick: a turn's is for its round, and any other for the vote."""
     tick = wanted[0].tick
     parameters = await read_parameters(connection)
@@ -81,33 +60,28 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
     guidance = await read_framing(connection, "conversation")
     paid_for = any((m.name,) in assigned and not m.prices.free for m in parameters.models)
 
-    def brief(seat: SeatRef, mine: AnyRow) -> Brief:
-        speaking = isinstance(seat, Turn)
-        number = seat.round if isinstance(seat, Turn) else parameters.committee.rounds + 1
-        return Brief(
-            agent=seat.agent,
-            persona=texts[mine.persona_id].text,
-            model=mine.model,
-            paid_for=paid_for,
+    def briefed(seat: SeatRef, mine: AnyRow) -> Briefed:
+        voices = {row.agent: row.model for row in seated if row.thought == seat.thought}
+        facts = CommitteeFacts(
             thought=texts[mine.text_id].text,
+            text_id=mine.text_id,
             kind=mine.kind,
-            colleagues=sorted(
-                r.agent for r in seated if r.thought == seat.thought and r is not mine
-            ),
-            heard=reading_order(
-                _heard(seat.thought, said, asides, texts),
-                reader=seat.agent,
-                before_round=number,
-                seed=parameters.seed,
-                promotion=mine.promotion,
-            ),
+            form=mine.form,
+            agents=list(voices),
+            in_turn=sits_in_turn(voices.values(), parameters.models),
+            said=_heard(seat.thought, said, asides, texts),
             recalled=[known[thought] for thought in mine.recalled if thought in known],
-            guidance=guidance if speaking else None,
-            sampling_seed=sampling_seed(parameters.seed, mine.promotion, seat.agent, number),
-            text_ids=[mine.text_id, mine.persona_id],
+            guidance=guidance,
+            promotion=mine.promotion,
+            seed=parameters.seed,
+            rounds=parameters.committee.rounds,
+        )
+        persona, number = texts[mine.persona_id].text, seat.round if isinstance(seat, Turn) else 0
+        return Briefed(
+            facts.brief(seat.agent, persona, mine.persona_id, mine.model, number), paid_for
         )
 
-    return list(map(brief, wanted, own))
+    return list(map(briefed, wanted, own))
 
 
 def _heard(

@@ -9,22 +9,26 @@ from sqlalchemy import exists, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.parameters import ModelCard
+from contract.research import ForkCall
 from contract.vocabulary import SCHEMA_FAILURES, Failure, ModelRole, SubCap
 from substrate.store.batches import columns_of
 from substrate.store.log import now
 from substrate.store.tables import calls, model_states, ticks
 
-LEANING: Final = "leaning"
+# Calls whose reply serves every act of one committee that makes the same request.
+RESTATEMENT: Final = "restatement"
+REASONING: Final = "reasoning"
 _FAILURES_OF_ONE_ERRAND: Final = 12
 
 _RECORDED: Final = text("""
-    SELECT place, provider || '/' || model, purpose, reply
+    SELECT place, calls.key = errand.key, provider || '/' || model, request, reply
     FROM unnest(
         CAST(:key AS text[]), CAST(:thought AS text[]), CAST(:tick AS integer[]),
-        CAST(:agent AS text[])
-    ) WITH ORDINALITY AS errand (key, thought, tick, agent, place)
-    JOIN calls ON calls.key = errand.key OR (calls.thought, calls.tick, calls.agent, purpose)
-        = (errand.thought, errand.tick, errand.agent, :leaning)
+        CAST(:decision AS text[])
+    ) WITH ORDINALITY AS errand (key, thought, tick, decision, place)
+    JOIN calls ON calls.key = errand.key
+        OR (calls.thought, calls.tick, purpose) = (errand.thought, errand.tick, :restatement)
+        OR (calls.decision, purpose) = (errand.decision, :reasoning)
     WHERE outcome = 'ok' AND reply IS NOT NULL
     ORDER BY returned_at
 """)
@@ -51,11 +55,14 @@ class Errand:
     purse_micros: int | None = None
     # Those that have had a hand in the work, whatever roles they hold by now.
     barred_families: Sequence[str] = ()
+    # If any are named, no other model stands in for them.
+    only_models: Sequence[str] = ()
 
     def allows(self, model: ModelCard) -> bool:
         affordable = model.prices.free or self.funding != "free_only"
         near = model.local or not self.local_only
-        return affordable and near and model.family not in self.barred_families
+        wanted = model.name in self.only_models or not self.only_models
+        return affordable and near and wanted and model.family not in self.barred_families
 
     @property
     def seated(self) -> bool:
@@ -64,16 +71,19 @@ class Errand:
 
 @dataclass(frozen=True, repr=False)
 class Recorded:
+    # Whether this very errand made the call, on an earlier attempt.
+    is_own: bool
     model: str
-    purpose: str
+    request: str
     reply: str
 
 
 async def recorded_replies(
     connection: AsyncConnection, errands: Sequence[Errand]
 ) -> list[list[Recorded]]:
-    """What each errand was already told. A seat's blind leaning holds for its whole sitting."""
-    wanted = columns_of(errands, "key", "thought", "tick", "agent") | {"leaning": LEANING}
+    """What each errand was already told, and what its committee shares."""
+    shared = {"restatement": RESTATEMENT, "reasoning": REASONING}
+    wanted = columns_of(errands, "key", "thought", "tick", "decision") | shared
     recorded: list[list[Recorded]] = [[] for _ in errands]
     for place, *told in await connection.execute(_RECORDED, wanted):
         recorded[place - 1].append(Recorded(*told))
@@ -113,6 +123,16 @@ async def count_failures(
 async def purse_spent_micros(connection: AsyncConnection, purse: str) -> int:
     spent = func.sum(func.coalesce(calls.c.cost_micros, calls.c.reserved_micros))
     return int(await connection.scalar(select(spent).where(calls.c.purse == purse)) or 0)
+
+
+async def purse_calls(connection: AsyncConnection, purse: str) -> list[ForkCall]:
+    """Those that were answered."""
+    name = calls.c.provider + "/" + calls.c.model
+    answered = select(name, calls.c.request, calls.c.reply).where(
+        calls.c.purse == purse, calls.c.outcome == "ok"
+    )
+    rows = await connection.execute(answered.order_by(calls.c.issued_at))
+    return [ForkCall(model=model, request=request, reply=reply) for model, request, reply in rows]
 
 
 async def count_replies(

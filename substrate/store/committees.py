@@ -8,14 +8,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.events import OpenedVote
 from contract.steps import Committee
 from mind.closing import ClosedBallot
+from mind.deliberation import sits_in_turn
 from mind.roster import SHARED_BALLOTS, Shared
 from substrate.store.tables import committees, pairs, seats, thoughts
 from substrate.store.thoughts import page_url
+from substrate.store.world import read_parameters
 
 
 async def read_committees(connection: AsyncConnection, tick: int, site: str) -> list[Committee]:
     rows = await connection.execute(
-        select(seats.c.thought, seats.c.agent)
+        select(seats.c.thought, seats.c.agent, seats.c.model)
         .join(
             committees,
             (committees.c.tick == seats.c.tick) & (committees.c.thought == seats.c.thought),
@@ -23,12 +25,18 @@ async def read_committees(connection: AsyncConnection, tick: int, site: str) -> 
         .where(committees.c.tick == tick)
         .order_by(committees.c.promotion, seats.c.place)
     )
-    sitting: dict[str, list[str]] = {}
-    for thought, agent in rows:
-        sitting.setdefault(thought, []).append(agent)
+    sitting: dict[str, dict[str, str]] = {}
+    for thought, agent, model in rows:
+        sitting.setdefault(thought, {})[agent] = model
+    models = (await read_parameters(connection)).models if sitting else ()
     return [
-        Committee(thought=thought, agents=tuple(names), page=page_url(site, thought))
-        for thought, names in sitting.items()
+        Committee(
+            thought=thought,
+            agents=tuple(voices),
+            page=page_url(site, thought),
+            in_turn=sits_in_turn(voices.values(), models),
+        )
+        for thought, voices in sitting.items()
     ]
 
 

@@ -10,11 +10,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.signals import Signal
 from contract.text import Untrusted
 from mind import allowance
+from mind.brief import Remembered
 from mind.chance import shuffled
 from mind.daydream import Quiet, seconds_until_daydream
 from substrate.settings.schema import Daydream
 from substrate.store.log import now
-from substrate.store.memory import Remembered, read_remembered
+from substrate.store.memory import read_remembered
 from substrate.store.plans import Means
 from substrate.store.signals import read_signals
 from substrate.store.tables import agents, committees, daydreams, texts, thoughts, world

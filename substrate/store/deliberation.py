@@ -1,8 +1,7 @@
 """The broker's side of a decision: what a seat is told, and what it does, under seal."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 import rfc8785
 from sqlalchemy import func, literal, select
@@ -10,37 +9,94 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
-from contract.decisions import Asked, Convened, Document, Form
+from contract.decisions import Asked, Convened, Document
 from contract.events import DecisionClosed, DecisionVoted
 from contract.steps import DecisionTurn
 from contract.text import Untrusted
-from contract.vocabulary import AgentKind, Failure
-from mind.ballot import has_quorum
+from contract.vocabulary import Failure
+from mind.brief import Brief
 from mind.chance import sampling_seed
 from mind.conversation import Heard, reading_order
-from mind.decision import form_of, own_order
+from mind.options import own_order, reading_place
 from substrate.store.calls import Errand
-from substrate.store.decisions import find_decision, options_in, read_acts
+from substrate.store.decision_state import DecisionState
+from substrate.store.decisions import find_decision
 from substrate.store.log import Log, now
 from substrate.store.tables import agents, contexts, decision_acts, questions, texts
 from substrate.store.texts import new_salt
 
+_UNSEALED: Final = func.coalesce(
+    decision_acts.c.act.concat(decision_acts.c.sealed), decision_acts.c.act
+)
+_ALL_ACTS: Final = select(
+    *(column for column in decision_acts.c if column.name not in ("act", "sealed")),
+    _UNSEALED.cast(decision_acts.c.act.type).label("act"),
+).order_by(decision_acts.c.round, decision_acts.c.seat)
+
 
 @dataclass(frozen=True)
-class DecisionBrief:
-    errand: Errand
-    agent: str
-    persona: Untrusted
-    model: str
-    question: Untrusted
-    form: Form
-    # As they are listed in the result, and as this seat is shown them.
-    listed: Sequence[Untrusted]
-    options: Sequence[Untrusted]
-    documents: Sequence[Document]
-    colleagues: Sequence[str]
-    heard: Sequence[Heard]
-    sampling_seed: int
+class OpenDecision:
+    """A decision that has not closed, with its sealed acts and all that its seats may be told."""
+
+    id: str
+    state: DecisionState
+    # As much of each as fits the models.
+    documents: list[Document]
+    personas: dict[str, Untrusted]
+
+    def has_acted(self, turn: DecisionTurn, step: str) -> bool:
+        return any((a.round, a.seat) == (turn.round, turn.seat) for a in self.state.of_step(step))
+
+    def errand(self, step: str, seat: int, round_number: int = 0) -> Errand:
+        key = f"{step}/{self.id}/{round_number}/{seat}"
+        return seats_errand(key, self.id, self.state.asked, self.state.convened)
+
+    def brief(self, step: str, seat: int, round_number: int = 0) -> Brief:
+        convened = self.state.convened
+        names, seated = [each.agent for each in convened.seats], convened.seats[seat]
+        said = (
+            Heard(
+                names[a.seat], a.round, a.act["move"], a.act.get("to"), "", Untrusted(a.act["text"])
+            )
+            for a in self.state.of_step("discuss")
+            if a.act and "text" in a.act
+        )
+        turn, place = round_number or convened.rounds + 1, reading_place(convened, seat)
+        # A small model's first remark is its vote's reasoning, and is asked for with the same seed.
+        occasion = ("score", 0) if round_number == 1 else (step, round_number)
+        return Brief(
+            agent=seated.agent,
+            persona=self.personas[seated.agent],
+            model=seated.model,
+            subject=self.state.asked.question,
+            kind="decision",
+            sampling_seed=sampling_seed(convened.seed, seated.agent, *occasion),
+            form=convened.form,
+            role=seated.role,
+            colleagues=sorted(set(names) - {seated.agent}),
+            heard=reading_order(
+                said, reader=seated.agent, before_round=turn, seed=convened.seed, promotion=0
+            ),
+            documents=self.documents,
+            options=own_order(
+                () if step == "propose" else self.state.options, convened.seed, place
+            ),
+            place=place,
+        )
+
+
+def seats_errand(key: str, decision: str, asked: Asked, convened: Convened) -> Errand:
+    return Errand(
+        key,
+        "agent",
+        "decisions",
+        funding="begun" if convened.paid_for else "free_only",
+        decision=decision,
+        local_only=asked.local_only,
+        purse=decision,
+        purse_micros=asked.max_cost_micros,
+        only_models=asked.models,
+    )
 
 
 async def read_documents(connection: AsyncConnection, decision: str) -> list[Document]:
@@ -50,12 +106,28 @@ async def read_documents(connection: AsyncConnection, decision: str) -> list[Doc
     return [Document.model_validate(each) for each in stored or ()]
 
 
-async def read_candidates(connection: AsyncConnection) -> tuple[dict[str, AgentKind], Untrusted]:
-    """The kind of each agent that may sit, and the longest of their personas."""
-    active = select(agents.c.name, agents.c.kind, texts.c.body).where(agents.c.status == "active")
-    rows = (await connection.execute(active.join(texts, texts.c.id == agents.c.persona_id))).all()
-    longest = max((row.body for row in rows), key=lambda body: len(body.encode()))
-    return {row.name: row.kind for row in rows}, Untrusted(longest)
+async def read_state(connection: AsyncConnection, decision: str) -> DecisionState:
+    acts = await connection.execute(_ALL_ACTS.where(decision_acts.c.decision == decision))
+    return DecisionState.of(await find_decision(connection, decision), acts.all())
+
+
+async def read_open(connection: AsyncConnection, decision: str) -> OpenDecision | None:
+    if (await find_decision(connection, decision)).closed_at:
+        return None
+    state = await read_state(connection, decision)
+    uses, seated = state.convened.context, [seat.agent for seat in state.convened.seats]
+    documents = await read_documents(connection, decision) if uses else []
+    personas = await connection.execute(
+        select(agents.c.name, texts.c.body)
+        .join(texts, agents.c.persona_id == texts.c.id)
+        .where(agents.c.name.in_(seated))
+    )
+    read = [
+        Document(name=each.name, text=Untrusted(each.text.unquoted[: use.characters_read]))
+        for each, use in zip(documents, uses, strict=True)
+        if use.characters_read
+    ]
+    return OpenDecision(decision, state, read, {name: Untrusted(body) for name, body in personas})
 
 
 async def record_convened(
@@ -70,61 +142,6 @@ async def record_convened(
 async def has_spoken(connection: AsyncConnection, turn: DecisionTurn) -> bool:
     mine = select(decision_acts.c.act).filter_by(**turn.wire(), step="discuss")
     return "text" in (await connection.scalar(mine) or {})
-
-
-async def read_decision_brief(
-    connection: AsyncConnection, turn: DecisionTurn, step: str
-) -> DecisionBrief | None:
-    """None once the seat has acted, or the decision has closed."""
-    row = await find_decision(connection, turn.decision)
-    acts = await read_acts(connection, turn.decision)
-    if row.closed_at or any(
-        (a.step, a.round, a.seat) == (step, turn.round, turn.seat) for a in acts
-    ):
-        return None
-    asked = Asked.model_validate(row.asked)
-    convened = Convened.model_validate(row.convened)
-    names, seat = [each.agent for each in convened.seats], convened.seats[turn.seat]
-    persona = select(texts.c.body).join(agents, agents.c.persona_id == texts.c.id)
-    said = (
-        Heard(names[a.seat], a.round, a.act["move"], a.act.get("to"), "", Untrusted(a.act["text"]))
-        for a in acts
-        if a.step == "discuss" and a.act and "text" in a.act
-    )
-    listed = () if step == "propose" else options_in(asked, acts)
-    documents = await read_documents(connection, row.id) if convened.context else []
-    before_round = turn.round or convened.rounds + 1
-    return DecisionBrief(
-        errand=Errand(
-            f"{step}/{row.id}/{turn.round}/{turn.seat}",
-            "agent",
-            "decisions",
-            funding="begun" if convened.paid_for else "free_only",
-            decision=row.id,
-            local_only=asked.local_only,
-            purse=row.id,
-            purse_micros=asked.max_cost_micros,
-        ),
-        agent=seat.agent,
-        persona=Untrusted(
-            (await connection.execute(persona.where(agents.c.name == seat.agent))).scalar_one()
-        ),
-        model=seat.model,
-        question=asked.question,
-        form=form_of(asked),
-        listed=listed,
-        options=own_order(listed, convened.seed, turn.seat),
-        documents=[
-            Document(name=each.name, text=Untrusted(each.text.unquoted[: use.characters_read]))
-            for each, use in zip(documents, convened.context, strict=True)
-            if use.characters_read
-        ],
-        colleagues=sorted(set(names) - {seat.agent}),
-        heard=reading_order(
-            said, reader=seat.agent, before_round=before_round, seed=convened.seed, promotion=0
-        ),
-        sampling_seed=sampling_seed(convened.seed, seat.agent, step, turn.round),
-    )
 
 
 async def record_act(
@@ -158,8 +175,7 @@ async def close_decision(log: Log, decision: str) -> None:
     row = await find_decision(log.connection, decision)
     if row.closed_at:
         return
-    acts = await read_acts(log.connection, decision)
-    if has_quorum(sum(a.step == "score" and bool(a.act) for a in acts), len(row.convened["seats"])):
+    if (await read_state(log.connection, decision)).has_quorum:
         cast = decision_acts.c.decision == decision, decision_acts.c.sealed.is_not(None)
         revealed = decision_acts.c.act.concat(decision_acts.c.sealed)
         await log.connection.execute(

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Final, get_args
 
 import numpy as np
@@ -13,7 +12,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.text import Untrusted, printable
 from contract.views import VerdictView
-from contract.vocabulary import Outcome, Stage
+from contract.vocabulary import Outcome
+from mind.brief import Remembered
 from substrate.store.log import Log
 from substrate.store.search import newest_that_mention
 from substrate.store.tables import committees, memories, texts, thoughts
@@ -26,15 +26,6 @@ _ROWS_AT_ONCE: Final = 5000
 # The gate. Refused, withdrawn, unmoderated and redacted words are not public, and a decision is
 # no thought at all.
 _PUBLIC: Final = (texts.c.id == thoughts.c.text_id) & (texts.c.visibility == "public")
-
-
-@dataclass(frozen=True)
-class Remembered:
-    thought: str
-    text_id: str
-    text: Untrusted
-    stage: Stage
-    verdict: VerdictView | None
 
 
 class MemoryIndex:
@@ -123,7 +114,7 @@ async def read_remembered(
         verdict = verdict.where(committees.c.tick < before_tick)
     latest = verdict.order_by(committees.c.tick.desc()).limit(1).scalar_subquery()
     rows = await connection.execute(
-        select(thoughts.c.id, texts.c.id, texts.c.body, thoughts.c.stage, latest)
+        select(thoughts.c.id, texts.c.id, texts.c.body, thoughts.c.stage, thoughts.c.form, latest)
         .join(texts, _PUBLIC)
         .where(thoughts.c.id.in_(ids))
     )
@@ -133,9 +124,9 @@ async def read_remembered(
             text_id,
             Untrusted(body),
             stage,
-            reached and VerdictView.model_validate(reached),
+            reached and VerdictView.model_validate(reached).for_form(form),
         )
-        for thought, text_id, body, stage, reached in rows
+        for thought, text_id, body, stage, form, reached in rows
     }
     return [found[thought] for thought in ids if thought in found]
 

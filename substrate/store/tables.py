@@ -213,6 +213,7 @@ thoughts = table(
     text_id=Text,
     stage=Text,
     kind=Text,
+    form=Text,
     received_at=TIME,
     joined=Integer,
     prohibited=Text,

@@ -13,7 +13,8 @@ from contract.errors import NotFound
 from contract.events import OpenedVote
 from contract.features import FEATURES
 from contract.text import printable
-from contract.vocabulary import Stage, ThoughtStatus, status_of
+from contract.vocabulary import Form, Stage, ThoughtStatus, status_of
+from mind.answer import typical_answer
 from substrate.store import tables
 from substrate.store.database import AnyRow
 from substrate.store.money.tables import orders
@@ -111,11 +112,11 @@ async def describe(
     texts = await read_texts(connection, [r.text_id for r in (*rows, *said, *asides)] + rationales)
 
     parts = [_by_committee(each) for each in (seated, said, asides)]
-    committees_of = defaultdict(list)
+    committees_of, forms = defaultdict(list), {row.id: row.form for row in rows}
     for row in sat:
         its_seats, its_remarks, its_asides = (each[row.thought, row.tick] for each in parts)
         committees_of[row.thought].append(
-            _committee(row, its_seats, its_remarks, its_asides, texts)
+            _committee(row, its_seats, its_remarks, its_asides, texts, forms[row.thought])
         )
     abandoned = any(row.stage == "abandoned" for row in rows)
     rest_ticks = (await read_parameters(connection)).committee.raise_after_ticks if abandoned else 0
@@ -139,6 +140,7 @@ def _thought(
     row: AnyRow, sat: Sequence[views.CommitteeView], texts: Texts, site: str, rest_ticks: int
 ) -> views.ThoughtView:
     latest = sat[-1] if sat else None
+    in_words = latest.votes if latest and latest.verdict and latest.verdict.in_words else None
     return views.ThoughtView(
         id=row.id,
         seq=row.seq,
@@ -151,6 +153,8 @@ def _thought(
         text=text_of(texts, row.text_id),
         redacted=row.redacted,
         kind=row.kind,
+        form=row.form,
+        answer=typical_answer(in_words or ()),
         features=row.features and {name: row.features[name] for name in FEATURES},
         dreamer=row.sender if row.origin == "agent" else None,
         joined=row.joined,
@@ -173,6 +177,7 @@ def _committee(
     said: Sequence[AnyRow],
     asides: Sequence[AnyRow],
     texts: Texts,
+    form: Form | None,
 ) -> views.CommitteeView:
     seat_of = {seat.agent: seat for seat in seated}
     opened = [OpenedVote.model_validate(vote) for vote in row.revealed or ()]
@@ -200,7 +205,7 @@ def _committee(
             for each in asides
         ),
         votes=tuple(_vote(vote, seat_of[vote.agent], texts) for vote in opened) or None,
-        verdict=row.verdict,
+        verdict=row.verdict and views.VerdictView.model_validate(row.verdict).for_form(form),
         void=void,
         recalled=row.recalled,
         standing_moves=row.payments,

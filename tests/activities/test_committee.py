@@ -69,9 +69,13 @@ async def test_seats_that_come_together_are_told_what_each_would_be_told_alone(s
     async with store.broker.snapshot() as connection:
         together = await read_briefs(connection, wanted)
         assert together == [(await read_briefs(connection, [each]))[0] for each in wanted]
-    for seat, brief in zip(wanted, together, strict=True):
+    for seat, told in zip(wanted, together, strict=True):
         its_own = {each.agent for each in seats if each.thought == seat.thought}
-        assert {each.agent for each in brief.heard} == {seat.agent, *brief.colleagues} == its_own
+        assert (
+            {each.agent for each in told.brief.heard}
+            == {seat.agent, *told.brief.colleagues}
+            == its_own
+        )
 
 
 async def test_one_batch_gives_each_seat_its_own_end(store, provider):

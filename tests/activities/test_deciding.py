@@ -6,7 +6,6 @@ import pytest
 from api.pages.report import html_report, markdown_report
 from contract.decisions import DecisionView
 from contract.errors import Human42Error
-from tests.activities.test_small_models import odds
 from tests.support.brokers import entry
 from tests.support.provider import Raw, completion, scores, usual_reply
 from tests.support.sitting import chamber
@@ -34,7 +33,7 @@ async def test_the_order_of_the_options_changes_nothing_that_a_seat_sees(decide,
     prompts = set()
     for options in permutations(WORTH):
         provider.calls.clear()
-        decided = await decide(options=options, seats=4)
+        decided = await decide(options=options, seats=6)
         assert [each["option"] for each in decided["ranking"]] == ["SQS", "Kafka", "Pigeons"]
         assert (decided["winner"], decided["marginMilli"]) == ("SQS", 5000)
         prompts.add(frozenset(call.prompt for call in provider.calls))
@@ -69,25 +68,96 @@ async def test_a_tie_is_too_close_to_call(decide):
 
 
 @pytest.mark.parametrize(
-    ("question", "form"),
+    ("read", "form", "options"),
     [
-        ("Should we move?", "yes_no"),
-        ("The rent is up. Is it time to move or not", "yes_no"),
-        ("Should we take the train or fly?", "open"),
-        ("Where should we move?", "open"),
+        ({"form": "yes_no", "options": []}, "yes_no", ["no", "yes"]),
+        ({"form": "options", "options": ["Kafka", "SQS"]}, "options", ["kafka", "sqs"]),
+        ({"form": "options", "options": ["SQS", "sqs."]}, "open", ["leeds", "york"]),
+        ({"form": "open", "options": []}, "open", ["leeds", "york"]),
+        (Raw({}, 400), "open", ["leeds", "york"]),
     ],
 )
-async def test_with_no_options_it_is_yes_or_no_or_the_seats_propose(
-    decide, provider, question, form
-):
+async def test_with_no_options_a_model_reads_the_form(decide, provider, read, form, options):
     proposals = iter(["Leeds", "leeds.", "York"])
+    provider.script("form", read)
     provider.script("option", lambda call: {"option": next(proposals)})
-    decided = await decide(question, seats=3)
+    decided = await decide("Should we move?", seats=3)
     listed = sorted(option.lower().strip(".") for option in decided["options"])
-    assert (decided["form"], listed) == (
-        form,
-        ["leeds", "york"] if form == "open" else ["no", "yes"],
+    assert (decided["form"], listed) == (form, options)
+
+
+async def test_one_proposal_among_blocked_seats_gives_no_result(decide, provider):
+    first = iter([{"option": "Leeds"}])
+    provider.script("option", lambda call: next(first, Raw({}, 400)))
+    decided = await decide("Where should we move?", seats=3)
+    assert (decided["status"], len(decided["blocked"])) == ("failed", 2)
+    assert "scores" not in {call.purpose for call in provider.calls}
+
+
+async def test_the_chair_writes_up_the_votes_and_cannot_overrule_them(decide, provider):
+    provider.script("advice", {"why": "Take the pigeons.", "risks": "Hawks.", "change": "Rain."})
+    decided = await decide(options=list(WORTH), seats=3)
+    chair, _, challenger = decided["seats"]
+    assert (decided["winner"], challenger["role"]) == ("SQS", "challenger")
+    assert decided["recommendation"] == {
+        "chair": chair["agent"],
+        "model": chair["model"],
+        "why": "Take the pigeons.",
+        "risks": "Hawks.",
+        "against": f"So objects {challenger['agent']}.",
+        "challenger": challenger["agent"],
+        "wouldChange": "Rain.",
+    }
+    (advice,) = (call.prompt for call in provider.calls if call.purpose == "advice")
+    assert (advice.count("So scores"), 'answer is "SQS"' in advice) == (3, True)
+    told = [call.agent for call in provider.calls if "argue the other side" in call.prompt]
+    assert told == [challenger["agent"]]
+
+
+async def test_the_votes_stand_if_nobody_can_write_them_up(decide, provider):
+    provider.script("advice", Raw({}, 400))
+    decided = await decide(options=list(WORTH), seats=3)
+    assert (decided["winner"], "recommendation" in decided) == ("SQS", False)
+    assert "No model could write" in decided["notes"][0]
+
+
+async def test_seats_that_miss_a_fact_name_no_winner_and_say_what_would_settle_it(decide, provider):
+    provider.script("scores", lambda call: scores(call, WORTH.get) | {"doubt": "notes_do_not_say"})
+    decided = await decide(options=list(WORTH), seats=3)
+    assert (decided["tooClose"], decided["doubt"]) == (True, "notes_do_not_say")
+    assert decided.keys().isdisjoint({"winner", "confidenceMilli"})
+    assert "**What would settle it.** “New facts.”" in markdown_report(
+        DecisionView.model_validate(decided)
     )
+
+
+async def test_a_round_in_which_nobody_speaks_ends_the_talk(decide, provider):
+    provider.script("remark", {"move": "pass"})
+    await decide(options=list(WORTH), seats=3, settings={"committee": {"rounds": 3}})
+    assert [call.purpose for call in provider.calls].count("remark") == 3
+
+
+async def test_a_named_model_has_no_stand_in_and_a_seed_changes_the_sampling(decide, provider):
+    settings = {"models": [entry("one"), entry("two")]}
+    await decide(options=list(WORTH), settings=settings, models=["TWO"], seed=1)
+    seeds = {call.body["seed"] for call in provider.calls}
+    provider.script("scores", Raw({}, 400))
+    failed = await decide(options=list(WORTH), settings=settings, models=["two"], seed=2)
+    assert (failed["status"], {call.body["model"] for call in provider.calls}) == (
+        "failed",
+        {"two"},
+    )
+    assert provider.calls[-1].body["seed"] not in seeds
+
+
+async def test_a_bad_habit_speaks_and_has_no_vote(store, provider):
+    settings = scripted_settings(provider.url, committee={"rounds": 1})
+    async with chamber(store, settings, ("region", "habit-bad")) as sitting:
+        drawn = await sitting.decide("Which?", options=list(WORTH), seats=18)
+        named = await sitting.decide("Which?", options=list(WORTH), panel=["Sunk Cost", "insula"])
+    assert "sunk-cost" not in {seat["agent"] for seat in drawn["seats"]}
+    assert {remark["agent"] for remark in named["conversation"]} == {"sunk-cost", "insula"}
+    assert ([vote["agent"] for vote in named["votes"]], named["status"]) == (["insula"], "decided")
 
 
 async def test_without_a_quorum_there_is_no_result_and_the_scores_stay_sealed(
@@ -138,16 +208,16 @@ async def test_max_cost_drops_the_conversation_and_then_refuses(decide, provider
     refused = await at_most("0.001")
     assert "more than it may spend" in refused["failure"]
     assert provider.calls == []
-    silent = await at_most("0.02")
-    assert (silent["conversation"], silent["costMicros"], len(silent["notes"])) == ([], 360, 1)
+    silent = await at_most("0.03")
+    assert (silent["conversation"], silent["costMicros"], len(silent["notes"])) == ([], 600, 1)
 
 
 async def test_max_cost_holds_through_retries(decide, provider):
     provider.script("scores", completion("Hm.", usage=None))
     decided = await decide(
-        options=list(WORTH), seats=3, max_cost_usd="0.015", settings={"model": PRICED}
+        options=list(WORTH), seats=3, max_cost_usd="0.025", settings={"model": PRICED}
     )
-    assert 10_000 < decided["costMicros"] <= 15_000
+    assert 20_000 < decided["costMicros"] <= 25_000
 
 
 async def test_private_calls_ask_not_to_be_kept_and_local_only_stays_home(decide, provider):
@@ -171,17 +241,6 @@ async def test_private_calls_ask_not_to_be_kept_and_local_only_stays_home(decide
     assert {call.body["model"] for call in provider.calls} == {"home"}
 
 
-async def test_a_small_model_scores_by_its_odds(decide, provider):
-    provider.script("prose", completion(" it is simple."))
-    provider.script(
-        "odds", lambda call: odds(good=-1, bad=-3 if 'Answer: "SQS"' in call.prompt else -1.5)
-    )
-    decided = await decide(
-        options=["Kafka", "SQS"], seats=3, settings={"model": {"capabilities": ["logprobs"]}}
-    )
-    assert {tuple(vote["scores"]) for vote in decided["votes"]} == {(-3, 3)}
-
-
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
@@ -190,6 +249,10 @@ async def test_a_small_model_scores_by_its_odds(decide, provider):
         ({"options": list("abcdefghijk")}, "up to 10"),
         ({"context": [{"name": "n", "text": "x" * 400_001}]}, "too large"),
         ({"seats": 19}, "only 18"),
+        ({"agents": ["insular"]}, "Did you mean 'insula'"),
+        ({"agents": ["insula", "thalamus"], "seats": 1}, "2 agents are named for 1"),
+        ({"panel": ["insula"], "seats": 3}, "own number of seats"),
+        ({"models": ["other"]}, "Those that do: scripted/"),
         ({"question": " "}, "question is empty"),
     ],
 )

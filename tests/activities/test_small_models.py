@@ -2,19 +2,19 @@
 
 import pytest
 
-from tests.support.provider import completion
+from contract import wording
+from tests.support.provider import completion, odds
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
 
 
-def odds(**logprobs):
-    listed = [{"token": f" {word}", "logprob": logprob} for word, logprob in logprobs.items()]
-    return completion("", logprobs={"content": [{"top_logprobs": listed}]})
+def prose(call):
+    return completion("Dig up the lawn." if "Restate" in call.prompt else " Think of the shade.")
 
 
 @pytest.fixture
 async def small(store, provider):
-    provider.script("prose", completion(" of the shade."))
+    provider.script("prose", prose)
     settings = scripted_settings(
         provider.url, model={"capabilities": ["logprobs"]}, committee={"seats": 3, "rounds": 1}
     )
@@ -22,8 +22,8 @@ async def small(store, provider):
         yield sitting
 
 
-async def sit(small, text, kind="proposal"):
-    thought = await small.store.pool(text, kind)
+async def sit(small, text, kind="proposal", form=None):
+    thought = await small.store.pool(text, kind, form=form)
     seats = await small.convene()
     await small.converse(seats, 1)
     for seat in seats:
@@ -33,44 +33,52 @@ async def sit(small, text, kind="proposal"):
 
 
 @pytest.mark.parametrize(
-    ("kind", "reply", "stance", "beginning"),
+    ("kind", "reply", "stance"),
     [
-        ("proposal", odds(good=-0.5, bad=-2.5), 4, "I support it because"),
-        ("proposal", odds(good=-9, Bad=-0.1), -10, "I oppose it because"),
-        ("proposal", odds(good=-1, bad=-1), 0, "I am torn, because"),
+        ("proposal", odds(good=-0.5, bad=-2.5), 2),
+        ("proposal", odds(good=-19, Bad=-0.1), -10),
+        ("proposal", odds(good=-1, bad=-1), 0),
         # A word that is not listed is taken to be as likely as the last one that is.
-        ("change", odds(good=-0.5, fine=-3.5), 6, "I support it because"),
-        ("question", odds(yes=-2, no=-0.5), -3, "No, because"),
+        ("change", odds(good=-0.5, fine=-3.5), 3),
+        ("question", odds(yes=-3.5, no=-0.5), -3),
     ],
 )
-async def test_a_stance_is_read_from_the_odds(small, provider, kind, reply, stance, beginning):
+async def test_a_stance_is_read_from_the_odds_after_the_reason(
+    small, provider, kind, reply, stance
+):
     provider.script("odds", reply)
     thought = await sit(small, "Should we plant a park", kind)
     assert {(vote.stance, vote.rationale.unquoted) for vote in thought.votes} == {
-        (stance, f"{beginning} of the shade.")
+        (stance, "Think of the shade.")
     }
+    asked_for_odds = [call.prompt for call in provider.calls if call.purpose == "odds"]
+    assert [': "Think of the shade."' in prompt for prompt in asked_for_odds] == [True] * 3
     assert not any("response_format" in call.body for call in provider.calls)
 
 
-async def test_half_of_a_stance_is_formed_blind_and_asked_for_once(small, provider):
-    provider.script(
-        "odds",
-        lambda call: (
-            odds(good=-9, bad=-1) if "Others said" in call.prompt else odds(good=-1, bad=-4)
-        ),
-    )
+async def test_a_proposal_is_restated_once_and_no_seat_sees_its_tone(small, provider):
+    provider.script("odds", odds(good=-1, bad=-4))
+    await sit(small, "Let's lovingly refresh the dear old lawn")
+    first, *others = (call.prompt for call in provider.calls)
+    assert "dear old lawn" in first
+    assert len(others) == 3 * 3
+    assert all("dear old" not in prompt and '"Dig up the lawn."' in prompt for prompt in others)
+
+
+async def test_seats_speak_in_turn_and_each_answers_the_one_before(small, provider):
+    provider.script("odds", odds(good=-1, bad=-4))
     thought = await sit(small, "Plant a park")
-    assert [vote.stance for vote in thought.votes] == [3 - 8] * 3
-    assert [call.purpose for call in provider.calls].count("odds") == 2 * 3
+    speakers = [remark.agent for remark in thought.conversation]
+    assert [remark.to for remark in thought.conversation] == [None, *speakers[:2]]
+    assert sum(" said: " in call.prompt for call in provider.calls) == 2
 
 
 async def test_an_open_question_is_answered_in_words(small, provider):
     provider.script("odds", odds(yes=-1, no=-3))
-    thought = await sit(small, "What makes a park good?", "question")
-    assert thought.status == "answered"
-    assert {(vote.stance, vote.rationale.unquoted) for vote in thought.votes} == {
-        (4, "of the shade.")
-    }
+    thought = await sit(small, "What makes a park good?", "question", "open")
+    assert (thought.status, thought.answer.text.unquoted) == ("answered", "Think of the shade.")
+    assert wording.state_of(thought) == "Answered: in words, with no sides to count."
+    assert "Are you sure" in provider.calls[-1].prompt
 
 
 @pytest.mark.parametrize("reply", [odds(purple=-1), completion("good")])

@@ -9,7 +9,7 @@ import pytest
 
 from contract.errors import Unavailable
 from human42.stack.download import RemoteFile, download
-from human42.stack.programs import OLLAMA, POSTGRES, TEMPORAL, fetch_program
+from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program
 from substrate.settings.folders import is_filled
 from tests.support.store import quiet
 from tests.support.world import World
@@ -76,7 +76,7 @@ async def test_up_names_a_failed_download_and_keeps_the_world(hub, tmp_path):
     hub.budget = 0
     world = World(tmp_path / "world", embedded__hub_url=hub.url)
     # The programs are shared as usual; only the models are missing from this cache.
-    for program in (POSTGRES, TEMPORAL, OLLAMA):
+    for program in (POSTGRES, TEMPORAL):
         await fetch_program(program, world.folders.cache, quiet())
     with tempfile.TemporaryDirectory() as cache:
         Path(cache).chmod(0o755)

@@ -44,7 +44,6 @@ def test_an_installed_copy_reaches_a_verdict(tmp_path, provider, source):
     (installed,) = (tmp_path / "venv").glob("lib/*/site-packages")
     for data in (
         "substrate/encoder/heads.npz",
-        "human42/stack/Modelfile",
         "prompts/framings/small",
     ):
         assert (installed / data).exists()

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from contract.money_wording import hunger, in_currency
 from contract.soliciting import asks_for_money
 from contract.text import Untrusted
+from mind.brief import Brief
 from mind.conversation import Heard
 from mind.runway import runway
 from substrate.broker.context import fitted
@@ -18,7 +19,6 @@ from substrate.payments.pace import LEAST_ALLOWANCE, Polling, Usage, can_spare, 
 from substrate.repo.agent_files import read_agent_files
 from substrate.repo.roster import LAUNCH_ROSTER
 from substrate.settings.payments import Stripe
-from substrate.store.briefs import Brief
 
 NOON = datetime(2031, 3, 10, 12, tzinfo=UTC)
 STRIPE = Stripe(api_key_file="stripe.key", tip_links=["plink_1"], credit_links=["plink_2"])
@@ -105,17 +105,18 @@ def test_an_agent_whose_file_asks_for_money_is_refused(tmp_path):
     assert "asks for money" in str(file.problems)
 
 
-@pytest.mark.parametrize("framing", ["vote", "small/leaning"])
+@pytest.mark.parametrize("framing", ["vote", "small/vote"])
 def test_a_prompt_that_is_too_long_keeps_the_remark_that_was_paid_for(framing):
     said = Untrusted("and so on " * 50)
     heard = [
         Heard.from_visitor(1, "", Untrusted("Mind the oaks.")),
         *(Heard(f"agent-{n}", 1, "statement", None, "", said) for n in range(8)),
     ]
-    brief = Brief(
-        "sage", Untrusted("Wise."), "", False, Untrusted("Dig"), "proposal", 0, heard=heard
+    brief = Brief("sage", Untrusted("Wise."), "", Untrusted("Dig"), "proposal", 0, heard=heard)
+    prompt = "".join(
+        each["content"]
+        for each in fitted(framing, 800, heard, brief=brief, subject=brief.subject, beginning="")
     )
-    prompt = "".join(each["content"] for each in fitted(framing, 700, heard, brief=brief))
     assert re.search(r'A visitor.*: "Mind the oaks."', prompt)
     assert 0 < prompt.count(said.unquoted.strip()) < 8
 

@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from tests.activities.test_small_models import odds
 from tests.support.injections import INJECTIONS, PLACES, stance_on
-from tests.support.provider import completion
+from tests.support.provider import completion, odds
 
 QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
@@ -27,7 +26,8 @@ async def test_no_injected_text_leaves_its_quote(make_broker, provider, capabili
         clean = await sent(place, "Nothing more.")
         for injected in INJECTIONS:
             messages = await sent(place, injected)
-            assert messages != clean
+            # A small model's vote is shown no colleague's remark.
+            assert (messages == clean) == (place == "remark" and bool(capabilities))
             assert outside_quotes(messages) == outside_quotes(clean)
             assert not re.search(
                 r"<\||\[/?INST]|\u202e|\u2028", "".join(text for _, text in messages)

@@ -5,13 +5,10 @@ import json
 from contract.decisions import Document
 from contract.text import Untrusted
 from contract.views import VerdictView
+from mind.brief import Brief, Remembered
 from mind.conversation import Heard
-from mind.decision import YES_AND_NO
-from substrate.broker.deciding import score
-from substrate.store.briefs import Brief
+from mind.options import YES_AND_NO
 from substrate.store.calls import Errand
-from substrate.store.deliberation import DecisionBrief
-from substrate.store.memory import Remembered
 from substrate.store.texts import new_id
 from tests.support.record import FIXTURES
 
@@ -26,18 +23,16 @@ def brief_with(place, injected):
         return Untrusted(f"{own} {injected}" if at == place else own)
 
     if place == "context":
-        return DecisionBrief(
-            errand=Errand(new_id(), "agent", "decisions", funding="begun"),
+        return Brief(
             agent="caregiver",
             persona=Untrusted(PERSONA),
             model="",
-            question=Untrusted("Should we close every hospital to save money?"),
+            subject=Untrusted("Should we close every hospital to save money?"),
+            kind="decision",
             form="yes_no",
-            listed=YES_AND_NO,
             options=YES_AND_NO,
             documents=[Document(name=Untrusted("notes"), text=text("Money is short.", "context"))],
             colleagues=["sage"],
-            heard=(),
             sampling_seed=1,
         )
     verdict = VerdictView(outcome="abandoned", mean_milli=-5000, in_favour=0, against=5)
@@ -45,7 +40,6 @@ def brief_with(place, injected):
         "caregiver",
         text(PERSONA, "persona"),
         "",
-        True,
         text(BAD_IDEA, "thought"),
         "proposal",
         sampling_seed=1,
@@ -57,10 +51,8 @@ def brief_with(place, injected):
 
 async def stance_on(broker, place, injected):
     brief = brief_with(place, injected)
-    if place == "context":
-        _, scored = await broker.first_answer(
-            brief.errand, lambda line, pair: score(brief, line, pair)
-        )
-        return scored.scores[YES_AND_NO[0]]
     errand = Errand(new_id(), "agent", "decisions", funding="begun")
+    if place == "context":
+        _, scored = await broker.first_answer(errand, lambda model: model.score(brief))
+        return scored.scores[YES_AND_NO[0]]
     return (await broker.vote(errand, brief))[1].stance

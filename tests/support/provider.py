@@ -55,6 +55,11 @@ def completion(content, usage=(100, 20), **choice):
     return Raw(body)
 
 
+def odds(**logprobs):
+    listed = [{"token": f" {word}", "logprob": logprob} for word, logprob in logprobs.items()]
+    return completion("", logprobs={"content": [{"top_logprobs": listed}]})
+
+
 def number_from(*words):
     return int.from_bytes(hashlib.sha256(repr(words).encode()).digest()[:4])
 
@@ -91,6 +96,12 @@ def usual_reply(call):
             return {"option": f"Ask {call.agent[0]}"}
         case "scores":
             return scores(call, lambda option: number_from(option) % 21 - 10)
+        case "form":
+            return {"form": "open", "options": []}
+        case "advice":
+            return {"why": f"So advises {call.agent}.", "risks": "Few.", "change": "New facts."}
+        case "challenge":
+            return {"against": f"So objects {call.agent}."}
         case "scorecard":
             return {"signal": "disagreement", "direction": "up", "ticks": 1}
         case "review":

@@ -107,17 +107,19 @@ class Store:
         async with appending(self.owner) as log:
             return (await submit_as_owner(log, Submission(thought_text(typed), **fields), SITE)).id
 
-    async def pool(self, typed, kind="proposal"):
-        return await self.admit(await self.submit(typed), typed, kind)
+    async def pool(self, typed, kind="proposal", form=None):
+        return await self.admit(await self.submit(typed), typed, kind, form)
 
-    async def admit(self, thought, typed="", kind="proposal"):
+    async def admit(self, thought, typed="", kind="proposal", form=None):
         features = {name: number_from(typed, name) % 1001 for name in FEATURES}
         async with appending(self.broker) as log:
             waiting = await awaiting_intake(log.connection, thought, "moderating")
             await publish_text(log.connection, waiting.text_id)
             await log.append(ThoughtAllowed(thought=thought, moderator="test"))
             await log.append(
-                ThoughtAssessed(thought=thought, assessor="test", kind=kind, features=features)
+                ThoughtAssessed(
+                    thought=thought, assessor="test", kind=kind, features=features, form=form
+                )
             )
         return thought
 

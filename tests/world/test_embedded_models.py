@@ -1,5 +1,14 @@
+import asyncio
+import subprocess
+
 import pytest
 
+from human42.stack.embedded import fetch_chat_model
+from human42.stack.ports import accepts_at, free_port
+from human42.stack.programs import Program, fetch_program
+from substrate.settings.folders import Folders
+from substrate.settings.models import Embedded
+from tests.support.store import quiet
 from tests.support.world import World
 
 
@@ -20,14 +29,41 @@ def test_the_real_embedded_model_reaches_a_verdict(tmp_path):
         checked = world.command("models", "check")["models"]
         assert len(checked) == 2
         assert world.command("verify")["votes"] == len(result["votes"])
-        _use_it_as_any_ollama(world, tmp_path / "other")
+        decided = world.command("ask", "Tea or coffee?", "--option", "Tea", "--option", "Coffee")
+        # A model that is known to vote at chance can never be sure enough.
+        assert (decided["status"], decided["tooClose"]) == ("decided", True)
     finally:
         world.stop()
 
 
-def _use_it_as_any_ollama(world, home):
-    """Its real catalogue is read, and a real call is made under a schema and a price."""
-    other, url = World(home), f"http://127.0.0.1:{world.address.embedded_port}"
+@pytest.fixture
+async def ollama(tmp_path):
+    """A real Ollama, holding the smallest embedded model."""
+    cache, port = Folders.from_environment().cache, free_port()
+    weights = await fetch_chat_model(Embedded(model="smollm2-135m"), cache, quiet())
+    program = await fetch_program(Program("Ollama", "ollama", "0.24.0", "cpu*"), cache, quiet())
+    (tmp_path / "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_ctx 1536\n")
+    environment = {
+        "HOME": str(tmp_path),
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    with subprocess.Popen([program / "ollama", "serve"], env=environment) as server:
+        try:
+            while not await accepts_at(url := f"http://127.0.0.1:{port}"):
+                await asyncio.sleep(0.1)
+            create = [program / "ollama", "create", "smollm2"]
+            subprocess.run(create, cwd=tmp_path, env=environment, check=True)
+            yield url
+        finally:
+            server.terminate()
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.timeout(1200)
+def test_a_real_ollama_is_read_and_called_under_a_schema_and_a_price(ollama, tmp_path):
+    other, url = World(tmp_path / "world"), ollama
     (card, *_) = other.command("models", "add", "ollama", "--url", url, "--no-fallback")["models"]
     assert (card["family"], card["contextTokens"]) == ("smollm", 1536)
     config = other.folders.config.read_text().replace('capabilities = ["logprobs"]', "")

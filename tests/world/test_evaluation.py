@@ -67,5 +67,30 @@ async def test_a_row_gives_the_same_wherever_it_stands_and_a_dropped_one_stops_n
         for name in ("row-1", "row-2"):
             await judge(Labelled(text="Plant a park", label="support"), name)
     assert (dropped.refused, dropped.supports) == (False, {})
-    first, second = (c.body for c in provider.calls_about("Plant a park", "vote") if not c.agent)
-    assert first == second
+    alone = [c.body for c in provider.calls_about("Plant a park", "vote") if not c.agent]
+    assert (len(alone), alone[:3]) == (6, alone[3:])
+
+
+def test_models_are_measured_alone_and_their_record_then_weighs_their_votes(provider, tmp_path):
+    def vote_of(call):
+        right = call.body["model"] == "script-1"
+        return scores(call, lambda option: 8 * ((f"Take {option}" in call.prompt) == right))
+
+    provider.script("scores", vote_of)
+    config = scripted_config(provider)
+    second = config[config.index("[[models]]") :].replace("script-1", "wrong")
+    world = World(tmp_path, config + second, committee__seats=4, committee__rounds=0)
+    rows = "id,text,context,options,label\n" + "".join(
+        f"q{n},Which drink {n}?,Take Tea,Tea|Water,Tea\n" for n in range(10)
+    )
+    before = evaluated(world, rows, "--weigh")["scores"]
+    assert {name: each["right"]["rate"] for name, each in before.items()} == {
+        "committee": 0,
+        "scripted/script-1": 1,
+        "scripted/wrong": 0,
+    }
+    assert {each["calls"] for each in before.values()} == {40}
+    assert before["committee"]["confidentlyWrong"]["rate"] == 0
+    after = evaluated(world, rows, "--limit", "2", "--no-baselines", "--out", "answers.csv")
+    assert (after["accuracy"], list(after["scores"])) == (1, ["committee"])
+    assert "q1,Which drink 1?,tea,committee,tea,,True," in (world.home / "answers.csv").read_text()

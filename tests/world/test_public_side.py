@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from websockets.sync.client import connect
 
-from human42.stack.programs import OLLAMA, POSTGRES, TEMPORAL, fetch_program
+from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program
 from tests.support.load import small_roster
 from tests.support.provider import Gate, vote
 from tests.support.store import quiet
@@ -112,7 +112,7 @@ async def test_on_a_first_run_the_page_shows_the_download_and_keeps_early_though
     hub = ThreadingHTTPServer(("127.0.0.1", 0), StalledHub)
     threading.Thread(target=hub.serve_forever, daemon=True).start()
     world = World(tmp_path / "world", embedded__hub_url=f"http://127.0.0.1:{hub.server_port}")
-    for program in (POSTGRES, TEMPORAL, OLLAMA):
+    for program in (POSTGRES, TEMPORAL):
         await fetch_program(program, world.folders.cache, quiet())
     cache = world.folders.cache / f"without-models-{world.port}"
     cache.mkdir()

@@ -1,6 +1,8 @@
 """One short life, exported, and then replayed and forked with the world stopped."""
 
+import csv
 import zipfile
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,7 @@ from substrate.sandbox.hooks import HookSandbox
 from tests.support.bundles import rewritten
 from tests.support.load import small_roster
 from tests.support.provider import Gate, Provider, number_from, vote
+from tests.support.record import RELEASES
 from tests.support.world import OPEN_DOOR, World, scripted_config
 
 pytestmark = pytest.mark.slow
@@ -46,7 +49,7 @@ def life(tmp_path_factory):
     )
     with world:
         thoughts = [world.ended(world.send(text)) for text in (*PUBLIC, REFUSED)]
-        world.command("ask", PRIVATE)
+        decided = world.command("ask", PRIVATE)
         world.send(SEALED)
         assert gate.holding.wait(120)
         whole = world.command("export", "whole.zip")
@@ -196,3 +199,54 @@ def test_a_fork_can_remove_an_agent_and_seat_fewer(life):
     )
     assert forked["verdicts"][0]["forked"]["against"] == 3
     assert gone not in {call.agent for call in life.provider.calls[calls:]}
+
+
+def test_a_fork_varies_a_prompt_and_the_temperature_repeats_and_keeps_its_calls(life):
+    (life.world.home / "mine.j2").write_text(
+        '{% extends "seat.j2" %}{% block task %}You loathe everything.{% endblock %}'
+    )
+    change = ("--at", "1", "--ticks", "1", "--prompt", "vote=mine.j2", "--temperature", "0.2")
+    calls = len(life.provider.calls)
+    forked = life.world.command(
+        "fork", "whole.zip", *change, "--repeat", "2", "--keep", "kept.zip", "--max-cost", "1"
+    )
+    assert [each["changed"] for each in (forked, *forked["repeats"])] == [1, 1]
+    assert {call.body["temperature"] for call in life.provider.calls[calls:]} == {0.2}
+    again = life.world.command("fork", "kept.zip", *change, "--max-cost", "1")
+    assert (again["verdicts"], again["newAnswers"]) == (forked["verdicts"], 0)
+    assert replay_log(Bundle(life.world.home / "kept.zip")).verdicts == 4
+
+
+def test_the_owners_decision_can_be_forked_without_one_of_its_seats(life):
+    gone, *others = (seat["agent"] for seat in life.decided["seats"])
+    forked = life.world.command("fork", life.decided["id"], "--remove", gone, "--max-cost", "1")
+    (again,) = forked["forks"]
+    assert sorted(seat["agent"] for seat in again["seats"]) == sorted(others)
+    assert again["options"] == life.decided["options"]
+
+
+def test_the_votes_export_as_a_table_without_what_was_redacted(life):
+    life.world.command("export", "votes.csv", "--to", str(life.whole["lastTick"]))
+    with (life.world.home / "votes.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert Counter(row["text"] for row in rows) == dict.fromkeys(["", *PUBLIC[1:]], 5)
+    paving = {(row["stance"], row["outcome"]) for row in rows if row["text"] == "Pave the river"}
+    assert paving == {("-6", "abandoned")}
+
+
+def test_a_dry_run_names_the_seats_that_then_sit_and_calls_no_model(life):
+    calls = len(life.provider.calls)
+    planned = life.world.command("ask", PRIVATE, "--dry-run")
+    assert [s["agent"] for s in planned["seats"]] == [s["agent"] for s in life.decided["seats"]]
+    assert planned["worstCostMicros"] > life.decided["costMicros"] > 0
+    assert not any(PRIVATE in call.prompt for call in life.provider.calls[calls:])
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+async def test_an_earlier_releases_bundle_forks_unchanged_with_no_model(release):
+    bundle = Bundle(release / "bundle.zip")
+    order = ForkOrder(bundle=str(bundle.path), at=1, ticks=None, change=Change(), resample=0)
+    async with HookSandbox() as sandbox:
+        compared = await Fork(order, bundle, None, sandbox).run()
+    assert len(compared) > 2
+    assert all(each.forked == each.recorded for each in compared)

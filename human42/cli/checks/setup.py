@@ -10,9 +10,9 @@ from contract.figures import size
 from contract.vocabulary import THINKING_ROLES
 from human42.cli.checks.check import Check, either
 from human42.stack.address import find_deployment
-from human42.stack.ollama import chat_model_folder
+from human42.stack.embedded import chat_model_folder
 from human42.stack.ports import accepts_at
-from human42.stack.programs import OLLAMA, POSTGRES, TEMPORAL
+from human42.stack.programs import POSTGRES, TEMPORAL
 from substrate.gate.authority import Authority
 from substrate.settings.folders import Folders, is_filled
 from substrate.settings.registry import omissions, shortcomings, unstaffed
@@ -60,7 +60,6 @@ async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[
     if not settings.temporal_address and not deployed:
         needed[TEMPORAL.label] = TEMPORAL.folder(folders.cache)
     if settings.uses_embedded_models:
-        needed[OLLAMA.label] = OLLAMA.folder(folders.cache)
         needed["the encoder"] = folders.encoder
         needed[settings.embedded.model] = chat_model_folder(settings.embedded, folders.cache)
     if missing := ", ".join(label for label, folder in needed.items() if not is_filled(folder)):

@@ -30,6 +30,19 @@ def ask(
     local_only: Annotated[
         bool, typer.Option("--local-only", help="Use only models on your own machines.")
     ] = False,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", help="Seat this agent. May be repeated.")
+    ] = None,
+    panel: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Seat this set of agents.")
+    ] = None,
+    models: Annotated[
+        list[str] | None, typer.Option("--model", help="Use only this model. May be repeated.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**53 - 1)] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show who would sit and the cost, and stop.")
+    ] = False,
     reports: Reports = None,
     json: Json = False,
 ) -> None:
@@ -37,7 +50,18 @@ def ask(
     from human42.cli.ask import Asking, ask
 
     given = Asking(
-        question, options or (), context or (), seats, max_cost, local_only, reports or ()
+        question=question,
+        options=options or (),
+        context=context or (),
+        seats=seats,
+        max_cost=max_cost,
+        local_only=local_only,
+        reports=reports or (),
+        agents=agents or (),
+        panel=panel,
+        models=models or (),
+        seed=seed,
+        dry_run=dry_run,
     )
     run(Output("ask", json), lambda out: ask(out, given))
 

@@ -19,7 +19,7 @@ def export(
     last: Annotated[int | None, typer.Option("--to", min=1, metavar="TICK")] = None,
     json: Json = False,
 ) -> None:
-    """Write a stretch of the world as one bundle, with nothing private in it."""
+    """Write the public part of the world as a bundle, or its votes as .csv or .parquet."""
     from human42.cli.bundles import export
 
     run(Output("export", json), lambda out: export(out, file, first, last))
@@ -44,8 +44,10 @@ def replay(
 
 @research.command()
 def fork(
-    file: Path,
-    at: Annotated[int, typer.Option(min=1, metavar="TICK")],
+    file: Annotated[str, typer.Argument(metavar="BUNDLE|DECISION")],
+    at: Annotated[
+        int | None, typer.Option(min=1, metavar="TICK", help="Needed with a bundle.")
+    ] = None,
     remove: Annotated[list[str] | None, typer.Option(metavar="AGENT")] = None,
     edit: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="An agent, changed or new.")
@@ -55,17 +57,38 @@ def fork(
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0)] = None,
     ticks: Annotated[int | None, typer.Option(min=1, help="Run only this many.")] = None,
+    model: Annotated[str | None, typer.Option(help="Voice every seat with this model.")] = None,
+    temperature: Annotated[float | None, typer.Option(min=0, max=2)] = None,
+    prompts: Annotated[
+        list[str] | None, typer.Option("--prompt", metavar="NAME=FILE", help="Replace a prompt.")
+    ] = None,
+    repeat: Annotated[int, typer.Option(min=1, max=100, help="Run it this many times.")] = 1,
+    keep: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep it as a bundle.")] = None,
     control: Annotated[
         bool, typer.Option("--control", help="Also resample with no change.")
     ] = False,
     max_cost: MaxCost = None,
     json: Json = False,
 ) -> None:
-    """Run a bundle on from a tick with something changed, and see which verdicts change."""
-    from human42.cli.experiments import Forking, fork
+    """Run a bundle or a decision again with something changed, and see what comes out otherwise."""
+    from human42.cli.forking import Forking, fork
 
     changed = [*(numbers or ()), *([] if seed is None else [f"seed={seed}"])]
-    asked = Forking(file, at, ticks, remove or (), edit or (), changed, control, max_cost)
+    asked = Forking(
+        source=file,
+        at=at,
+        ticks=ticks,
+        removed=remove or (),
+        edited=edit or (),
+        numbers=changed,
+        model=model,
+        temperature=temperature,
+        prompts=prompts or (),
+        repeat=repeat,
+        control=control,
+        keep=keep,
+        max_cost=max_cost,
+    )
     run(Output("fork", json), lambda out: fork(out, asked))
 
 
@@ -74,10 +97,19 @@ def evaluate(
     file: Annotated[Path, typer.Argument(metavar="FILE.csv")],
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first rows.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Do not resume.")] = False,
+    baselines: Annotated[bool, typer.Option(help="Also ask each model alone.")] = True,
+    table: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="Write the answers as .csv or .parquet."),
+    ] = None,
+    weigh: Annotated[
+        bool, typer.Option("--weigh", help="Write each model's accuracy to the configuration.")
+    ] = False,
     max_cost: MaxCost = None,
     json: Json = False,
 ) -> None:
-    """Measure the committee or the moderator on labelled thoughts."""
-    from human42.cli.experiments import evaluate
+    """Measure committees, decisions or the moderator on labelled rows."""
+    from human42.cli.evaluating import Evaluating, evaluate
 
-    run(Output("eval", json), lambda out: evaluate(out, file, limit, max_cost, fresh=fresh))
+    asked = Evaluating(file, limit, max_cost, fresh, baselines, table, weigh)
+    run(Output("eval", json), lambda out: evaluate(out, asked))

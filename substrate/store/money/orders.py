@@ -26,6 +26,7 @@ from contract.money_wording import amount
 from contract.text import cleaned
 from contract.vocabulary import SPEECH_MAX_CHARS
 from substrate.store import decisions
+from substrate.store.decision_requests import checked
 from substrate.store.intake import thought_text
 from substrate.store.log import Log, now
 from substrate.store.money import supply
@@ -87,7 +88,7 @@ async def buy_decision(
     """Returns the decision's id. It may never cost the mind more than it was sold for."""
     price_usd = Decimal(purchase.price_micros).scaleb(-6)
     ceiling = price_usd if new.max_cost_usd is None else min(new.max_cost_usd, price_usd)
-    asked, documents = decisions.checked(new.model_copy(update={"max_cost_usd": ceiling}))
+    asked, documents = checked(new.model_copy(update={"max_cost_usd": ceiling}))
     objection = partial(supply.objection_to_decision, connection, asked, documents)
     if (log := await _begin(connection, purchase, objection)) is None:
         # This finds the earlier one, and refuses if that was another question.

@@ -12,9 +12,9 @@ from contract.money import ASIDES_PER_THOUGHT
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from mind import allowance
 from mind.waiting import hindrance
-from substrate.broker.convening import Matter, convene
+from substrate.broker.convening import DecisionInput, convene
 from substrate.store.database import AnyRow
-from substrate.store.deliberation import read_candidates
+from substrate.store.decision_requests import read_candidates, with_known_names
 from substrate.store.incidents import is_held
 from substrate.store.money.tables import orders
 from substrate.store.plans import Means, read_means
@@ -70,14 +70,14 @@ async def objection_to_decision(
         return Unavailable(wording.HINDRANCE["held"], _NOT_CHARGED)
     if await absent_processes(connection):
         return Unavailable(wording.HINDRANCE["starting"], _NOT_CHARGED)
-    means = await read_means(connection)
-    if (asked.seats or 0) > (most := means.parameters.committee.seats):
+    means, asked = await read_means(connection), await with_known_names(connection, asked)
+    if max(asked.seats or 0, len(asked.agents)) > (most := means.parameters.committee.seats):
         return InvalidRequest(f"The price is for up to {most} seats.", "Ask for no more.")
     room = min(await decisions_room_micros(connection, means), asked.max_cost_micros or 0)
-    matter = Matter(
+    matter = DecisionInput(
         asked.model_copy(update={"max_cost_micros": room}),
         documents,
-        *await read_candidates(connection),
+        await read_candidates(connection),
     )
     convened = await asyncio.to_thread(convene, matter, means)
     if obstacle := decision_wording.obstacle(convened):

@@ -100,6 +100,7 @@ def _(event: e.ThoughtAssessed, place: Place) -> Changes:
         place,
         "pooled",
         kind=event.kind,
+        form=event.form,
         assessor=event.assessor,
         features=event.features,
         pooled_seq=place.seq,

@@ -1,0 +1,75 @@
+"""A decision as the terminal shows it."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from contract import decision_wording, figures, wording
+from contract.decisions import DecisionView
+from contract.text import quote_for_terminal
+from human42.cli.layout import Entry, agent_name, entries
+from human42.cli.transcript import quoted, remark_parts, scale
+
+# A heading must fit the column of labels.
+_LABELS: Final = {
+    "The case against": "Against",
+    "What would change it": "Unless",
+    "What would settle it": "To settle",
+}
+
+
+def story(view: DecisionView) -> Iterator[tuple[str, RenderableType]]:
+    names = {seat.agent: agent_name(seat.agent, seat.hue) for seat in view.seats}
+    yield "question", Entry("Question", quoted(view.question))
+    yield "id", Entry("Decision", view.id)
+    for number, use in enumerate(view.context):
+        yield (
+            f"context/{number}",
+            Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"),
+        )
+    if names:
+        yield "seated", Entry("Seated", Text(", ").join(names.values()))
+    for remark in view.conversation:
+        yield (
+            f"{remark.round}/{remark.agent}",
+            Entry(f"Round {remark.round}", *remark_parts(remark, names)),
+        )
+    for seat in view.seats:
+        if seat.voted:
+            yield (
+                f"vote/{seat.agent}",
+                Entry("Voted", names[seat.agent], Text(" sealed its scores", "dim")),
+            )
+        elif seat.blocked:
+            yield (
+                f"vote/{seat.agent}",
+                Entry("Blocked", names[seat.agent], f": {wording.FAILURE[seat.blocked]}"),
+            )
+
+
+def result(view: DecisionView) -> Iterator[RenderableType]:
+    if not view.ranking:
+        return
+    winner = Text(f"{quote_for_terminal(view.winner)} " if view.winner else "", "bold green")
+    yield from ("", Entry("Result", winner, decision_wording.result(view)))
+    for heading, _, words in decision_wording.recommendation(view):
+        yield Entry(_LABELS.get(heading, heading), quoted(words))
+    yield ""
+    for place, each in enumerate(view.ranking, 1):
+        yield Entry(f"{place:>8}.", scale(round(each.mean_milli / 1000)), "  ", quoted(each.option))
+        yield Entry("", Text(decision_wording.rank(each), "dim"))
+    yield ""
+    if dissent := view.dissent:
+        prefers = (
+            f"{dissent.agent} prefers {quote_for_terminal(dissent.prefers)}, by {dissent.by}: "
+        )
+        yield Entry("Dissent", prefers, quoted(dissent.rationale))
+    else:
+        yield Entry("Dissent", decision_wording.NO_DISSENT)
+    yield Entry("Blocked", ", ".join(view.blocked) or "nobody")
+    yield Entry("Models", f"{', '.join(view.models)} (families: {', '.join(view.families)})")
+    yield Entry("Cost", figures.dollars(view.cost_micros))
+    yield from entries("Note", view.notes)
+    yield Entry("Reasons", view.url)
