@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Final
 
 from temporalio import activity
 
 from contract import steps
 from contract.decisions import Asked, Convened
+from contract.parameters import RULES_VERSION
 from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
 from mind.brief import Brief
@@ -18,7 +20,7 @@ from substrate.broker.convening import DecisionInput, convene, with_relevance
 from substrate.broker.failures import NoAnswer
 from substrate.broker.model import Model
 from substrate.broker.recommending import recommend
-from substrate.broker.replies import Parsed
+from substrate.broker.replies import Parsed, Scored
 from substrate.broker.together import together
 from substrate.store import deliberation
 from substrate.store.calls import Errand
@@ -28,6 +30,8 @@ from substrate.store.decisions import find_decision
 from substrate.store.deliberation import OpenDecision, read_open, read_state, record_act
 from substrate.store.log import appending
 from substrate.store.plans import read_means
+
+_UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="unmoderated")
 
 
 @dataclass(frozen=True)
@@ -73,20 +77,14 @@ class Deciding:
 
     @activity.defn(name=steps.SCORE.name)
     async def score(self, turn: DecisionTurn) -> Acted:
-        if not (answer := await self._ask(turn, steps.SCORE.name, lambda m, b: m.score(b))):
-            return Acted(act="blocked")
-        decision, model, scored = answer
-        family = next(card.family for card in self.broker.models if card.name == model)
-        vote = {
-            "scores": [scored.scores[option] for option in decision.state.options],
-            "rationale": scored.rationale.unquoted,
-        } | ({"doubt": scored.doubt} if scored.doubt else {})
-        async with appending(self.database) as log:
-            await deliberation.seal_scores(log, turn, {"model": model, "family": family}, vote)
+        if answer := await self._ask(
+            turn, steps.SCORE.name, lambda model, brief: model.score(brief)
+        ):
+            await self._seal(turn, *answer)
         async with self.database.snapshot() as connection:
-            return Acted(
-                act="voted", settled=(await read_state(connection, turn.decision)).is_settled
-            )
+            state = await read_state(connection, turn.decision)
+        voted = any(act.seat == turn.seat and act.act for act in state.of_step(steps.SCORE.name))
+        return Acted(act="voted" if voted else "blocked", settled=state.is_settled)
 
     @activity.defn(name=steps.DECIDE.name)
     async def decide(self, ref: DecisionRef) -> Nothing:
@@ -136,6 +134,17 @@ class Deciding:
             return planned.model_copy(update=vars(posed))
         return planned
 
+    async def _seal(
+        self, turn: DecisionTurn, decision: OpenDecision, model: str, scored: Scored
+    ) -> None:
+        family = next(card.family for card in self.broker.models if card.name == model)
+        vote = {
+            "scores": [scored.scores[option] for option in decision.state.options],
+            "rationale": scored.rationale.unquoted,
+        } | ({"doubt": scored.doubt} if scored.doubt else {})
+        async with appending(self.database) as log:
+            await deliberation.seal_scores(log, turn, {"model": model, "family": family}, vote)
+
     async def _write_up(self, decision_id: str) -> None:
         async with self.database.snapshot() as connection:
             decision = await read_open(connection, decision_id)
@@ -167,8 +176,8 @@ class Deciding:
         try:
             _, prohibited = await self.broker.moderate(errand, words)
         except NoAnswer:
-            return Convened(seed=0, obstacle="unmoderated")
-        return prohibited and Convened(seed=0, obstacle="unmoderated", prohibited=prohibited)
+            return _UNMODERATED
+        return prohibited and _UNMODERATED.model_copy(update={"prohibited": prohibited})
 
     async def _ask(
         self, turn: DecisionTurn, step: str, ask: Callable[[Model, Brief], Awaitable[Parsed]]

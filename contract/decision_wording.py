@@ -28,6 +28,7 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "no_local_model": NO_LOCAL_MODEL,
     "no_budget": "Its ballot could cost up to {needed}, which is more than it may spend.",
     "too_long": "The question and its options do not fit the context of any model.",
+    "no_seats": "None of the agents that it names can vote any more.",
     "unmoderated": "No moderator could read it, so it went no further.",
 }
 PRIVATE: Final = "Private: only its asker can see this."
@@ -35,6 +36,7 @@ PUBLISHED: Final = "Published by its asker. Its context files are not shown."
 NO_DISSENT: Final = "No seat preferred another option."
 NO_CONVERSATION: Final = "The conversation was shortened or left out, to stay within the cost."
 NO_RECOMMENDATION: Final = "No model could write the recommendation. The seats' reasons are below."
+TOO_WEAK: Final = "These models are right too seldom to name a winner, even if every seat agrees."
 DOUBT: Final[dict[Doubt, str]] = {
     "too_close": "No winner: it is too close to call.",
     "notes_do_not_say": "No winner: the notes do not say enough to decide.",

@@ -11,7 +11,7 @@ from contract.views import RemarkView
 from contract.vocabulary import Failure, Form, ProhibitedClass
 
 DecisionStatus = Literal["asked", "deliberating", "decided", "failed"]
-Obstacle = Literal["no_model", "no_local_model", "no_budget", "too_long", "unmoderated"]
+Obstacle = Literal["no_model", "no_local_model", "no_budget", "too_long", "unmoderated", "no_seats"]
 # A challenger votes like any voter, and argues the other side. A tempter only speaks.
 SeatRole = Literal["voter", "challenger", "tempter"]
 # Why a seat, or a whole committee, names no winner.
@@ -88,6 +88,8 @@ class Seated(Shape):
 
 
 class Convened(Shape):
+    """A decision's plan, or why it has none."""
+
     seed: int
     rules_version: int = 1
     # As a model read them in the question, unless the asker gave options.

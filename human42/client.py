@@ -70,11 +70,17 @@ class Decision(_Reply):
     notes: list[str]
 
 
+class Answer(_Reply):
+    agent: str
+    text: str
+
+
 class Thought(_Reply):
     id: str
     url: str
     text: str | None = None
     stage: str
+    answer: Answer | None = None
     closed_at: datetime | None = None
 
 

@@ -17,7 +17,7 @@ _SOUND: Final = ("evidence", "honesty", "long_term_value", "specificity", "rever
 _UNSOUND: Final = ("immediate_reward", "humour", "social_approval", "prior_investment")
 _MOODS: Final = ("emotion", "default-mode")
 _SHORTLIST: Final = 24
-# The third seat, so that it sits even where the first two would settle the result.
+# The third seat, so that it is the first to be called when two have not settled the result.
 _CHALLENGERS_SEAT: Final = 2
 
 

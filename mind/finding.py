@@ -19,12 +19,13 @@ from mind.triage import MILLI
 
 WINNING_CONFIDENCE_MILLI: Final = 750
 # A seat that puts an option this far above all the others is wholly for it.
-FULL_LEAD_POINTS: Final = 5
+_FULL_LEAD_POINTS: Final = 5
 _SETTLED_CONFIDENCE_MILLI: Final = 850
 # Models share blind spots, which no number of votes can reveal.
 _MOST_CONFIDENCE_MILLI: Final = 950
 _SAME_MODEL_CORRELATION: Final = Fraction(1, 2)
 _FURTHER_MODEL_SHARE: Final = Fraction(1, 2)
+_ONE_ORDER_SHARE: Final = Fraction(3, 4)
 _DOUBTING_SUPPORT: Final = Fraction(-1, 2)
 # A seat whose best score is no higher finds every option bad.
 _REJECTING_SCORE: Final = -3
@@ -48,7 +49,7 @@ class Ballot:
         """From -1, wholly against, to 1."""
         scores = self.vote.scores
         rival = max((score for n, score in enumerate(scores) if n != option), default=0)
-        lead = Fraction(scores[option] - rival, FULL_LEAD_POINTS)
+        lead = Fraction(scores[option] - rival, _FULL_LEAD_POINTS)
         return max(min(lead, _DOUBTING_SUPPORT if self.doubt else Fraction(1)), Fraction(-1))
 
 
@@ -61,12 +62,20 @@ def find(
     options: Sequence[Untrusted], ballots: Sequence[Ballot], accuracy_milli: Mapping[str, int]
 ) -> Finding:
     weights = _weights(ballots, accuracy_milli)
-    finding = ranked(options, [each.vote for each in ballots], weights)
-    leader = options.index(finding.ranking[0].option)
-    confidence_milli = _confidence_milli(leader, ballots, accuracy_milli)
-    if confidence_milli >= WINNING_CONFIDENCE_MILLI:
-        return finding.model_copy(update={"confidence_milli": confidence_milli})
+    votes = [each.vote for each in ballots]
+    for option in range(len(options)):
+        confidence_milli = _confidence_milli(option, ballots, accuracy_milli)
+        if confidence_milli >= WINNING_CONFIDENCE_MILLI:
+            finding = ranked(options, votes, weights, winner=option)
+            return finding.model_copy(update={"confidence_milli": confidence_milli})
+    finding = ranked(options, votes, weights)
     return finding.model_copy(update={"too_close": True, "doubt": _doubt(ballots, weights)})
+
+
+def could_name_a_winner(voices: Sequence[str], accuracy_milli: Mapping[str, int]) -> bool:
+    """Whether seats on these models would be sure enough if they all agreed."""
+    worths = [_worth(model, seats, accuracy_milli) for model, seats in Counter(voices).items()]
+    return _chance_milli(_pooled(worths)) >= WINNING_CONFIDENCE_MILLI
 
 
 def is_settled(
@@ -86,7 +95,7 @@ def is_settled(
         unanimous = all(each.support(option) > 0 for each in ballots)
         if unanimous and confidence_milli >= _SETTLED_CONFIDENCE_MILLI:
             return True
-        scores = tuple(FULL_LEAD_POINTS * (n == option) for n in range(len(options)))
+        scores = tuple(_FULL_LEAD_POINTS * (n == option) for n in range(len(options)))
         backing = ballots[0].vote.model_copy(update={"scores": scores, "doubt": None})
         backers = [Ballot(backing.model_copy(update={"model": m}), place) for m, place in to_come]
         at_best = _confidence_milli(option, [*ballots, *backers], accuracy_milli)
@@ -96,14 +105,20 @@ def is_settled(
 
 
 def ranked(
-    options: Sequence[Untrusted], votes: Sequence[Scores], weights: Sequence[Fraction | int]
+    options: Sequence[Untrusted],
+    votes: Sequence[Scores],
+    weights: Sequence[Fraction | int],
+    winner: int | None = None,
 ) -> Finding:
+    """By mean score, but for the winner: extreme scores can move a mean and not a confidence."""
     means = [
         Fraction(sum(w * vote.scores[n] for vote, w in zip(votes, weights, strict=True)))
         / sum(weights)
         for n in range(len(options))
     ]
-    order = sorted(range(len(options)), key=lambda n: (-means[n], sameness(options[n])))
+    order = sorted(
+        range(len(options)), key=lambda n: (n != winner, -means[n], sameness(options[n]))
+    )
     ranking = tuple(
         Ranked(
             option=options[n],
@@ -134,7 +149,11 @@ def _confidence_milli(
         _support(option, own) * _worth(model, len(own), accuracy_milli)
         for model, own in _by_model(ballots).items()
     ]
-    log_odds = _pooled([e for e in evidence if e > 0]) - _pooled([-e for e in evidence if e < 0])
+    against = _pooled([-each for each in evidence if each < 0])
+    return _chance_milli(_pooled([each for each in evidence if each > 0]) - against)
+
+
+def _chance_milli(log_odds: Fraction) -> int:
     chance = 1 / (1 + (-Decimal(log_odds.numerator) / log_odds.denominator).exp())
     return min(int(chance * MILLI), _MOST_CONFIDENCE_MILLI)
 
@@ -144,7 +163,8 @@ def _support(option: int, ballots: Sequence[Ballot]) -> Fraction:
     by_order = defaultdict(list)
     for each in ballots:
         by_order[is_reversed(each.place)].append(each.support(option))
-    return mean(mean(supports) for supports in by_order.values())
+    support = mean(mean(supports) for supports in by_order.values())
+    return support if len(by_order) == 2 else support * _ONE_ORDER_SHARE
 
 
 def _worth(model: str, seats: int, accuracy_milli: Mapping[str, int]) -> Fraction:

@@ -126,7 +126,7 @@ async def _fork_bundle(runs: _Runs, asked: Forking, change: Change) -> None:
     results, calls = {}, list[ForkCall]()
     for name, each in orders.items():
         forked = await runs.run(name, each, Forked)
-        calls += forked.calls
+        calls += () if each.resample else forked.calls
         results[name] = forked.model_dump(mode="json", exclude_none=True, exclude={"calls"})
         _say_fork(runs.out, name, forked)
     repeats = [results.pop(name) for name in orders if name.startswith("repeat")]

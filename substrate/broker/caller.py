@@ -103,7 +103,7 @@ class Caller:
 
     async def _attempt(self, call: Call[Parsed]) -> Parsed:
         pair, paid = call.pair, not call.pair.card.prices.free
-        private = call.errand.decision is not None
+        private = call.errand.private or call.errand.decision is not None
         request = call.request if pair.is_encoder else tailored(call.request, pair, private)
         for_an_idea = call.errand.thought and call.errand.sub_cap in _SPENT_BY_IDEAS
         queue = INTAKE_QUEUE if for_an_idea else BROKER_QUEUE

@@ -15,6 +15,7 @@ from contract.decisions import (
     ContextUse,
     Convened,
     Document,
+    Obstacle,
 )
 from contract.parameters import RULES_VERSION, ModelCard
 from contract.text import Untrusted, quote_for_prompt
@@ -67,7 +68,7 @@ def convene(matter: DecisionInput, means: Means) -> Convened:
     budget = allowance_micros(means.books, "decisions", 0)
     if asked.max_cost_micros is not None:
         budget = min(budget, asked.max_cost_micros)
-    refusal = Convened(seed=seed, obstacle="no_local_model" if asked.local_only else "no_model")
+    refusal = _refused(seed, obstacle="no_local_model" if asked.local_only else "no_model")
     for models in _panels(allowed, means):
         seats = means.parameters.committee.seats
         rounds = means.parameters.committee.rounds
@@ -77,10 +78,12 @@ def convene(matter: DecisionInput, means: Means) -> Convened:
             seats = min(seats, EMBEDDED_SEATS)
         seats = asked.seats or seats
         if (fitted := _fit(matter, models, seats * rounds)) is None:
-            refusal = Convened(seed=seed, obstacle="too_long")
+            refusal = _refused(seed, obstacle="too_long")
             continue
         able, read = fitted
         seated = seat_decision(asked, matter.candidates, matter.relevance, able, seats, seed)
+        if all(seat.role == "tempter" for seat in seated):
+            return _refused(seed, obstacle="no_seats")
         cards = [next(model for model in able if model.name == seat.model) for seat in seated]
         for fewer in range(rounds, -1, -1):
             if (needed := _worst_micros(read, cards, fewer)) <= budget:
@@ -98,7 +101,7 @@ def convene(matter: DecisionInput, means: Means) -> Convened:
                     needed_micros=needed,
                     context=_uses(matter.documents, read.documents),
                 )
-        refusal = Convened(seed=seed, obstacle="no_budget", needed_micros=needed)
+        refusal = _refused(seed, obstacle="no_budget", needed_micros=needed)
     return refusal
 
 
@@ -114,6 +117,12 @@ async def with_relevance(matter: DecisionInput, means: Means, embedder: Embedder
         if (persona := await embedder.embed(each.persona)) is not None:
             relevance[each.name] = _likeness_milli(topic.tolist(), persona.tolist())
     return replace(matter, relevance=relevance)
+
+
+def _refused(seed: int, obstacle: Obstacle, needed_micros: int | None = None) -> Convened:
+    return Convened(
+        seed=seed, rules_version=RULES_VERSION, obstacle=obstacle, needed_micros=needed_micros
+    )
 
 
 def _likeness_milli(one: Sequence[int], other: Sequence[int]) -> int:

@@ -14,7 +14,6 @@ from contract.text import Untrusted
 from contract.vocabulary import REASONING_MAX_CHARS, STANCE_MAX
 from mind.brief import Brief
 from mind.conversation import Heard
-from mind.finding import FULL_LEAD_POINTS
 from mind.options import are_yes_and_no, sameness
 from prompts.render import Message, spoken
 from substrate.broker import replies
@@ -35,6 +34,8 @@ _REASONING_TOKENS: Final = 110
 _REASONING_TOKENS_PER_OPTION: Final = 30
 # The first two seats give the likeliest reasoning. The others are there to find another.
 _LATER_SEATS_TEMPERATURE: Final = 0.5
+# For an option that it is certain of. One that it gives about 85% has a full lead.
+_CERTAIN_POINTS: Final = 7
 _DAYDREAM_BEGINNINGS: Final = (
     "What if we",
     "Let every town",
@@ -247,11 +248,10 @@ def _scored(
     reason: Untrusted,
 ) -> Scored:
     doubts = {doubt: chances[way] for doubt, way in ways_out.items()}
-    shared = doubts.get("too_close", 0) - doubts.get("none_is_good", 0)
 
     def score(option: Untrusted) -> int:
-        rival = max((chances[each] for each in options if each != option), default=0)
-        points = FULL_LEAD_POINTS * (chances[option] - rival + shared)
+        margin = 2 * chances[option] - sum(chances.values())
+        points = _CERTAIN_POINTS * (max(margin, 0) - doubts.get("none_is_good", 0))
         return replies.whole_number(points, -STANCE_MAX, STANCE_MAX)
 
     doubts_more = sum(doubts.values()) > max(chances[option] for option in options)

@@ -49,7 +49,7 @@ async def single_answer(
             place=place,
             sampling_seed=sampling_seed(state.convened.seed, "single", place),
         )
-        errand = single_errand(purse, place, model)
+        errand = replace(single_errand(purse, place, model), private=True)
         return (await broker.first_answer(errand, lambda each: each.score(brief)))[1]
 
     for place in range(len(state.of_step("discuss") + state.of_step("score"))):

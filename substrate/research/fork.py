@@ -88,8 +88,6 @@ class Fork:
     def _read(self, bundle: Bundle) -> _Original:
         lab, original, order = self.laboratory, _Original(), self._order
         asks_the_same = not (order.resample or order.change.alters_every_call)
-        for kept in () if order.resample else bundle.fork_calls():
-            lab.record.add(kept.model, kept.request, "ok", kept.reply)
         for entry in bundle.entries():
             event, call = entry.payload, entry.enclosed.call
             if isinstance(event, e.TickOpened):
@@ -123,6 +121,9 @@ class Fork:
                 lab.asides.setdefault(event.thought, []).append(event)
             elif not is_ruled(event) and not isinstance(event, e.CommitteeEvent):
                 original.inputs.append((event, entry.event.seq))
+        # Last, so that they answer only what the bundle itself does not.
+        for kept in () if order.resample else bundle.fork_calls():
+            lab.record.add(kept.model, kept.request, "ok", kept.reply)
         return original
 
     def _still_applies(self, event: e.Payload) -> bool:

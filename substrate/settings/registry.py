@@ -18,7 +18,7 @@ from substrate.settings.schema import Settings
 # Under these, the instructions and the reply leave no room for a thought.
 _ASSESSOR_MIN_TOKENS: Final = 2048
 _MIN_TOKENS: Final = 1024
-# docs/models.md says how these were measured.
+# The first is measured, and the others are cautious guesses: see docs/models.md.
 _EMBEDDED_ACCURACY_MILLI: Final = {"smollm3-3b": 830, "smollm2-1.7b": 600, "smollm2-135m": 500}
 _FREE: Final = Prices(input_micros_per_mtok=0, output_micros_per_mtok=0)
 _CLASS_OF_LICENCE: Final[dict[str, LicenceClass]] = {

@@ -49,6 +49,8 @@ class Errand:
     funding: Literal["new", "begun", "free_only"] = "new"
     sealed: bool = False
     decision: str | None = None
+    # A decision's calls are private without this.
+    private: bool = False
     local_only: bool = False
     # All calls that name one purse may together cost no more than `purse_micros`.
     purse: str | None = None

@@ -27,8 +27,9 @@ class DecisionState:
         asked = Asked.model_validate(decision.asked)
         convened = Convened.model_validate(decision.convened or {"seed": 0})
         if convened.form is None:
-            ended_under_v1 = convened.seats and convened.rules_version == 1
-            guessed = finding_v1.form_of(asked.question) if ended_under_v1 else "open"
+            # Version 1 read the form afresh each time, and stored none.
+            under_v1 = decision.convened is not None and convened.rules_version == 1
+            guessed = finding_v1.form_of(asked.question) if under_v1 else "open"
             form = "options" if asked.options else guessed
             convened = convened.model_copy(update={"form": form, "options": asked.options})
         return cls(asked, convened, acts)
@@ -80,6 +81,12 @@ class DecisionState:
         )
 
     @property
+    def is_too_weak(self) -> bool:
+        convened = self.convened
+        voices = [convened.seats[n].model for n in self.voters if convened.rules_version > 1]
+        return bool(voices) and not finding.could_name_a_winner(voices, convened.accuracy_milli)
+
+    @property
     def finding(self) -> Finding | None:
         if not (ballots := self.ballots):
             return None
@@ -96,7 +103,8 @@ class DecisionState:
         return [act for act in self.acts if act.step == step]
 
     def blocked(self, seat: int) -> Failure | None:
-        """Why it first failed to act, at whichever step."""
-        failures = (act for act in self.acts if act.seat == seat and act.blocked)
+        """Why it first failed to act, at whichever step. Version 1 counted only the vote."""
+        acts = self.of_step("score") if self.convened.rules_version == 1 else self.acts
+        failures = (act for act in acts if act.seat == seat and act.blocked)
         first = min(failures, key=lambda act: act.at, default=None)
         return first.blocked if first else None

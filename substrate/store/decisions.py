@@ -183,6 +183,8 @@ def _notes(state: DecisionState) -> list[str]:
         notes.append(decision_wording.context_cut(convened.context))
     if convened.rounds < convened.rounds_wanted:
         notes.append(decision_wording.NO_CONVERSATION)
+    if state.is_too_weak:
+        notes.append(decision_wording.TOO_WEAK)
     if votes and (spared := len(state.voters) - len(state.of_step("score"))):
         notes.append(decision_wording.not_called(spared))
     if votes and convened.rules_version > 1 and not state.recommendation:

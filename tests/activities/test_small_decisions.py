@@ -4,6 +4,11 @@ import re
 
 import pytest
 
+from activities.deciding import Deciding
+from contract.decisions import NewDecision
+from contract.steps import Acted, DecisionRef, DecisionTurn
+from substrate.store import decisions
+from substrate.store.log import appending
 from tests.support.provider import completion, odds
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -30,7 +35,7 @@ async def test_two_seats_that_agree_in_both_orders_spare_the_rest(decide, provid
     decided = await decide()
     assert (decided["winner"], [vote["scores"] for vote in decided["votes"]]) == (
         "SQS",
-        [[-5, 5]] * 2,
+        [[0, 7]] * 2,
     )
     assert {shown_first(call) for call in provider.calls if call.purpose == "odds"} == {
         "Kafka",
@@ -81,3 +86,25 @@ async def test_it_reads_a_form_and_brings_no_option_of_its_own(decide, provider,
     provider.script("odds", odds(Cannot=-0.1))
     provider.script("prose", completion(said))
     assert (await decide("Kafka or SQS?", ()))["form"] == form
+
+
+async def test_a_choice_that_barely_beats_cannot_tell_names_no_winner(decide, provider):
+    provider.script("odds", odds(SQS=-0.65, Cannot=-0.75))
+    assert (await decide())["tooClose"]
+
+
+async def test_a_vote_that_is_asked_for_again_still_says_that_it_settled_the_result(
+    store, provider
+):
+    provider.script("prose", completion(" it is simple."))
+    provider.script("odds", odds(SQS=-0.02))
+    model = {"capabilities": ["logprobs"], "accuracy": "0.85"}
+    async with chamber(store, scripted_settings(provider.url, model=model)) as sitting:
+        deciding = Deciding(store.broker, sitting.broker)
+        async with appending(store.owner) as log:
+            asked = await decisions.ask(
+                log, NewDecision(question="Which?", options=["Kafka", "SQS"])
+            )
+        await deciding.sit(DecisionRef(decision=asked))
+        again = await deciding.score(DecisionTurn(decision=asked, seat=1))
+    assert again == Acted(act="voted", settled=True)

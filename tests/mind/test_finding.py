@@ -22,8 +22,19 @@ def confidence(cast):
     return find(OPTIONS, cast, ACCURACY).confidence_milli
 
 
-def test_one_vote_is_as_sure_as_its_model_is_right():
-    assert confidence(ballots(FOR_A)) in (899, 900)
+def test_a_vote_in_one_order_is_less_sure_than_its_model_is_right():
+    assert 750 < confidence(ballots(FOR_A)) < 900 < confidence(ballots(FOR_A, FOR_A))
+
+
+def test_two_models_that_each_take_what_comes_first_name_no_winner():
+    second = Ballot(ballots(FOR_B, model="other")[0].vote, 1)
+    assert find(OPTIONS, [*ballots(FOR_A), second], {"strong": 900, "other": 700}).too_close
+
+
+def test_extreme_scores_from_weak_seats_do_not_hide_the_winner():
+    cast = ballots((8, 3), (8, 3)) + ballots(*[(-10, 10)] * 4, model="weak")
+    found = find(OPTIONS, cast, {"strong": 980, "weak": 700})
+    assert (found.ranking[0].option, found.too_close) == (OPTIONS[0], False)
 
 
 def test_a_crowd_on_one_model_is_worth_less_than_two_votes():
@@ -32,16 +43,16 @@ def test_a_crowd_on_one_model_is_worth_less_than_two_votes():
     assert few.confidence_milli < many.confidence_milli < two_independent
 
 
-def test_a_second_model_adds_more_than_a_second_seat():
+def test_a_second_model_adds_more_than_further_seats():
     accuracy = {"strong": 800, "other": 800}
-    alike = find(OPTIONS, ballots(FOR_A, FOR_A), accuracy)
-    unlike = find(OPTIONS, ballots(FOR_A) + ballots(FOR_A, model="other"), accuracy)
+    alike = find(OPTIONS, ballots(*[FOR_A] * 4), accuracy)
+    unlike = find(OPTIONS, ballots(FOR_A, FOR_A) + ballots(FOR_A, FOR_A, model="other"), accuracy)
     assert unlike.confidence_milli > alike.confidence_milli
 
 
 def test_weak_members_cannot_outvote_a_strong_one():
     weak = ballots(*[FOR_B] * 4, model="weak") + ballots(*[FOR_B] * 4, model="weak too")
-    found = find(OPTIONS, ballots(FOR_A) + weak, ACCURACY)
+    found = find(OPTIONS, ballots(FOR_A, FOR_A) + weak, ACCURACY)
     assert (found.ranking[0].option, found.too_close) == (OPTIONS[0], False)
     assert found.ranking[1].first_choices == 8
 

@@ -32,6 +32,7 @@ def test_the_real_embedded_model_reaches_a_verdict(tmp_path):
         decided = world.command("ask", "Tea or coffee?", "--option", "Tea", "--option", "Coffee")
         # A model that is known to vote at chance can never be sure enough.
         assert (decided["status"], decided["tooClose"]) == ("decided", True)
+        assert "right too seldom" in decided["notes"][0]
     finally:
         world.stop()
 

@@ -80,6 +80,8 @@ async def objection_to_decision(
         await read_candidates(connection),
     )
     convened = await asyncio.to_thread(convene, matter, means)
+    if len(convened.seats) > most:
+        return InvalidRequest(f"The price is for up to {most} seats.", "Name fewer bad habits.")
     if obstacle := decision_wording.obstacle(convened):
         kind = InvalidRequest if convened.obstacle == "too_long" else Unavailable
         return kind(obstacle, _NOT_CHARGED)
