@@ -62,7 +62,9 @@ async def _measure(world: World, provider: Provider, setting: str) -> None:
             began = time.monotonic()
             decided = client.ask(QUESTION, options=["Kafka", "SQS", "NATS"], context="We are four.")
             ours.append(time.monotonic() - began)
-            calls = [call for call in provider.calls if QUESTION in call.prompt]
+            # The recommendation's two calls are answered at once, and count as time added.
+            asked = (call for call in provider.calls if QUESTION in call.prompt)
+            calls = [call for call in asked if call.purpose in ("remark", "scores")]
             if decided.status != "decided" or len(calls) != SEATS * WAVES:
                 raise SystemExit(f"The decision was {decided.status}, after {len(calls)} calls.")
             baseline.append(await _post_in_waves(provider, calls))

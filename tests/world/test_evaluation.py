@@ -49,7 +49,7 @@ def test_moderation_gives_both_error_rates(provider, tmp_path):
 
 
 def test_rows_with_options_are_decisions(provider, tmp_path):
-    provider.script("scores", lambda call: scores(call, len))
+    provider.script("scores", lambda call: scores(call, lambda option: 2 * len(option) - 4))
     rows = "text,label,options\nWhich drink?,water,Tea|Water\nWhich pet?,Cat,Cat|Ferret\n"
     result = evaluated(World(tmp_path, scripted_config(provider), committee__seats=3), rows)
     assert (result["task"], result["accuracy"]) == ("decisions", 0.5)

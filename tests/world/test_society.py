@@ -101,7 +101,8 @@ async def test_a_decision_is_private_until_it_is_published(world):
     )
 
 
-def test_a_program_asks_with_the_owners_token(world, monkeypatch):
+def test_a_program_asks_with_the_owners_token(world, shared_provider, monkeypatch):
+    shared_provider.script("form", {"form": "yes_no", "options": []}, "Should we move?")
     monkeypatch.setenv("HUMAN42_HOME", str(world.home))
     with Client() as client:
         decided = client.ask("Should we move?", context={"lease": "long " * 20_000}, seats=3)
