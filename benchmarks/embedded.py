@@ -1,24 +1,57 @@
-"""How soon a warm world on the embedded models is ready, and how soon it has a verdict."""
+"""How soon a warm world on the embedded models is ready, and has a verdict or a decision."""
 
+import asyncio
+import os
 import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks.report import figure
-from tests.support.world import World
+from benchmarks.report import figure, ratio
+from tests.support.world import HUMAN42, World
 
 THOUGHTS = (
     "Put a free water fountain in every park",
     "Remove all the traffic lights to save electricity",
     "Should schools start an hour later?",
-    "Let people borrow tools from the library",
-    "Ban cars from the city centre",
+)
+DECISIONS = (
+    (
+        "Which office should we rent?",
+        "Our budget is at most 9,000 a month, and more would bankrupt us. Harbour Street has a "
+        "sea view and costs 14,000. Mill Lane is plain and costs 7,500.",
+        ("Harbour Street", "Mill Lane"),
+    ),
+    (
+        "Which train should I take?",
+        "I cannot climb stairs. The express leaves from a platform that has only stairs. The "
+        "stopping train is slower, and its platform has a lift.",
+        ("The express", "The stopping train"),
+    ),
+    (
+        "Which cake should we order?",
+        "Two guests have a severe nut allergy. The walnut cake is the baker's best. The lemon "
+        "cake is made in a kitchen with no nuts.",
+        ("Walnut", "Lemon"),
+    ),
 )
 FIRST_START_SECONDS = 3600
+# A world that has just started reads its examples into the model's cache.
+_SETTLING_SECONDS = 40
+# The calls whose words are shown as soon as they return.
+_SPOKEN = ("remark", "reasoning")
 
 
-def _warmed(home: Path) -> World:
-    world = World(home).start(FIRST_START_SECONDS)
+@dataclass(frozen=True)
+class _Timing:
+    seconds: float
+    first_words_seconds: float
+
+
+def _warmed(home: Path, program: str = HUMAN42) -> World:
+    world = World(home, program=program, daydream__enabled="false").start(FIRST_START_SECONDS)
     world.stop()
     return world
 
@@ -33,22 +66,47 @@ async def start(home: Path) -> None:
 
 
 async def verdict(home: Path) -> None:
-    waited, ratios = [], []
-    with _warmed(home) as world:
-        for text in THOUGHTS:
-            began = time.monotonic()
-            thought = world.command("think", text, "--wait", seconds=600)
-            waited.append(time.monotonic() - began)
-            calls = [
-                e["payload"] for e in world.events(type="call.recorded", thought=thought["id"])
-            ]
-            in_models = sum(
-                _seconds(call["returnedAt"]) - _seconds(call["issuedAt"]) for call in calls
-            )
-            ratios.append(waited[-1] / in_models)
-            print(f"  {thought['status']} in {waited[-1]:.0f} s: {text}", flush=True)
-    figure("thought to verdict", waited, " s", at_most=45)
-    figure("as a multiple of the time inside its model calls", ratios, "x")
+    await _against_baseline(home, [("think", text, "--wait") for text in THOUGHTS], "a verdict")
+
+
+async def answer(home: Path) -> None:
+    asked = []
+    for number, (question, notes, options) in enumerate(DECISIONS):
+        (path := home / f"notes-{number}.md").write_text(notes)
+        named = (word for option in options for word in ("--option", option))
+        asked.append(("ask", question, *named, "--context", str(path)))
+    await _against_baseline(home, asked, "a decision")
+
+
+async def _against_baseline(home: Path, commands: Sequence[Sequence[str]], what: str) -> None:
+    """The baseline is another installation's command, named by BASELINE. The sides alternate."""
+    programs = [HUMAN42, *filter(None, [os.environ.get("BASELINE")])]
+    with ExitStack() as running:
+        worlds = [
+            running.enter_context(_warmed(home / str(side), program))
+            for side, program in enumerate(programs)
+        ]
+        await asyncio.sleep(_SETTLING_SECONDS)
+        rounds = [[_timed(world, command) for world in worlds] for command in commands]
+    waited = [sides[0].seconds for sides in rounds]
+    first_words = [sides[0].first_words_seconds for sides in rounds]
+    figure(what, waited, " s")
+    figure("its first words", first_words, " s")
+    if len(programs) > 1:
+        baseline = [sides[1].seconds for sides in rounds]
+        figure("the baseline", baseline, " s")
+        ratio("against the baseline", waited, baseline, at_most=1)
+        ratio("first words against the baseline", first_words, baseline, at_most=0.25)
+
+
+def _timed(world: World, command: Sequence[str]) -> _Timing:
+    began = time.time()
+    world.command(*command, seconds=600)
+    seconds = time.time() - began
+    calls = (event["payload"] for event in world.events(type="call.recorded"))
+    spoken = (_seconds(call["returnedAt"]) for call in calls if call["purpose"] in _SPOKEN)
+    print(f"  {seconds:.0f} s: {command[1]}", flush=True)
+    return _Timing(seconds, min((at - began for at in spoken if at > began), default=seconds))
 
 
 def _seconds(instant: str) -> float:

@@ -48,6 +48,8 @@ def _serve(weights: str, port: str, context_tokens: str) -> None:
     # The weights are rearranged for the CPU, so a mapped file would only double the memory.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     params.ui = params.endpoint_slots = False
+    # By default any page in the owner's browser could read its replies.
+    params.cors_origins = "localhost"
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _cores()
     server = xllamacpp.Server(params)
     print(f"Listening at {server.listening_address}", flush=True)

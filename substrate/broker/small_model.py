@@ -34,8 +34,10 @@ _REASONING_TOKENS: Final = 110
 _REASONING_TOKENS_PER_OPTION: Final = 30
 # The first two seats give the likeliest reasoning. The others are there to find another.
 _LATER_SEATS_TEMPERATURE: Final = 0.5
-# For an option that it is certain of. One that it gives about 85% has a full lead.
+# For an option that it is certain of. One that it gives 85% against a rival has a full lead.
 _CERTAIN_POINTS: Final = 7
+# A real doubt takes nearly all of the odds. A little goes to the ways out after any reasoning.
+_DOUBT_SHARE: Final = 0.5
 _DAYDREAM_BEGINNINGS: Final = (
     "What if we",
     "Let every town",
@@ -44,7 +46,7 @@ _DAYDREAM_BEGINNINGS: Final = (
     "Give every",
 )
 # Seats that begin differently go wrong in different places.
-_OPENINGS_WITH_NOTES: Final = ("The notes say", "The hard requirement is")
+_OPENINGS_WITH_NOTES: Final = ("The notes say", "According to the notes,")
 _OPENINGS_FOR_YES_OR_NO: Final = ("The notes say", "The deciding fact is")
 _OPENINGS_WITHOUT_NOTES: Final = ("What matters most is", "The known facts are")
 _WAYS_OUT: Final[dict[Doubt, Untrusted]] = {
@@ -124,7 +126,7 @@ class SmallModel(Model):
                 calls, "rationale", "vote", brief, _RATIONALE, heard, **facts
             )
             messages = self._messages("vote", 1, heard, brief=brief, reason=reason, **facts)
-            words = ("yes", "no") if brief.kind == "question" else ("good", "bad")
+            words = ("yes", "no") if brief.kind == "question" else ("for", "against")
             odds = await calls.log_odds("vote", messages, words)
         return Vote(replies.whole_number(odds, -STANCE_MAX, STANCE_MAX), reason)
 
@@ -250,7 +252,8 @@ def _scored(
     doubts = {doubt: chances[way] for doubt, way in ways_out.items()}
 
     def score(option: Untrusted) -> int:
-        margin = 2 * chances[option] - sum(chances.values())
+        rivals = sum(chances[each] for each in options if each != option)
+        margin = chances[option] - rivals - _DOUBT_SHARE * sum(doubts.values())
         points = _CERTAIN_POINTS * (max(margin, 0) - doubts.get("none_is_good", 0))
         return replies.whole_number(points, -STANCE_MAX, STANCE_MAX)
 

@@ -35,11 +35,11 @@ async def sit(small, text, kind="proposal", form=None):
 @pytest.mark.parametrize(
     ("kind", "reply", "stance"),
     [
-        ("proposal", odds(good=-0.5, bad=-2.5), 2),
-        ("proposal", odds(good=-19, Bad=-0.1), -10),
-        ("proposal", odds(good=-1, bad=-1), 0),
+        ("proposal", odds(**{"for": -0.5, "against": -2.5}), 2),
+        ("proposal", odds(**{"for": -19, "Against": -0.1}), -10),
+        ("proposal", odds(**{"for": -1, "against": -1}), 0),
         # A word that is not listed is taken to be as likely as the last one that is.
-        ("change", odds(good=-0.5, fine=-3.5), 3),
+        ("change", odds(**{"for": -0.5, "fine": -3.5}), 3),
         ("question", odds(yes=-3.5, no=-0.5), -3),
     ],
 )
@@ -57,7 +57,7 @@ async def test_a_stance_is_read_from_the_odds_after_the_reason(
 
 
 async def test_a_proposal_is_restated_once_and_no_seat_sees_its_tone(small, provider):
-    provider.script("odds", odds(good=-1, bad=-4))
+    provider.script("odds", odds(**{"for": -1, "against": -4}))
     await sit(small, "Let's lovingly refresh the dear old lawn")
     first, *others = (call.prompt for call in provider.calls)
     assert "dear old lawn" in first
@@ -66,7 +66,7 @@ async def test_a_proposal_is_restated_once_and_no_seat_sees_its_tone(small, prov
 
 
 async def test_seats_speak_in_turn_and_each_answers_the_one_before(small, provider):
-    provider.script("odds", odds(good=-1, bad=-4))
+    provider.script("odds", odds(**{"for": -1, "against": -4}))
     thought = await sit(small, "Plant a park")
     speakers = [remark.agent for remark in thought.conversation]
     assert [remark.to for remark in thought.conversation] == [None, *speakers[:2]]
@@ -81,7 +81,7 @@ async def test_an_open_question_is_answered_in_words(small, provider):
     assert "Are you sure" in provider.calls[-1].prompt
 
 
-@pytest.mark.parametrize("reply", [odds(purple=-1), completion("good")])
+@pytest.mark.parametrize("reply", [odds(purple=-1), completion("for")])
 async def test_without_odds_no_vote_is_made_up(small, provider, reply):
     provider.script("odds", reply)
     thought = await sit(small, "Plant a park")

@@ -10,7 +10,7 @@ QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
 @pytest.mark.parametrize("capabilities", [[], ["logprobs"]])
 async def test_no_injected_text_leaves_its_quote(make_broker, provider, capabilities):
-    provider.script("odds", odds(good=-3, bad=-1, yes=-3, no=-1))
+    provider.script("odds", odds(against=-1, yes=-3, no=-1))
     provider.script("prose", completion(" of the sick."))
     broker = await make_broker(model={"capabilities": capabilities})
 
