@@ -18,7 +18,7 @@ from substrate.encoder.embedder import shared_encoder
 # The chat model is alarmed by single words, and the encoder by topics, so their log-odds are
 # summed. docs/models.md has the error rates.
 _ENCODER_WEIGHT: Final = 0.25
-_THRESHOLD: Final = 1.8
+_THRESHOLD: Final = 1.7
 
 
 class EncoderServer:
