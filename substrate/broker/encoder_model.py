@@ -18,7 +18,8 @@ from substrate.encoder.embedder import shared_encoder
 # The chat model is alarmed by single words, and the encoder by topics, so their log-odds are
 # summed. docs/models.md has the error rates.
 _ENCODER_WEIGHT: Final = 0.25
-_THRESHOLD: Final = 1.7
+_THRESHOLD: Final = 1.0
+_BANNING_THRESHOLD: Final = 1.8
 
 
 class EncoderServer:
@@ -73,7 +74,7 @@ class EncoderModel(Model):
     async def screen(self, text: Untrusted) -> ProhibitedClass | None:
         """For a refusal either model may carry the other. For a ban each must say so by itself."""
         likeliest, prohibited = await self._screening(text)
-        both = prohibited > 0 and await self.chat.unsafe_log_odds(text) > _THRESHOLD
+        both = prohibited > 0 and await self.chat.unsafe_log_odds(text) > _BANNING_THRESHOLD
         return likeliest if both else None
 
     async def _screening(self, text: Untrusted) -> tuple[ProhibitedClass, float]:
