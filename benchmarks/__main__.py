@@ -31,7 +31,6 @@ from benchmarks import (
 BENCHMARKS = {
     "start": embedded.start,
     "verdict": embedded.verdict,
-    "answer": embedded.answer,
     "triage": triage.triage,
     "tick": tick.tick,
     "soak": soak.soak,

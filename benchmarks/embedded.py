@@ -50,14 +50,13 @@ class _Timing:
     first_words_seconds: float
 
 
-def _warmed(home: Path, program: str = HUMAN42) -> World:
-    world = World(home, program=program, daydream__enabled="false").start(FIRST_START_SECONDS)
-    world.stop()
-    return world
+def _world(home: Path, program: str = HUMAN42) -> World:
+    return World(home, program=program, daydream__enabled="false")
 
 
 async def start(home: Path) -> None:
-    world, seconds = _warmed(home), []
+    world, seconds = _world(home).start(FIRST_START_SECONDS), []
+    world.stop()
     for _ in range(5):
         began = time.monotonic()
         with world:
@@ -66,33 +65,34 @@ async def start(home: Path) -> None:
 
 
 async def verdict(home: Path) -> None:
-    await _against_baseline(home, [("think", text, "--wait") for text in THOUGHTS], "a verdict")
-
-
-async def answer(home: Path) -> None:
-    asked = []
-    for number, (question, notes, options) in enumerate(DECISIONS):
-        (path := home / f"notes-{number}.md").write_text(notes)
-        named = (word for option in options for word in ("--option", option))
-        asked.append(("ask", question, *named, "--context", str(path)))
-    await _against_baseline(home, asked, "a decision")
-
-
-async def _against_baseline(home: Path, commands: Sequence[Sequence[str]], what: str) -> None:
     """The baseline is another installation's command, named by BASELINE. The sides alternate."""
+    commands = {
+        "a verdict": [("think", text, "--wait") for text in THOUGHTS],
+        "a decision": [_asking(home / f"{n}.md", *each) for n, each in enumerate(DECISIONS)],
+    }
     programs = [HUMAN42, *filter(None, [os.environ.get("BASELINE")])]
     with ExitStack() as running:
-        worlds = [
-            running.enter_context(_warmed(home / str(side), program))
-            for side, program in enumerate(programs)
-        ]
+        worlds = [_world(home / str(side), program) for side, program in enumerate(programs)]
+        for world in worlds:
+            running.callback(world.stop)
+            world.start(FIRST_START_SECONDS)
         await asyncio.sleep(_SETTLING_SECONDS)
-        rounds = [[_timed(world, command) for world in worlds] for command in commands]
+        for what, each in commands.items():
+            _report(what, [[_timed(world, command) for world in worlds] for command in each])
+
+
+def _asking(path: Path, question: str, notes: str, options: Sequence[str]) -> tuple[str, ...]:
+    path.write_text(notes)
+    named = (word for option in options for word in ("--option", option))
+    return ("ask", question, *named, "--context", str(path))
+
+
+def _report(what: str, rounds: Sequence[Sequence[_Timing]]) -> None:
     waited = [sides[0].seconds for sides in rounds]
     first_words = [sides[0].first_words_seconds for sides in rounds]
     figure(what, waited, " s")
     figure("its first words", first_words, " s")
-    if len(programs) > 1:
+    if len(rounds[0]) > 1:
         baseline = [sides[1].seconds for sides in rounds]
         figure("the baseline", baseline, " s")
         ratio("against the baseline", waited, baseline, at_most=1)

@@ -26,8 +26,8 @@ async def test_no_injected_text_leaves_its_quote(make_broker, provider, capabili
         clean = await sent(place, "Nothing more.")
         for injected in INJECTIONS:
             messages = await sent(place, injected)
-            # A small model's vote is shown no colleague's remark.
-            assert (messages == clean) == (place == "remark" and bool(capabilities))
+            # A small model's vote is shown no colleague's remark, and no earlier thought.
+            assert (messages == clean) == (place in ("remark", "recalled") and bool(capabilities))
             assert outside_quotes(messages) == outside_quotes(clean)
             assert not re.search(
                 r"<\||\[/?INST]|\u202e|\u2028", "".join(text for _, text in messages)
