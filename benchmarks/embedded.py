@@ -40,8 +40,6 @@ DECISIONS = (
 FIRST_START_SECONDS = 3600
 # A world that has just started reads its examples into the model's cache.
 _SETTLING_SECONDS = 40
-# The calls whose words are shown as soon as they return.
-_SPOKEN = ("remark", "reasoning")
 
 
 @dataclass(frozen=True)
@@ -101,12 +99,10 @@ def _report(what: str, rounds: Sequence[Sequence[_Timing]]) -> None:
 
 def _timed(world: World, command: Sequence[str]) -> _Timing:
     began = time.time()
-    world.command(*command, seconds=600)
+    result = world.command(*command, seconds=600)
     seconds = time.time() - began
-    calls = (event["payload"] for event in world.events(type="call.recorded"))
-    spoken = (_seconds(call["returnedAt"]) for call in calls if call["purpose"] in _SPOKEN)
     print(f"  {seconds:.0f} s: {command[1]}", flush=True)
-    return _Timing(seconds, min((at - began for at in spoken if at > began), default=seconds))
+    return _Timing(seconds, min(_seconds(each["at"]) for each in result["conversation"]) - began)
 
 
 def _seconds(instant: str) -> float:
