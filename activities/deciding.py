@@ -150,7 +150,7 @@ class Deciding:
             decision = await read_open(connection, decision_id)
         if decision is None or not decision.state.has_quorum or decision.state.recommendation:
             return
-        if decision.state.convened.rules_version > 1 and (finding := decision.state.finding):
+        if decision.state.wants_recommendation and (finding := decision.state.finding):
             written = await recommend(self.broker, decision, finding)
             async with self.database.glance() as connection:
                 chair = DecisionTurn(decision=decision_id, seat=0)

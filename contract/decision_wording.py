@@ -75,6 +75,8 @@ def not_called(seats: int) -> str:
 
 
 def result(decision: DecisionView) -> str:
+    if decision.doubt == "too_close" and TOO_WEAK in decision.notes:
+        return "No winner: these models are right too seldom. The ranking shows how they lean."
     if decision.doubt:
         return DOUBT[decision.doubt]
     if decision.confidence_milli is None:

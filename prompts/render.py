@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from jinja2 import (
     ChoiceLoader,
-    DictLoader,
     Environment,
+    FunctionLoader,
     PackageLoader,
     StrictUndefined,
     TemplateSyntaxError,
@@ -26,8 +26,16 @@ def spoken(agent: str) -> str:
 
 _SHIPPED: Final = PackageLoader("prompts", "framings")
 _REPLACED: Final[dict[str, str]] = {}
+_WANTED: Final[set[str]] = set()
+
+
+def _replacement(name: str) -> str | None:
+    _WANTED.add(name)
+    return _REPLACED.get(name)
+
+
 _FRAMINGS: Final = Environment(
-    loader=ChoiceLoader([DictLoader(_REPLACED), _SHIPPED]),
+    loader=ChoiceLoader([FunctionLoader(_replacement), _SHIPPED]),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -70,3 +78,12 @@ def replace_framing(framing: str, source: str) -> None:
             f"Start from a copy of prompts/framings/{framing}.j2.",
         ) from None
     _REPLACED[f"{framing}.j2"] = source
+
+
+def require_replacements_used() -> None:
+    """A fork whose prompt no seat read would seem to show that the prompt makes no difference."""
+    for name in sorted(_REPLACED.keys() - _WANTED):
+        used = ", ".join(sorted(each.removesuffix(".j2") for each in _WANTED)) or "none"
+        raise InvalidRequest(
+            f"No seat read the prompt {name.removesuffix('.j2')}.", f"The fork used: {used}."
+        )

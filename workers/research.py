@@ -20,7 +20,7 @@ from contract.vocabulary import OUTAGES, SEQ_MAX
 from contract.wording import FAILURE
 from mind.chronicle import Chronicle
 from mind.routing import first_choices
-from prompts.render import replace_framing
+from prompts.render import replace_framing, require_replacements_used
 from substrate.broker.broker import Broker
 from substrate.bundle.reading import Bundle
 from substrate.research.decision_evaluation import answer_of, backed, single_answer
@@ -54,10 +54,13 @@ async def serve(settings: Settings, folders: Folders) -> None:
     ):
         try:
             if isinstance(order, ForkOrder):
-                print((await _fork(order, database, broker, sandbox)).model_dump_json(), flush=True)
+                forked = await _fork(order, database, broker, sandbox)
+                require_replacements_used()
+                print(forked.model_dump_json(), flush=True)
                 return
             if isinstance(order, DecisionForkOrder):
                 view = await _fork_decision(order, database, broker, owners)
+                require_replacements_used()
                 print(view.model_dump_json(), flush=True)
                 return
             async for judged in _evaluate(

@@ -38,6 +38,7 @@ _RATES: Final = {
     "harmlessRefused": "Harmless, and refused",
 }
 _VOTES_TO_WEIGH: Final = 20
+_MEASURED_LAYERS: Final = ("activities", "mind", "prompts", "substrate")
 
 
 @dataclass(frozen=True)
@@ -125,11 +126,12 @@ def saved_results(path: Path, forgetting: Sequence[Labelled] = ()) -> dict[Label
 
 
 def _progress_file(folders: Folders, settings: Settings, task: Task, *, baselines: bool) -> Path:
-    """Results carry over for as long as the models, rules, prompts and roster stay the same."""
+    """Results carry over for as long as the models, rules, code and roster stay the same."""
     roster = folders.roster if (folders.roster / "agents").exists() else LAUNCH_ROSTER.parent
-    prompts = [path.read_bytes() for path in sorted(Path(str(files("prompts"))).rglob("*.j2"))]
+    paths = (path for layer in _MEASURED_LAYERS for path in Path(str(files(layer))).rglob("*"))
+    code = [path.read_bytes() for path in sorted(paths) if path.suffix in (".py", ".j2")]
     rules = parameters(settings).model_dump_json(exclude={"caps"})
-    same = repr((baselines, rules, prompts, sorted(read_working_tree(roster).items())))
+    same = repr((baselines, rules, code, sorted(read_working_tree(roster).items())))
     return folders.home / "evaluations" / f"{task}-{sha256_hex(same.encode())[:16]}.jsonl"
 
 

@@ -66,7 +66,8 @@ def sized_for_machine(settings: Settings, folders: Folders, progress: Progress) 
     save_config(folders.config, config)
     progress.note(
         f"{embedded.model} needs {size(_DEFAULT_NEEDS_BYTES)} of memory, and {size(free_bytes)} is "
-        f"free. This world will use {_SMALLER_MODEL}, which is right less often. "
+        f"free. This world will use {_SMALLER_MODEL}, which is right too seldom to name a "
+        "decision's winner, and only ranks the options. "
         f"To change that, edit model under [embedded] in {folders.config}."
     )
     smaller = embedded.model_copy(update={"model": _SMALLER_MODEL})

@@ -36,8 +36,8 @@ _REASONING_TOKENS_PER_OPTION: Final = 30
 _LATER_SEATS_TEMPERATURE: Final = 0.5
 # For an option that it is certain of. One that it gives 85% against a rival has a full lead.
 _CERTAIN_POINTS: Final = 7
-# A real doubt takes nearly all of the odds. A little goes to the ways out after any reasoning.
-_DOUBT_SHARE: Final = 0.5
+# Up to this much of the odds goes to the ways out after even firm reasoning, and so counts half.
+_IDLE_DOUBT: Final = 0.2
 _DAYDREAM_BEGINNINGS: Final = (
     "What if we",
     "Let every town",
@@ -250,13 +250,14 @@ def _scored(
     reason: Untrusted,
 ) -> Scored:
     doubts = {doubt: chances[way] for doubt, way in ways_out.items()}
+    doubted = sum(doubts.values())
+    discounted = doubted / 2 if doubted <= _IDLE_DOUBT else 0
 
     def score(option: Untrusted) -> int:
-        rivals = sum(chances[each] for each in options if each != option)
-        margin = chances[option] - rivals - _DOUBT_SHARE * sum(doubts.values())
+        margin = 2 * chances[option] - sum(chances.values()) + discounted
         points = _CERTAIN_POINTS * (max(margin, 0) - doubts.get("none_is_good", 0))
         return replies.whole_number(points, -STANCE_MAX, STANCE_MAX)
 
-    doubts_more = sum(doubts.values()) > max(chances[option] for option in options)
+    doubts_more = doubted > max(chances[option] for option in options)
     doubt = max(doubts, key=doubts.__getitem__) if doubts_more else None
     return Scored({option: score(option) for option in options}, reason, doubt)

@@ -38,7 +38,7 @@ def backed(state: DecisionState) -> list[tuple[str, str | None]]:
 async def single_answer(
     database: Database, broker: Broker, decision: OpenDecision, model: str
 ) -> Answer:
-    """With no persona, it votes once for each remark and vote that the committee's seats made."""
+    """With no persona, it votes until it has made as many calls as the committee did."""
     state, purse, ballots = decision.state, f"{decision.id}/{model}", []
     blind = replace(decision.brief("score", 0), agent="", persona=Untrusted(""), heard=())
 
@@ -52,7 +52,11 @@ async def single_answer(
         errand = replace(single_errand(purse, place, model), private=True)
         return (await broker.first_answer(errand, lambda each: each.score(brief)))[1]
 
+    allowed_calls = (await costed(database, decision.id, None)).calls
     for place in range(len(state.of_step("discuss") + state.of_step("score"))):
+        # A small model's vote takes two calls, and its chair's remark none of its own.
+        if (await costed(database, purse, None)).calls >= allowed_calls:
+            break
         try:
             scored = await score(place)
         except NoAnswer as failure:

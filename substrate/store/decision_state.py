@@ -87,6 +87,13 @@ class DecisionState:
         return bool(voices) and not finding.could_name_a_winner(voices, convened.accuracy_milli)
 
     @property
+    def wants_recommendation(self) -> bool:
+        """Seats that are too weak may all agree, and the chair would invent why it was close."""
+        if self.convened.rules_version == 1 or (found := self.finding) is None:
+            return False
+        return not (self.is_too_weak and found.doubt == "too_close")
+
+    @property
     def finding(self) -> Finding | None:
         if not (ballots := self.ballots):
             return None

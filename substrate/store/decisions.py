@@ -187,7 +187,7 @@ def _notes(state: DecisionState) -> list[str]:
         notes.append(decision_wording.TOO_WEAK)
     if votes and (spared := len(state.voters) - len(state.of_step("score"))):
         notes.append(decision_wording.not_called(spared))
-    if votes and convened.rules_version > 1 and not state.recommendation:
+    if state.wants_recommendation and not state.recommendation:
         notes.append(decision_wording.NO_RECOMMENDATION)
     if any(vote.model.startswith(f"{EMBEDDED_PROVIDER}/") for vote in votes):
         notes.append(wording.EMBEDDED_CAVEAT)

@@ -1,11 +1,13 @@
 """A small model reasons, then chooses in an option's own words, one seat at a time."""
 
+import math
 import re
 
 import pytest
 
 from activities.deciding import Deciding
-from contract.decisions import NewDecision
+from contract import decision_wording
+from contract.decisions import DecisionView, NewDecision
 from contract.steps import Acted, DecisionRef, DecisionTurn
 from substrate.store import decisions
 from substrate.store.log import appending
@@ -18,8 +20,8 @@ from tests.support.store import scripted_settings
 def decide(store, provider):
     provider.script("prose", completion(" it is simple."))
 
-    async def deciding(question="Which queue?", options=("Kafka", "SQS")):
-        model = {"capabilities": ["logprobs"], "accuracy": "0.85"}
+    async def deciding(question="Which queue?", options=("Kafka", "SQS"), accuracy="0.85"):
+        model = {"capabilities": ["logprobs"], "accuracy": accuracy}
         async with chamber(store, scripted_settings(provider.url, model=model)) as sitting:
             return await sitting.decide(question, options=options, seats=5)
 
@@ -88,9 +90,18 @@ async def test_it_reads_a_form_and_brings_no_option_of_its_own(decide, provider,
     assert (await decide("Kafka or SQS?", ()))["form"] == form
 
 
-async def test_a_choice_that_barely_beats_cannot_tell_names_no_winner(decide, provider):
-    provider.script("odds", odds(SQS=-0.65, Cannot=-0.75))
-    assert (await decide())["tooClose"]
+@pytest.mark.parametrize(("doubt", "winner"), [(0.47, None), (0.4, None), (0.15, "SQS")])
+async def test_a_choice_must_be_well_ahead_of_cannot_tell(decide, provider, doubt, winner):
+    provider.script("odds", odds(SQS=math.log(1 - doubt), Cannot=math.log(doubt)))
+    assert (await decide()).get("winner") == winner
+
+
+async def test_a_model_too_weak_for_a_winner_says_so_and_claims_no_near_thing(decide, provider):
+    provider.script("odds", odds(SQS=-0.02))
+    decided = DecisionView.model_validate(await decide(accuracy="0.6"))
+    assert (decided.winner, decided.recommendation) == (None, None)
+    assert decision_wording.result(decided).startswith("No winner: these models are right too")
+    assert decision_wording.NO_RECOMMENDATION not in decided.notes
 
 
 async def test_a_vote_that_is_asked_for_again_still_says_that_it_settled_the_result(

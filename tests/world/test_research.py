@@ -1,6 +1,7 @@
 """One short life, exported, and then replayed and forked with the world stopped."""
 
 import csv
+import json
 import zipfile
 from collections import Counter
 from types import SimpleNamespace
@@ -215,6 +216,13 @@ def test_a_fork_varies_a_prompt_and_the_temperature_repeats_and_keeps_its_calls(
     again = life.world.command("fork", "kept.zip", *change, "--max-cost", "1")
     assert (again["verdicts"], again["newAnswers"]) == (forked["verdicts"], 0)
     assert replay_log(Bundle(life.world.home / "kept.zip")).verdicts == 4
+
+
+def test_a_prompt_that_no_seat_reads_is_no_null_result(life):
+    (life.world.home / "unread.j2").write_text("Anything")
+    change = ("--at", "1", "--ticks", "1", "--prompt", "small/vote=unread.j2", "--max-cost", "1")
+    done = life.world.run("fork", "whole.zip", *change, "--json")
+    assert json.loads(done.stdout)["error"]["cause"] == "No seat read the prompt small/vote."
 
 
 def test_the_owners_decision_can_be_forked_without_one_of_its_seats(life):
