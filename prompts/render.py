@@ -82,7 +82,7 @@ def replace_framing(framing: str, source: str) -> None:
 
 def require_replacements_used() -> None:
     """A fork whose prompt no seat read would seem to show that the prompt makes no difference."""
-    for name in sorted(_REPLACED.keys() - _WANTED):
+    if name := min(_REPLACED.keys() - _WANTED, default=None):
         used = ", ".join(sorted(each.removesuffix(".j2") for each in _WANTED)) or "none"
         raise InvalidRequest(
             f"No seat read the prompt {name.removesuffix('.j2')}.", f"The fork used: {used}."

@@ -89,9 +89,9 @@ class DecisionState:
     @property
     def wants_recommendation(self) -> bool:
         """Seats that are too weak may all agree, and the chair would invent why it was close."""
-        if self.convened.rules_version == 1 or (found := self.finding) is None:
+        if self.convened.rules_version == 1 or not self.ballots:
             return False
-        return not (self.is_too_weak and found.doubt == "too_close")
+        return not (self.is_too_weak and (found := self.finding) and found.doubt == "too_close")
 
     @property
     def finding(self) -> Finding | None:
