@@ -1,18 +1,21 @@
 """A decision's steps. All run in the broker, since the engine may read nothing private."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Final
 
 from temporalio import activity
 
+from activities.intake import wait_for_a_model
 from contract import steps
 from contract.decisions import Asked, Convened
 from contract.parameters import RULES_VERSION
 from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
+from domains.decisions.outages import OutageGuard, StillWaiting
 from mind.brief import Brief
 from mind.deliberation import Sync, decision_procedure, deliberate
 from substrate.broker.broker import Broker
@@ -31,6 +34,7 @@ from substrate.store.deliberation import OpenDecision, read_open, read_state, re
 from substrate.store.log import appending
 from substrate.store.plans import read_means
 
+_LOOK_SECONDS: Final = 10
 _UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="unmoderated")
 
 
@@ -42,6 +46,8 @@ class Deciding:
     broker: Broker
     # Only a fork sets it.
     temperature: float | None = None
+    # For how long an outage is waited out. Waiting needs Temporal, which retries the step.
+    patience: timedelta = timedelta(0)
 
     @activity.defn(name=steps.CONVENE.name)
     async def convene(self, ref: DecisionRef) -> Procedure:
@@ -123,14 +129,21 @@ class Deciding:
             means = await read_means(connection)
         matter = await with_relevance(matter, means, self.broker.embedder)
         planned = await asyncio.to_thread(convene, matter, means)
+        if planned.obstacle and means.troubles:
+            if_well = await asyncio.to_thread(convene, matter, replace(means, troubles={}))
+            errand = deliberation.seats_errand(f"plan/{decision}", decision, asked, if_well)
+            if missed := [seat.model for seat in if_well.seats]:
+                async with self._waiting_out_outages(replace(errand, only_models=missed)):
+                    return planned
         if planned.form != "open":
             return planned
         errand = deliberation.seats_errand(f"form/{decision}", decision, asked, planned)
         # Left open, any question can still be answered: the seats propose its options.
         with suppress(NoAnswer):
-            _, posed = await self.broker.first_answer(
-                errand, lambda model: model.read_form(asked.question), planned.seats[0].model
-            )
+            async with self._waiting_out_outages(errand):
+                _, posed = await self.broker.first_answer(
+                    errand, lambda model: model.read_form(asked.question), planned.seats[0].model
+                )
             return planned.model_copy(update=vars(posed))
         return planned
 
@@ -151,7 +164,8 @@ class Deciding:
         if decision is None or not decision.state.has_quorum or decision.state.recommendation:
             return
         if decision.state.wants_recommendation and (finding := decision.state.finding):
-            written = await recommend(self.broker, decision, finding)
+            async with self._waiting_out_outages(decision.errand("advice", 0)):
+                written = await recommend(self.broker, decision, finding)
             async with self.database.glance() as connection:
                 chair = DecisionTurn(decision=decision_id, seat=0)
                 await record_act(connection, chair, "recommend", {}, sealed=written.wire())
@@ -174,7 +188,8 @@ class Deciding:
         )
         words = Untrusted("\n".join(each.unquoted for each in (asked.question, *asked.options)))
         try:
-            _, prohibited = await self.broker.moderate(errand, words)
+            async with self._waiting_out_outages(errand):
+                _, prohibited = await self.broker.moderate(errand, words)
         except NoAnswer:
             return _UNMODERATED
         return prohibited and _UNMODERATED.model_copy(update={"prohibited": prohibited})
@@ -192,10 +207,26 @@ class Deciding:
             return None
         try:
             errand = decision.errand(step, turn.seat, turn.round)
-            return decision, *await self.broker.first_answer(
-                errand, lambda model: ask(model, brief), brief.model
-            )
+            async with self._waiting_out_outages(errand):
+                return decision, *await self.broker.first_answer(
+                    errand, lambda model: ask(model, brief), brief.model
+                )
         except NoAnswer as failure:
             async with self.database.glance() as connection:
                 await record_act(connection, turn, step, blocked=failure.reason)
             return None
+
+    @asynccontextmanager
+    async def _waiting_out_outages(self, errand: Errand) -> AsyncIterator[None]:
+        guard = OutageGuard(self.database, self.patience)
+        try:
+            await guard.wait_for_models(errand)
+            try:
+                yield
+            except NoAnswer as failure:
+                await guard.wait_after(errand, failure)
+                raise
+        except StillWaiting as waiting:
+            raise wait_for_a_model(waiting.reason, longest_seconds=_LOOK_SECONDS) from None
+        if self.patience and errand.decision:
+            await guard.stop_waiting(errand.decision)

@@ -74,7 +74,7 @@ class Implementing:
             texts = await read_texts(
                 connection, ids := [v.rationale.id for v in votes if v.stance > 0]
             )
-        words = job.thought.unquoted
+        words = "" if job.allowed else job.thought.unquoted
         for reason in dict.fromkeys(texts[each].text.unquoted for each in ids if each in texts):
             if len(longer := f"{words}\n{reason}") <= THOUGHT_MAX_CHARS:
                 words = longer
@@ -217,7 +217,10 @@ class Implementing:
         """Its words become public here, so any that are not the owner's are moderated first."""
         if facts["author"] in ("implementer", "contributor"):
             tree = await asyncio.to_thread(read_tree, self.repository, base)
-            words = Untrusted(added_words(tree, edits))
+            # A contribution's thought holds all of its words but its hook.
+            allowed = job.allowed and facts["author"] == "contributor"
+            unread = {path: new for path, new in edits.items() if not allowed or ".py" in path}
+            words = Untrusted(added_words(tree, unread))
             if await self.work.screen(job, f"{job.task.version}/{base}/patch", words) is None:
                 return
         origin = _ORIGIN.get(facts["author"], "model")

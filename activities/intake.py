@@ -12,16 +12,18 @@ from temporalio.exceptions import ApplicationError
 from contract import steps, wording
 from contract.events import Payload, ThoughtAllowed, ThoughtAssessed, ThoughtDropped, ThoughtRefused
 from contract.steps import IdeaRef, IdeaState
-from contract.vocabulary import OPEN_STAGES, Failure, Stage
+from contract.vocabulary import OPEN_STAGES, Failure, ProhibitedClass, Stage
 from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
 from substrate.settings import schema
 from substrate.store.bans import count_strikes
 from substrate.store.calls import Errand, fails_alone
 from substrate.store.database import Database
+from substrate.store.intake import OWNER
 from substrate.store.log import Log, appending, happened, head_seq
 from substrate.store.memory import remember, unremembered
 from substrate.store.pool import Awaiting, awaiting_intake, idea_state
+from substrate.store.recourse import owner_has_allowed
 from substrate.store.texts import publish_text
 from substrate.telemetry.places import arrival_place
 from substrate.telemetry.recording import Span, mark
@@ -49,7 +51,7 @@ class Intake:
             mark(Span(f"{waiting.origin}'s thought", at=arrival_place(idea.thought)))
         errand = Errand(key, "moderator", "intake", [waiting.text_id], idea.thought)
         try:
-            model, prohibited = await self.broker.moderate(errand, waiting.text)
+            model, prohibited = await self._moderate(errand, idea, waiting)
         except NoAnswer as failure:
             return await self._drop_or_wait(idea, key, failure.reason)
         if not prohibited:
@@ -107,6 +109,13 @@ class Intake:
         if not missed:
             self._remembered_seq = head
 
+    async def _moderate(
+        self, errand: Errand, idea: IdeaRef, waiting: Awaiting
+    ) -> tuple[str, ProhibitedClass | None]:
+        async with self.database.glance() as connection:
+            allowed = await owner_has_allowed(connection, idea.thought)
+        return (OWNER, None) if allowed else await self.broker.moderate(errand, waiting.text)
+
     async def _drop_or_wait(self, idea: IdeaRef, key: str, reason: Failure) -> IdeaState:
         if reason == "too_long" or reason == "filtered":
             return await self._record(
@@ -144,11 +153,13 @@ class Intake:
             return await idea_state(log.connection, idea.thought, self.site)
 
 
-def wait_for_a_model(reason: Failure) -> ApplicationError:
+def wait_for_a_model(
+    reason: Failure, longest_seconds: int = _LONGEST_WAIT_SECONDS
+) -> ApplicationError:
     """Waits as a retry of the activity, which adds nothing to the workflow's history."""
-    seconds = min(2 ** min(activity.info().attempt, 12), _LONGEST_WAIT_SECONDS)
+    seconds = min(2 ** min(activity.info().attempt, 12), longest_seconds)
     return ApplicationError(
-        f"The thought waits: {wording.FAILURE[reason]}.",
+        f"It waits: {wording.FAILURE[reason]}.",
         type="NoAnswer",
         next_retry_delay=timedelta(seconds=seconds),
     )

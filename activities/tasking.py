@@ -17,7 +17,9 @@ from substrate.broker.failures import NoAnswer
 from substrate.settings.schema import Settings
 from substrate.store.calls import Errand, count_failures, purse_spent_micros
 from substrate.store.database import Database
+from substrate.store.intake import OWNER
 from substrate.store.pool import idea_state
+from substrate.store.recourse import owner_has_allowed
 from substrate.store.tasks import keep, moving, read_circumstances, read_task, refuse
 from substrate.store.texts import read_texts
 from substrate.store.thoughts import find_thought
@@ -34,6 +36,8 @@ class Job:
     text_id: str
     # Empty once it is redacted.
     thought: Untrusted
+    # The owner has overturned a refusal of the thought's words, so they are not screened again.
+    allowed: bool
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,11 @@ class Tasking:
             due = task and next_step(task, await read_circumstances(connection)) == step
             text_id = (await find_thought(connection, idea.thought)).text_id
             stored = (await read_texts(connection, [text_id])).get(text_id)
+            allowed = await owner_has_allowed(connection, idea.thought)
         if task and due:
             try:
-                await work(Job(task, text_id, stored.text if stored else Untrusted("")))
+                words = stored.text if stored else Untrusted("")
+                await work(Job(task, text_id, words, allowed or task.is_overturned_at("screening")))
             except NoAnswer as failure:
                 if not await self._empties_purse(task, step, failure):
                     raise wait_for_a_model(failure.reason) from None
@@ -81,7 +87,8 @@ class Tasking:
 
     async def screen(self, job: Job, act: str, words: Untrusted) -> str | None:
         """The moderator's name, if it allows all the words. Otherwise the task is dropped."""
-        moderator, text = "", words.unquoted
+        moderator = OWNER
+        text = "" if job.task.is_overturned_at(job.task.stage) else words.unquoted
         for start in range(0, len(text), THOUGHT_MAX_CHARS):
             errand = self.errand(job, f"{act}/{start}", "moderator")
             passage = Untrusted(text[start : start + THOUGHT_MAX_CHARS])

@@ -12,15 +12,18 @@ from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from api import changes, decisions, reading, thoughts
+from api.credentials import is_signed_in
 from api.door import Door
 from api.errors import DOCUMENTED_ERRORS, handle_errors
+from api.form_posts import FormPosts
 from api.live import routes as live
 from api.money import routes as money
 from api.owner import routes as owner
-from api.owner.access import is_owner_token
 from api.pages import agents, home, incidents, journal, site, thought
+from api.pages import decisions as decision_pages
 from api.policy import Policy
 from api.recording import routes as recording
+from api.site_frame import SiteFrame
 from api.tracing import Traced
 from api.world import World
 
@@ -37,27 +40,28 @@ def make_app(world: World) -> ASGIApp:
         # Both viewers load their scripts from an outside CDN. /docs is a page of our own.
         docs_url=None,
         redoc_url=None,
+        servers=[{"url": observatory.root_path}] if observatory.root_path else None,
     )
     app.state.world = world
     for routes in (thoughts, changes, decisions, reading, live):
         app.include_router(routes.router)
-    for pages in (home, thought, agents, journal, site, incidents, recording):
+    for pages in (home, thought, decision_pages, agents, journal, site, incidents, recording):
         app.include_router(pages.router, include_in_schema=False)
-    for router in (changes.pages, decisions.pages):
-        app.include_router(router, include_in_schema=False)
+    app.include_router(changes.pages, include_in_schema=False)
     app.include_router(incidents.routes)
     owner.add_console(app)
     money.add_money(app, world)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))
     handle_errors(app)
+    app.add_middleware(FormPosts, world=world)
     app.add_middleware(GZipMiddleware, compresslevel=6)
     app.add_middleware(
         Door,
         connections_per_address=observatory.connections_per_address,
-        is_trusted=partial(is_owner_token, world),
+        is_signed_in=partial(is_signed_in, world),
     )
     app.add_middleware(
         ProxyHeadersMiddleware,
         trusted_hosts=[str(network) for network in observatory.trusted_proxies],
     )
-    return live.Crowd(Traced(Policy(money.showing(app, world))), world.feed)
+    return SiteFrame(live.Crowd(Traced(Policy(app)), world.feed), world)

@@ -3,15 +3,12 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.errors import STATUS_OF, headers_for
 from api.forms import TheForm
 from api.pages.render import page, personal
 from api.thoughts import Before
 from api.visitors import TheVisitor
 from api.world import TheWorld
-from contract.errors import Human42Error
 from contract.tasks import NewContribution
-from contract.text import printable
 from contract.views import Receipt, ThoughtList
 from substrate.store.contributions import submission_of
 from substrate.store.thoughts import list_thoughts
@@ -52,24 +49,14 @@ async def changes_page(world: TheWorld, before: Before = None) -> HTMLResponse:
 
 @pages.get("/contribute")
 async def contribution_form() -> HTMLResponse:
-    return page("contribute", typed=dict.fromkeys(_FIELDS, ""), error=None)
+    return page("contribute", headers=personal(follow=False))
 
 
 @pages.post("/contribute")
 async def contribute_from_form(visitor: TheVisitor, form: TheForm) -> Response:
     response = RedirectResponse("/", 303)
     typed = {name: form[name] for name in _FIELDS}
-    try:
-        receipt = await contribute(
-            NewContribution(**typed, sign_off=bool(form["sign_off"])), visitor, response
-        )
-    except Human42Error as error:
-        return page(
-            "contribute",
-            status=STATUS_OF[error.code],
-            headers=personal(follow=False) | headers_for(error),
-            typed={name: printable(text) for name, text in typed.items()},
-            error=error,
-        )
+    given = NewContribution(**typed, sign_off=bool(form["sign_off"]))
+    receipt = await contribute(given, visitor, response)
     response.headers["location"] = f"/t/{receipt.id}"
     return response

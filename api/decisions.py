@@ -1,29 +1,42 @@
-"""Asking for decisions, and reading them: as JSON, as a page or as a report."""
+"""The routes for asking for decisions, reading them and publishing them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.money.access import Holder, MaybeHolder
 from api.money.buying import buy_decision_by_key
 from api.owner.access import PRIVATE, MaybeOwner, Owner, TheOwner, the_owner
-from api.pages.render import page
-from api.pages.report import html_report, markdown_report
+from api.thoughts import Before
 from api.tracing import leads_to_decision
 from api.visitors import TheVisitor
 from api.world import TheWorld, World
-from contract.decisions import DecisionList, DecisionView, NewDecision
+from contract.decisions import (
+    DecisionList,
+    DecisionView,
+    NewDecision,
+    PublicDecision,
+    PublicDecisionList,
+)
+from contract.errors import NotFound
+from domains.decisions import service
+from domains.decisions.queries import list_published, read_published
 from substrate.store import decisions
 from substrate.store.database import Database
 from substrate.store.intake import OWNER
 from substrate.store.log import appending
 
 DECISIONS_PATH: Final = "/v1/decisions"
+PER_PAGE: Final = 20
+
+Words = Annotated[str, Query(max_length=200, description="Words in a question or its options.")]
+WithWords = Annotated[
+    bool | None,
+    Query(description="Also the seats' remarks and reasons. Unset, only if it had no context."),
+]
 
 router = APIRouter(tags=["decisions"])
-pages = APIRouter()
 
 
 @dataclass(frozen=True)
@@ -67,20 +80,25 @@ async def ask(
             asked = await decisions.ask(log, decision, OWNER, idempotency_key)
     leads_to_decision(request, asked)
     response.headers["Location"] = f"{DECISIONS_PATH}/{asked}"
-    return await get_decision(asked, reader, response)
+    return await _own(asked, reader, response)
 
 
 @router.get(DECISIONS_PATH, response_model_exclude_none=True)
 async def get_decisions(
     reader: TheReader,
     response: Response,
-    limit: Annotated[int, Query(ge=1, le=100)] = 20,
-) -> DecisionList:
+    q: Words = "",
+    before: Before = None,
+    limit: Annotated[int, Query(ge=1, le=100)] = PER_PAGE,
+) -> DecisionList | PublicDecisionList:
     """Newest first. Your own or, for anyone else, those that were published."""
     response.headers.update(PRIVATE)
+    site, asker = reader.world.site, reader.asker
     async with reader.database.snapshot() as connection:
+        if asker is None:
+            return await list_published(connection, site, words=q, before=before, limit=limit)
         return await decisions.list_decisions(
-            connection, reader.world.site, asker=reader.asker, limit=limit
+            connection, site, asker=asker, words=q, before=before, limit=limit
         )
 
 
@@ -89,39 +107,51 @@ async def get_decision(
     id: str,  # noqa: A002
     reader: TheReader,
     response: Response,
-) -> DecisionView:
+) -> DecisionView | PublicDecision:
     response.headers.update(PRIVATE)
     async with reader.database.snapshot() as connection:
-        view = await decisions.read_decision(connection, id, reader.world.site)
-    # A file's name can say as much as its text.
-    return view if reader.owner or not view.published else view.model_copy(update={"context": ()})
+        if reader.asker:
+            try:
+                return await decisions.read_decision(connection, id, reader.world.site)
+            except NotFound:
+                if reader.owner:
+                    raise
+        return await read_published(connection, id, reader.world.site)
+
+
+@router.get(DECISIONS_PATH + "/{id}/preview", response_model_exclude_none=True)
+async def preview(
+    id: str,  # noqa: A002
+    owner: TheOwner,
+    response: Response,
+    words: WithWords = None,
+) -> PublicDecision:
+    """Exactly what publishing it would make public."""
+    response.headers.update(PRIVATE)
+    async with owner.database.snapshot() as connection:
+        return await service.preview(connection, id, owner.world.site, words=words)
 
 
 @router.post(DECISIONS_PATH + "/{id}/publish", response_model_exclude_none=True)
-async def publish(id: str, owner: TheOwner, response: Response) -> DecisionView:  # noqa: A002
-    """Makes all of it public but its context files, which its remarks may quote."""
-    async with appending(owner.database) as log:
-        await decisions.publish(log, id)
-    return await get_decision(id, Reader(owner.world, owner), response)
+async def publish(
+    id: str,  # noqa: A002
+    owner: TheOwner,
+    response: Response,
+    words: WithWords = None,
+) -> DecisionView:
+    """Makes it public for good, as its preview shows. Its context files stay private."""
+    await service.publish(owner.database, id, owner.world.site, words=words)
+    return await _own(id, Reader(owner.world, owner), response)
 
 
-@pages.get("/d/{decision}")
-async def decision_page(decision: str, reader: TheReader) -> HTMLResponse:
-    view = await get_decision(decision, reader, Response())
-    owner = reader.owner
-    following = {} if view.closed_at else {"refresh": "3"}
-    return page("decision", headers=PRIVATE | following, decision=view, csrf=owner and owner.csrf)
+@router.post(DECISIONS_PATH + "/{id}/retry", status_code=202, response_model_exclude_none=True)
+async def retry(id: str, owner: TheOwner, response: Response) -> DecisionView:  # noqa: A002
+    """Takes up a decision that failed, from where it stopped."""
+    await service.retry(owner.database, id)
+    return await _own(id, Reader(owner.world, owner), response)
 
 
-@pages.get("/d/{decision}/report.{kind}")
-async def report(decision: str, kind: Literal["md", "html"], reader: TheReader) -> Response:
-    view = await get_decision(decision, reader, Response())
-    saved = {"content-disposition": f'attachment; filename="decision-{view.id}.{kind}"'}
-    if kind == "html":
-        return HTMLResponse(html_report(view), headers=PRIVATE | saved)
-    return Response(markdown_report(view), headers=PRIVATE | saved, media_type="text/markdown")
-
-
-@pages.post("/d/{decision}/publish")
-async def publish_from_form(decision: str, owner: TheOwner) -> RedirectResponse:
-    return RedirectResponse(f"/d/{(await publish(decision, owner, Response())).id}", 303)
+async def _own(decision: str, reader: Reader, response: Response) -> DecisionView:
+    response.headers.update(PRIVATE)
+    async with reader.database.snapshot() as connection:
+        return await decisions.read_decision(connection, decision, reader.world.site)

@@ -2,18 +2,22 @@
 
 import ipaddress
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Final
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.errors import error_response
+from api.form_posts import is_form
 from contract.errors import RateLimited, TooLarge
 
 # The longest thought, with every character written as an escaped surrogate pair, still fits.
 BODY_MAX_BYTES: Final = 32_768
-OWNER_BODY_MAX_BYTES: Final = 5_000_000
+# A form that is far too long must still be read, so that its words can be given back.
+FORM_MAX_BYTES: Final = 512_000
+# For the owner and for account holders, whose decisions bring their context.
+SIGNED_IN_MAX_BYTES: Final = 5_000_000
 
 
 def address_of(scope: Scope) -> str:
@@ -28,9 +32,12 @@ def address_of(scope: Scope) -> str:
 
 class Door:
     def __init__(
-        self, app: ASGIApp, connections_per_address: int, is_trusted: Callable[[str], bool]
+        self,
+        app: ASGIApp,
+        connections_per_address: int,
+        is_signed_in: Callable[[Scope], Awaitable[bool]],
     ) -> None:
-        self._is_trusted = is_trusted
+        self._is_signed_in = is_signed_in
         self._app = app
         self._most = connections_per_address
         self._inside: Counter[str] = Counter()
@@ -54,17 +61,22 @@ class Door:
                 del self._inside[address]
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        token = headers.get("authorization", "").partition(" ")[2]
-        most_bytes = OWNER_BODY_MAX_BYTES if token and self._is_trusted(token) else BODY_MAX_BYTES
-        too_large = int(headers.get("content-length", 0)) > most_bytes
+        most_bytes = FORM_MAX_BYTES if is_form(scope) else BODY_MAX_BYTES
+
+        async def is_over(size: int) -> bool:
+            nonlocal most_bytes
+            if most_bytes < min(size, SIGNED_IN_MAX_BYTES) and await self._is_signed_in(scope):
+                most_bytes = SIGNED_IN_MAX_BYTES
+            return size > most_bytes
+
+        too_large = await is_over(int(Headers(scope=scope).get("content-length", 0)))
         messages: list[Message] = []
         size = 0
         # A chunked body declares no length, so it is counted as it comes.
         while not too_large and (not messages or messages[-1].get("more_body")):
             messages.append(await receive())
             size += len(messages[-1].get("body", b""))
-            too_large = size > most_bytes
+            too_large = await is_over(size)
         if too_large:
             error = TooLarge(f"The request is over {most_bytes:,} bytes.", "Send a shorter one.")
             refusal = error_response(error, scope)

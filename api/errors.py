@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from api.forms import POSTED
 from api.pages.render import page
 from contract.decisions import NewDecision
 from contract.errors import ErrorCode, Human42Error, RateLimited, Unauthorized, nearest
@@ -35,6 +36,7 @@ DOCUMENTED_ERRORS: Final[dict[int | str, dict[str, Any]]] = {
     "4XX": {"model": ErrorView, "description": "The request cannot be served as it is."},
     "5XX": {"model": ErrorView, "description": "The world cannot serve it just now."},
 }
+SIGNED_OUT_COOKIE: Final = "signed_out"
 _PROBLEMS_SHOWN: Final = 3
 _FIELDS: Final = [
     to_camel(name) for body in (NewThought, NewDecision) for name in body.model_fields
@@ -42,6 +44,8 @@ _FIELDS: Final = [
 
 
 def error_response(error: Human42Error, scope: Scope | None = None) -> Response:
+    if (posted := POSTED.get()) and posted.error is None:
+        posted.error = error
     return _response(scope, STATUS_OF[error.code], error.code, str(error), headers_for(error))
 
 
@@ -98,7 +102,8 @@ def _response(
         facts = {
             "code": code,
             "message": message,
-            "in_console": scope["path"].startswith("/owner/"),
+            "path": scope["path"],
+            "typed": posted.typed if (posted := POSTED.get()) else [],
         }
         return page("error", status=status, headers=headers, **facts)
     body = ErrorView(error=ErrorDetail(code=code, message=message))
@@ -112,7 +117,11 @@ def send_to_sign_in(path: str) -> Callable[[Request, Exception], Awaitable[Respo
         if not isinstance(error, Unauthorized):
             raise error
         # A form may lead only to this site, so one that was posted gets a page with a link.
-        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+        # The provider still knows them, so going Back after signing out would sign them in again.
+        if browsing and SIGNED_OUT_COOKIE in request.cookies:
+            error = Unauthorized("You are signed out.", "Sign in to see this page.")
+        elif browsing:
             return RedirectResponse(f"{path}?{urlencode({'then': request.url.path})}", 303)
         return error_response(error, request.scope)
 

@@ -1,14 +1,82 @@
-"""Reads a posted form."""
+"""Reads a posted form, and gives it back to its page if it is refused."""
 
 from collections import defaultdict
-from typing import Annotated
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Annotated, Final
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
+from contract.errors import Human42Error
+from contract.text import printable
+
+# What the page put there itself, and no person typed.
+_UNTYPED: Final = frozenset(
+    {"csrf", "once", "price", "item", "commit", "sure", "sign_off", "words"}
+)
+
+
+def fields_of(body: bytes) -> defaultdict[str, str]:
+    return defaultdict(str, parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+
 
 async def read_form(request: Request) -> defaultdict[str, str]:
-    return defaultdict(str, parse_qsl((await request.body()).decode(errors="replace")))
+    return fields_of(await request.body())
 
 
 TheForm = Annotated[defaultdict[str, str], Depends(read_form)]
+
+
+@dataclass
+class Posted:
+    """The form that this request brought."""
+
+    action: str
+    fields: Mapping[str, str]
+    error: Human42Error | None = None
+    # Whether a page has shown the form again, with the error.
+    given_back: bool = False
+
+    @property
+    def typed(self) -> list[str]:
+        kept = (words for name, words in self.fields.items() if name not in _UNTYPED)
+        return [printable(words) for words in kept if words.strip()]
+
+
+POSTED: Final[ContextVar[Posted | None]] = ContextVar("posted", default=None)
+
+
+@dataclass
+class FormState:
+    """What one of a page's forms starts with: nothing, unless it has just been refused."""
+
+    refused: Posted | None = None
+    _shown: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, action: str, **telling_apart: str) -> "FormState":
+        """`telling_apart` are hidden fields, for forms that share an action."""
+        posted = POSTED.get()
+        if not (posted and posted.error and posted.action == action):
+            return cls()
+        if any(posted.fields.get(name) != value for name, value in telling_apart.items()):
+            return cls()
+        posted.given_back = True
+        return cls(posted)
+
+    def value(self, name: str, otherwise: str = "") -> str:
+        return printable(self.refused.fields.get(name, "")) if self.refused else otherwise
+
+    def problem(self, name: str) -> str | None:
+        self._shown.add(name)
+        return self.refused.error.fields.get(name) if self.refused and self.refused.error else None
+
+    @property
+    def other_problems(self) -> list[str]:
+        """Those that no field has shown."""
+        if not (error := self.refused and self.refused.error):
+            return []
+        unshown = [words for name, words in error.fields.items() if name not in self._shown]
+        return unshown if error.fields else [str(error)]

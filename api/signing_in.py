@@ -10,12 +10,14 @@ from fastapi.responses import RedirectResponse
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from api.cookies import set_cookie
+from api.errors import SIGNED_OUT_COOKIE
 from api.world import World
 from contract.errors import NotFound
 from substrate.identity.oidc import Attempt, OidcClient, Person, SignInRefused
 
 _COOKIE: Final = "signing_in"
 _LIFE_SECONDS: Final = 600
+_SIGNED_OUT_FOR: Final = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,11 @@ class SignInFlow:
     callback: str
     mfa: bool
 
-    async def begin(self, world: World, then: str) -> RedirectResponse:
+    async def begin(self, world: World, request: Request, then: str) -> RedirectResponse:
         attempt = Attempt(world.site + self.callback)
-        address = await _client(world).authorization_url(attempt, mfa=self.mfa)
+        # The next person at this browser may be another.
+        afresh = SIGNED_OUT_COOKIE in request.cookies
+        address = await _client(world).authorization_url(attempt, mfa=self.mfa, afresh=afresh)
         response = RedirectResponse(address, 303, {"cache-control": "no-store"})
         kept = self._signer(world).dumps([asdict(attempt), then])
         set_cookie(response, world, _COOKIE, kept, timedelta(seconds=_LIFE_SECONDS), self.callback)
@@ -55,11 +59,20 @@ class SignInFlow:
 
     def forget(self, response: Response) -> None:
         response.delete_cookie(_COOKIE, path=self.callback)
+        response.delete_cookie(SIGNED_OUT_COOKIE)
 
     def _signer(self, world: World) -> URLSafeTimedSerializer:
         return URLSafeTimedSerializer(
             world.secret, salt=self.callback, signer_kwargs={"digest_method": hashlib.sha256}
         )
+
+
+def signed_out(world: World, cookie: str, then: str) -> RedirectResponse:
+    response = RedirectResponse(then, 303)
+    response.delete_cookie(cookie)
+    if world.oidc:
+        set_cookie(response, world, SIGNED_OUT_COOKIE, "yes", _SIGNED_OUT_FOR)
+    return response
 
 
 def _client(world: World) -> OidcClient:

@@ -1,13 +1,15 @@
 """Sending and reading thoughts."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Response
 
 from api.visitors import TheVisitor
 from api.world import TheWorld
+from contract.text import printable
 from contract.views import NewThought, Receipt, Recollections, ThoughtList, ThoughtView
 from contract.vocabulary import SEQ_MAX, THOUGHT_MAX_CHARS, ThoughtStatus
+from domains.thoughts.queries import search_thoughts
 from substrate.store.intake import Submission, thought_text
 from substrate.store.thoughts import list_thoughts, read_thought
 
@@ -40,10 +42,15 @@ async def get_thoughts(
     q: Words = "",
     before: Before = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    order: Literal["newest", "best"] = "newest",
 ) -> ThoughtList:
-    """Newest first. A thought that is refused or not yet moderated comes without its text."""
+    """A thought that is refused or not yet moderated comes without its text."""
     akin = await world.memory.akin(q)
     async with world.database.snapshot() as connection:
+        if order == "best" and printable(q).strip():
+            return await search_thoughts(
+                connection, world.site, q, status=status, after=before, limit=limit, akin=akin
+            )
         return await list_thoughts(
             connection, world.site, status=status, before=before, limit=limit, words=q, akin=akin
         )

@@ -16,12 +16,16 @@ from api.money.access import signed_in_account
 from api.origin import refuse_other_sites
 from api.tracing import begins_thought
 from api.world import TheWorld, World
+from contract.text import printable
 from contract.views import Receipt
+from domains.privacy.service import remember_on_this_machine
+from domains.thoughts.queries import Sending, read_sending
 from substrate.store.intake import Submission, submit_as_visitor
 from substrate.store.money.accounts import note_thought
 from substrate.store.recourse import withdraw
 from substrate.store.texts import new_id
-from substrate.store.visitors import Sender
+from substrate.store.tombstones import withdrawal
+from substrate.store.visitors import Sender, mark_end_seen
 
 COOKIE: Final = "visitor"
 COOKIE_LIFE: Final = timedelta(days=365)
@@ -38,20 +42,37 @@ class Visitor:
         refuse_other_sites(self.request, self.world.site)
         world = self.world
         async with world.database.transaction() as connection:
+            account = await signed_in_account(self.request, world, connection)
             receipt, sender = await submit_as_visitor(
-                connection, submission, self.sender, world.site, world.settings.intake
+                connection, submission, self.sender, world.site, world.settings.intake, account
             )
-            if account := await signed_in_account(self.request, world, connection):
-                await note_thought(connection, account, receipt.id)
+            if account:
+                await note_thought(connection, account, receipt.id, sender)
         if receipt.status == "received" and not receipt.joined:
             begins_thought(self.request, receipt.id)
         set_cookie(response, world, COOKIE, _signer(world).sign(sender).decode(), COOKIE_LIFE)
         return receipt
 
+    async def sending(self, thought: str) -> Sending | None:
+        """None unless this visitor sent it."""
+        if self.sender.tokenless:
+            return None
+        async with self.world.database.snapshot() as connection:
+            return await read_sending(connection, printable(thought), self.sender.id)
+
+    async def has_seen_end(self, thought: str) -> None:
+        async with self.world.database.glance() as connection:
+            await mark_end_seen(connection, printable(thought), self.sender.id)
+
     async def withdraw(self, thought: str) -> None:
         refuse_other_sites(self.request, self.world.site)
         async with self.world.database.transaction() as connection:
             await withdraw(connection, thought, self.sender.id)
+        await remember_on_this_machine(
+            self.world.database,
+            self.world.folders,
+            [withdrawal(printable(thought).strip().lower())],
+        )
 
 
 async def _visitor(request: Request, world: TheWorld) -> Visitor:

@@ -15,8 +15,8 @@ from sqlalchemy import text
 from benchmarks.report import figure
 from contract.chain import canonical_bytes, chain_hash
 from contract.events import CallRecorded
+from domains.operations.restoring import check_snapshot, restore_into
 from human42.stack.programs import POSTGRES
-from substrate.archive.restoring import check_snapshot, restore_into
 from substrate.archive.shipping import Shipper
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots

@@ -1,20 +1,23 @@
 """The substrate's fixed words about a decision."""
 
+from datetime import datetime
 from typing import Final
 
 from contract.decisions import (
+    Absence,
     ContextUse,
     Convened,
+    DecisionFacts,
     DecisionStatus,
-    DecisionView,
     Doubt,
     Obstacle,
     Ranked,
     SeatRole,
 )
-from contract.figures import counted, dollars, signed
+from contract.figures import counted, dollars, moment, signed
 from contract.text import Untrusted
-from contract.wording import refusal
+from contract.vocabulary import Failure
+from contract.wording import FAILURE, refusal
 
 STATUS: Final[dict[DecisionStatus, str]] = {
     "asked": "It is waiting to be seated.",
@@ -30,9 +33,21 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "too_long": "The question and its options do not fit the context of any model.",
     "no_seats": "None of the agents that it names can vote any more.",
     "unmoderated": "No moderator could read it, so it went no further.",
+    "late": "It had no result in time, so it was stopped and refunded.",
 }
 PRIVATE: Final = "Private: only its asker can see this."
-PUBLISHED: Final = "Published by its asker. Its context files are not shown."
+PUBLISHED: Final = {
+    True: "Published by its asker, with all that the seats said.",
+    False: "Published by its asker, without the seats' remarks and reasons.",
+}
+MAY_QUOTE: Final = "The remarks, reasons and recommendation may quote the context files."
+NO_DEBATE: Final = "There was no debate, because no seat could reach its model to speak."
+_ABSENCE: Final[dict[Absence, str]] = {
+    "too_small": "it cannot hold as much of the context as the others",
+    "too_dear": "it would have passed the cost limit",
+    "unavailable": "it was set aside at the time",
+}
+NONE_FOUND: Final = "No decision matches."
 NO_DISSENT: Final = "No seat preferred another option."
 NO_CONVERSATION: Final = "The conversation was shortened or left out, to stay within the cost."
 NO_RECOMMENDATION: Final = "No model could write the recommendation. The seats' reasons are below."
@@ -56,9 +71,19 @@ def obstacle(convened: Convened) -> str | None:
     return convened.obstacle and _OBSTACLE[convened.obstacle].format(needed=needed)
 
 
-def context_cut(uses: tuple[ContextUse, ...]) -> str:
+def waiting(reason: Failure, until: datetime) -> str:
+    return f"It is waiting, because {FAILURE[reason]}. It gives up on {moment(until)}."
+
+
+def absent(model: str, reason: Absence) -> str:
+    return f"{model} did not sit: {_ABSENCE[reason]}."
+
+
+def context_cut(uses: tuple[ContextUse, ...]) -> str | None:
     read = sum(use.characters_read for use in uses)
     given = sum(use.characters for use in uses)
+    if read == given:
+        return None
     return f"The context did not fit the models: they read {read:,} of its {given:,} characters."
 
 
@@ -74,7 +99,7 @@ def not_called(seats: int) -> str:
     return f"The result was settled early, which spared the votes of {counted(seats, 'seat')}."
 
 
-def result(decision: DecisionView) -> str:
+def result(decision: DecisionFacts) -> str:
     if decision.doubt == "too_close" and TOO_WEAK in decision.notes:
         return "No winner: these models are right too seldom. The ranking shows how they lean."
     if decision.doubt:
@@ -84,7 +109,7 @@ def result(decision: DecisionView) -> str:
     return f"Confidence: {decision.confidence_milli // 10}%."
 
 
-def recommendation(decision: DecisionView) -> list[tuple[str, str, Untrusted]]:
+def recommendation(decision: DecisionFacts) -> list[tuple[str, str, Untrusted]]:
     """Each part's heading, its writer and its words."""
     if (written := decision.recommendation) is None:
         return []
@@ -101,7 +126,7 @@ def recommendation(decision: DecisionView) -> list[tuple[str, str, Untrusted]]:
     return [(heading, writer, words) for heading, writer, words in parts if words]
 
 
-def margin(decision: DecisionView) -> str:
+def margin(decision: DecisionFacts) -> str:
     if decision.margin_milli is None:
         return "Every seat proposed the same."
     points = f"{decision.margin_milli / 1000:.1f} points"

@@ -11,7 +11,11 @@ from contract.views import RemarkView
 from contract.vocabulary import Failure, Form, ProhibitedClass
 
 DecisionStatus = Literal["asked", "deliberating", "decided", "failed"]
-Obstacle = Literal["no_model", "no_local_model", "no_budget", "too_long", "unmoderated", "no_seats"]
+Obstacle = Literal[
+    "no_model", "no_local_model", "no_budget", "too_long", "unmoderated", "no_seats", "late"
+]
+# Why a model that could have sat did not.
+Absence = Literal["too_small", "too_dear", "unavailable"]
 # A challenger votes like any voter, and argues the other side. A tempter only speaks.
 SeatRole = Literal["voter", "challenger", "tempter"]
 # Why a seat, or a whole committee, names no winner.
@@ -59,6 +63,8 @@ class NewDecision(Shape):
 class Document(Shape):
     name: Untrusted
     text: Untrusted
+    # Set only where a model is given the beginning alone.
+    characters_left_out: int = Field(0, exclude=True)
 
 
 class Asked(Shape):
@@ -103,6 +109,7 @@ class Convened(Shape):
     rounds_wanted: int = 0
     paid_for: bool = False
     context: tuple[ContextUse, ...] = ()
+    absent_models: dict[str, Absence] = Field(default_factory=dict)
     obstacle: Obstacle | None = None
     needed_micros: int | None = None
     prohibited: ProhibitedClass | None = None
@@ -114,14 +121,19 @@ class DecisionSeat(Seated):
     blocked: Failure | None = None
 
 
-class Scores(Shape):
+class PublicScores(Shape):
     agent: str
     model: str
     family: str
     scores: tuple[int, ...] = Field(description="From -10 to 10, in the order of `options`.")
-    rationale: Untrusted
+    rationale: Untrusted | None = None
     doubt: Doubt | None = None
     commitment: str
+    salt: str | None = None
+
+
+class Scores(PublicScores):
+    rationale: Untrusted
     salt: str
 
 
@@ -131,10 +143,14 @@ class Ranked(Shape):
     first_choices: int
 
 
-class Dissent(Shape):
+class PublicDissent(Shape):
     agent: str
     prefers: Untrusted
     by: int = Field(description="Points above its score for the leading option.")
+    rationale: Untrusted | None = None
+
+
+class Dissent(PublicDissent):
     rationale: Untrusted
 
 
@@ -159,11 +175,22 @@ class Recommendation(Shape):
     would_change: Untrusted = Field(description="With no winner, the fact that would settle it.")
 
 
-class DecisionView(Shape):
+class Waiting(Shape):
+    reason: Failure
+    until: Instant = Field(description="When it gives up. It can then be retried.")
+    message: str
+
+
+class DecisionFacts(Shape):
+    """What a decision's asker and the public are both shown."""
+
     id: str
     url: str
     status: DecisionStatus
     published: bool
+    words_published: bool = Field(
+        False, description="Whether its remarks, reasons and recommendation are public too."
+    )
     asked_at: Instant
     closed_at: Instant | None = None
     question: Untrusted
@@ -173,14 +200,11 @@ class DecisionView(Shape):
     recommendation: Recommendation | None = None
     form: Form
     options: tuple[Untrusted, ...]
-    context: tuple[ContextUse, ...]
     seats: tuple[DecisionSeat, ...]
     conversation: tuple[RemarkView, ...]
-    votes: tuple[Scores, ...]
     ranking: tuple[Ranked, ...] = ()
     margin_milli: int | None = None
     too_close: bool | None = None
-    dissent: Dissent | None = None
     blocked: tuple[str, ...]
     models: tuple[str, ...]
     families: tuple[str, ...]
@@ -189,5 +213,28 @@ class DecisionView(Shape):
     notes: tuple[str, ...] = Field(description="What limits the result.")
 
 
+class DecisionView(DecisionFacts):
+    """For its asker and the owner."""
+
+    context: tuple[ContextUse, ...]
+    votes: tuple[Scores, ...]
+    dissent: Dissent | None = None
+    waiting: Waiting | None = Field(None, description="While it waits out an outage.")
+
+
+class PublicDecision(DecisionFacts):
+    """For anyone. It has no place for a context file's name, size or text."""
+
+    context: tuple[()] = Field(description="Always empty.")
+    votes: tuple[PublicScores, ...]
+    dissent: PublicDissent | None = None
+
+
 class DecisionList(Shape):
     decisions: tuple[DecisionView, ...]
+    next_before: int | None = Field(None, description="Pass as `before` for the next page.")
+
+
+class PublicDecisionList(Shape):
+    decisions: tuple[PublicDecision, ...]
+    next_before: int | None = Field(None, description="Pass as `before` for the next page.")

@@ -24,11 +24,15 @@ class Human42Error(Exception):
 
     code: ClassVar[ErrorCode] = "internal_error"
 
-    def __init__(self, cause: str, remedy: str, *, commands: Sequence[str] = ()) -> None:
+    def __init__(
+        self, cause: str, remedy: str, *, commands: Sequence[str] = (), field: str | None = None
+    ) -> None:
         super().__init__(f"{cause} {remedy}")
         self.cause = cause
         self.remedy = remedy
         self.commands = tuple(commands)
+        # By the name of a form's field, what to show beside it.
+        self.fields = {field: str(self)} if field else {}
 
 
 class InvalidRequest(Human42Error):
@@ -69,6 +73,14 @@ class RateLimited(Human42Error):
     def __init__(self, cause: str, remedy: str, *, retry_after_seconds: int) -> None:
         super().__init__(cause, remedy)
         self.retry_after_seconds = retry_after_seconds
+
+
+def raise_together(errors: Sequence[Human42Error]) -> None:
+    """Raises the first, if there is one, with the fields of them all."""
+    for error in errors[1:]:
+        errors[0].fields = error.fields | errors[0].fields
+    if errors:
+        raise errors[0]
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -6,6 +6,18 @@ Purpose = Literal["tip", "credits"]
 Item = Literal["front", "remark", "decision"]
 OrderState = Literal["open", "delivered", "refunded"]
 ReversalCause = Literal["refund", "dispute"]
+PaymentOutcome = Literal[
+    "confirming",
+    "confirmed",
+    "pending",
+    "failed",
+    "set_aside",
+    "unclaimed",
+    "returned",
+    "unconfirmable",
+    "unnamed",
+    "not_found",
+]
 RefundReason = Literal[
     "refused", "unreadable", "unheard", "too_late", "not_needed", "no_quorum", "undecided", "slow"
 ]

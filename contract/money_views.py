@@ -48,7 +48,8 @@ class MoneyView(Shape):
     runway: Runway
     months: tuple[MonthView, ...] = Field(description="Newest first.")
     balances_micros: dict[str, int] = Field(
-        description="The ledger's accounts, with all payers' credits as one. They sum to zero."
+        description="The ledger's accounts, with all payers' credits as one and their debts as "
+        "`owed`. They sum to zero."
     )
     prices_micros: dict[Item, int]
     shop: Shop

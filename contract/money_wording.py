@@ -3,7 +3,7 @@
 from typing import Final
 
 from contract.figures import counted, dollars, exact_dollars
-from contract.money import DELIVERY_HOURS, Item, RefundReason
+from contract.money import DELIVERY_HOURS, Item, PaymentOutcome, RefundReason
 from contract.money_views import AwaitedPayment, LinkView, Movement, OrderView, Runway
 from contract.wording import refusal
 
@@ -20,11 +20,26 @@ PAUSED: Final = (
 NO_CREDITS: Final = "Credits are not on sale, because the mind could not serve them just now."
 TEST_MODE: Final = "Stripe is in test mode. No real money moves."
 CAP_STAYS: Final = "Income lengthens the runway. It never raises the cap on what the mind spends."
-CONFIRMED: Final = "Your payment is confirmed."
-CONFIRMING: Final = (
-    "Your payment is counted as soon as Stripe confirms it. A card usually takes under a minute, "
-    "and a bank transfer some days. You need not keep this page open."
-)
+PAYMENT: Final[dict[PaymentOutcome, str]] = {
+    "confirming": "Your payment is counted as soon as Stripe confirms it. A card usually takes "
+    "under a minute. You need not keep this page open.",
+    "confirmed": "Your payment is confirmed.",
+    "pending": "Your bank has not paid yet, which can take some days. The payment is counted when "
+    "it does, and you need do nothing.",
+    "failed": "Your bank declined the payment, so nothing was charged or credited. You can pay "
+    "again in another way.",
+    "set_aside": "Your payment arrived, but not in dollars. It is counted once the owner has "
+    "valued it.",
+    "unclaimed": "Your payment arrived, but does not say whose account it is for, so it is not "
+    "credited yet. Send the owner the reference below and your account's id.",
+    "returned": "That payment was refunded or disputed, and no longer counts.",
+    "unconfirmable": "Payments cannot be confirmed just now. If Stripe took yours, it is counted "
+    "once they can be. Do not pay again.",
+    "unnamed": "This address does not say which payment you made, so it cannot be checked here. "
+    "If Stripe sent you a receipt, it is counted, and credits show in your account.",
+    "not_found": "Stripe has not reported this payment. If you have a receipt, send it to the "
+    "owner with the reference below. Otherwise nothing was charged.",
+}
 IN_DEBT: Final = (
     "A payment was taken back after its credits had been spent. New credits make up the "
     "difference first."
@@ -56,6 +71,8 @@ _MOVEMENT: Final = {
     "ledger.credited": "Credits bought",
     "ledger.valued": "Credits bought in another currency",
     "ledger.claimed": "Credits assigned by the owner",
+    "ledger.unclaimed": "The owner undid an assignment",
+    "order.placed": "An order",
     "ledger.reversed": "A payment was refunded or disputed",
     "ledger.reinstated": "A refund or dispute was undone",
     "order.refunded": "Refund",
@@ -70,6 +87,7 @@ LEDGER_ACCOUNT: Final = {
     "sales": "Credits spent",
     "held": "Credits held for open orders",
     "credits": "Credits not yet spent",
+    "owed": "Credits that were spent, and whose payment was then taken back",
     "unclaimed": "Payments that nobody has claimed",
 }
 
@@ -116,7 +134,7 @@ def movement(view: Movement) -> str:
     if view.order is None:
         return _MOVEMENT[view.event]
     item = ITEM[view.order.item]
-    return f"{_MOVEMENT[view.event]}: {item.lower()}" if view.event in _MOVEMENT else item
+    return item if view.event == "order.placed" else f"{_MOVEMENT[view.event]}: {item.lower()}"
 
 
 def order(view: OrderView) -> str:

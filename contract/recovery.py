@@ -1,10 +1,11 @@
-"""What a world says about its snapshots."""
+"""What a world says about its snapshots and its redactions."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from contract.shape import Instant, Shape
+from contract.text import Untrusted
 
 PlaceName = Literal["local", "folder", "s3"]
 
@@ -28,3 +29,19 @@ class RecoveryView(Shape):
     spending_unstated_since: Instant | None = Field(
         None, description="After a restore, while paid calls wait for the owner."
     )
+
+
+class RedactionReach(Shape):
+    """What goes with a thought or a decision."""
+
+    id: str
+    kind: Literal["thought", "decision"]
+    words: Untrusted | None = None
+    is_open: bool
+    texts: int = 0
+    daydreams: tuple[str, ...] = ()
+    has_patches: bool = False
+    # Of its merged patch: the agents that it added, and the other files to which it gave words.
+    retired: tuple[str, ...] = ()
+    put_back: tuple[str, ...] = ()
+    merged_commit: str | None = None

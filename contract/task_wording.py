@@ -125,6 +125,14 @@ def is_under_way(thought: ThoughtView) -> bool:
     )
 
 
+def is_refused(thought: ThoughtView) -> bool:
+    """By the moderator, at intake or since. The owner can overturn that."""
+    told = [each.message for each in (thought.revert or thought.task, thought.proposal) if each]
+    dropped = tuple(f"Dropped: {_DROPPED[reason]}." for reason in tasks.MODERATORS_DROPS)
+    refused = thought.refusal or any(message.startswith(dropped) for message in told)
+    return bool(refused) and not thought.redacted
+
+
 def signal_outcome(ignored: tasks.IgnoredBecause | None) -> str:
     return f"A signal was ignored: {_IGNORED[ignored]}." if ignored else "The signal was heeded."
 
@@ -154,6 +162,10 @@ def review(reviewed: e.TaskReviewed) -> str:
 def step(event: e.Payload, before: int | None) -> str | None:
     """None for an event that another one tells."""
     match event:
+        case e.TaskOverturned():
+            return "The owner overruled the moderator, and it goes on."
+        case e.TaskScreened(moderator="owner"):
+            return "The owner has allowed these words."
         case e.TaskScreened():
             return "The moderator read it again, with its backers' reasons, and allowed it."
         case e.TaskScored():

@@ -68,6 +68,8 @@ DropReason = Literal[
 ]
 IgnoredBecause = Literal["early", "repeated", "stale", "codeless"]
 
+MODERATORS_DROPS: Final[tuple[DropReason, ...]] = ("prohibited", "unscreened")
+
 CHANGE: Final = 1
 REVERT: Final = 2
 PATCH_MAX_BYTES: Final = 65_536

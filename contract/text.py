@@ -18,6 +18,7 @@ _UNSEEN = re.compile(f"{_UNSAFE.pattern}|[\u2028\u2029]")
 # Model servers read <|im_end|> and [INST] as structure even in the middle of a message.
 _CHAT_MARKUP = re.compile(r"[<>]|\[(?=/?[A-Z_]+\])")
 _SENTENCE_END = re.compile(r"[.!?…。][\"'”’)]?(?=\s|$)")
+_LONGEST_WORD_CHARS = 20
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -68,10 +69,13 @@ def cleaned(text: str) -> Untrusted:
 
 
 def shortened(text: Untrusted, limit_chars: int) -> Untrusted:
-    """The whole sentences that fit, or else a cut that is marked as one."""
+    """Cut by length, and marked. A first sentence alone can say the opposite of the whole."""
     if len(text.unquoted) <= limit_chars:
         return text
-    return whole_sentences(Untrusted(text.unquoted[: limit_chars - 1]))
+    head = text.unquoted[:limit_chars]
+    whole_words = head.rpartition(" ")[0]
+    kept = whole_words if len(whole_words) >= limit_chars - _LONGEST_WORD_CHARS else ""
+    return Untrusted((kept or head[:-1]).rstrip() + "…")
 
 
 def whole_sentences(cut_off: Untrusted) -> Untrusted:

@@ -259,6 +259,17 @@ class BanView(Shape):
     until: Instant | None = None
 
 
+class BanReach(Shape):
+    """Whom and what a ban on a thought's sender would cover."""
+
+    thought: str
+    browsers: int
+    account: bool
+    waiting: tuple[str, ...]
+    network_until: Instant | None = None
+    neighbours: int
+
+
 class EventList(Shape):
     events: tuple[Event, ...]
 

@@ -27,7 +27,14 @@ Outcome = Literal["graduated", "abandoned", "answered"]
 Origin = Literal["visitor", "owner", "agent", "model"]
 Move = Literal["statement", "question", "reply", "pass"]
 ExpiryReason = Literal[
-    "pool_full", "no_quorum", "too_long", "filtered", "unreadable", "withdrawn", "redacted"
+    "pool_full",
+    "no_quorum",
+    "too_long",
+    "filtered",
+    "unreadable",
+    "withdrawn",
+    "redacted",
+    "banned",
 ]
 # Why a thought is not moving.
 Hindrance = Literal["held", "starting", "unstaffed", "unreachable", "no_budget"]

@@ -6,7 +6,15 @@ from typing import Final, get_args
 
 from contract.events import Attention
 from contract.figures import counted, duration, moment, signed, size
-from contract.views import AgentView, RemarkView, StandingPoint, ThoughtView, VerdictView, VoteView
+from contract.views import (
+    AgentView,
+    BanReach,
+    RemarkView,
+    StandingPoint,
+    ThoughtView,
+    VerdictView,
+    VoteView,
+)
 from contract.vocabulary import (
     EMBEDDED_PROVIDER,
     AgentKind,
@@ -85,6 +93,7 @@ CONNECTION: Final = {
     "crowded": "Crowded",
     "polling": "Delayed",
     "lost": "Reconnecting",
+    "sending": "Sending…",
     "unsent": "The thought did not get through. Check your connection and send it again.",
 }
 
@@ -96,7 +105,10 @@ PUBLIC_NOTICE: Final = (
     "Your words will be public. You can withdraw them until a committee is seated."
 )
 WITHHELD: Final = "(words withheld)"
-REDACTED: Final = "The owner has removed these words, and all that was said about them."
+REDACTED: Final = "These words were removed, with all that was said about them."
+ONLY_YOURS: Final = "Only you can see these words."
+JOINED: Final = "The mind already had these words, so yours were joined to that thought."
+JOINED_BY_OTHERS: Final = "Someone else sent the same words, so it can no longer be withdrawn."
 HIDDEN: Final = "The words of this thought are not shown."
 NO_DATABASE: Final = "The log cannot be read just now. This is the last that was seen."
 SEALED_FOR_GOOD: Final = "The votes stay sealed."
@@ -138,7 +150,8 @@ EXPIRY: Final[dict[ExpiryReason, str]] = {
     "filtered": "The provider of the mind's models would not take these words.",
     "unreadable": "The models read other thoughts, but failed on this one again and again.",
     "withdrawn": "Its sender withdrew it.",
-    "redacted": "The owner redacted it.",
+    "redacted": "It was redacted.",
+    "banned": "Its sender was banned.",
 }
 
 FAILURE: Final[dict[Failure, str]] = {
@@ -189,6 +202,27 @@ def ban(until: datetime | None) -> str:
     if until is None:
         return "The owner has banned you from sending thoughts."
     return f"After repeated refusals, you cannot send thoughts until {moment(until)}."
+
+
+def ban_nearby(until: datetime | None) -> str:
+    term = "for now" if until is None else f"until {moment(until)}"
+    return f"Someone on your network is banned, so newcomers from it cannot take part {term}."
+
+
+def ban_reach(reach: BanReach) -> list[str]:
+    waiting = counted(len(reach.waiting), "waiting thought")
+    said = [f"The sender can send nothing more, from {counted(reach.browsers, 'browser')}."]
+    if reach.account:
+        said.append("Their account can send and spend nothing, from any browser.")
+    if reach.waiting:
+        said.append(f"Their {waiting} will be withdrawn and hidden, for good.")
+    if reach.network_until:
+        said.append(
+            f"Newcomers and API keys on their network are kept out until "
+            f"{moment(reach.network_until)}. It has {counted(reach.neighbours, 'other sender')}, "
+            "who can carry on."
+        )
+    return said
 
 
 def sent(thought: ThoughtView) -> str:
@@ -258,7 +292,9 @@ def state_of(thought: ThoughtView) -> str:
     """Where a thought stands, in a sentence."""
     if thought.refusal or thought.expiry:
         return next(end.message for end in (thought.refusal, thought.expiry) if end)
-    return verdict(thought.verdict) if thought.verdict else STAGE[thought.stage]
+    # One that was raised again still has its earlier verdict.
+    final = thought.verdict if thought.closed_at else None
+    return verdict(final) if final else STAGE[thought.stage]
 
 
 def activity(tick: int, *, thinking: bool, waiting: int, held: bool = False) -> str:

@@ -6,7 +6,7 @@ RUN python -m venv /opt/human42 \
 
 FROM python:3.11.14-slim-bookworm
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap curl git \
+    && apt-get install --yes --no-install-recommends bubblewrap curl git libfribidi0 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10042 --user-group --no-create-home --home-dir /tmp human42
 # A new volume takes its owner from the folder under it, and a read-only one cannot grow mount points.

@@ -1,7 +1,7 @@
 """A client for a running world. What it returns as text was written by people or models."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from contract.errors import Human42Error, Unavailable
+from human42.context_files import distinct_names
 from human42.stack.address import find_world
 from substrate.settings.folders import OWNER_SECRET, Folders
 from substrate.settings.values import is_loopback
@@ -38,7 +39,7 @@ class Dissent(_Reply):
     agent: str
     prefers: str
     by: int
-    rationale: str
+    rationale: str | None = None
 
 
 class Recommendation(_Reply):
@@ -148,8 +149,30 @@ class Client:
     def decision(self, decision: str, *, wait: bool = False) -> Decision:
         return Decision(**self._read(f"/v1/decisions/{quote(decision, safe='')}", wait))
 
-    def publish(self, decision: str) -> Decision:
-        return Decision(**self._call("POST", f"/v1/decisions/{quote(decision, safe='')}/publish"))
+    def decisions(self, search: str = "") -> Iterator[Decision]:
+        """Newest first, fetched a page at a time. Without a token, those that were published."""
+        asked: dict[str, str | int] = {"q": search}
+        while True:
+            page = self._call("GET", "/v1/decisions", params=asked)
+            yield from (Decision(**each) for each in page["decisions"])
+            if "nextBefore" not in page:
+                return
+            asked["before"] = page["nextBefore"]
+
+    def publish(
+        self, decision: str, *, words: bool | None = None, dry_run: bool = False
+    ) -> Decision:
+        """Returns what is public. With context, the seats' words are so only if `words` is set."""
+        method, act = ("GET", "preview") if dry_run else ("POST", "publish")
+        path = f"/v1/decisions/{quote(decision, safe='')}/{act}"
+        return Decision(
+            **self._call(method, path, params={} if words is None else {"words": words})
+        )
+
+    def retry(self, decision: str, *, wait: bool = True) -> Decision:
+        """Takes up a decision that failed, from where it stopped."""
+        retried = self._call("POST", f"/v1/decisions/{quote(decision, safe='')}/retry")
+        return self.decision(retried["id"], wait=wait)
 
     def think(self, text: str, *, kind: str | None = None, wait: bool = False) -> Thought:
         """Sends a thought as a visitor would. Its words become public."""
@@ -184,6 +207,6 @@ def _named(context: Context) -> list[tuple[str, str]]:
         return [("notes", context)]
     if isinstance(context, Mapping):
         return list(context.items())
-    # A list, since files from two folders may share a name.
-    paths = [context] if isinstance(context, Path) else map(Path, context)
-    return [(path.name, path.read_text("utf-8-sig")) for path in paths]
+    paths = [context] if isinstance(context, Path) else list(map(Path, context))
+    texts = [path.read_text("utf-8-sig") for path in paths]
+    return list(zip(distinct_names(paths), texts, strict=True))

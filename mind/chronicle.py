@@ -251,8 +251,9 @@ class Chronicle:
         self._pool[event.thought] = self._pooled(event.thought)
 
     @_apply.register
-    def _(self, event: e.IdeaHastened, seq: int) -> None:
-        self.state.ideas[event.thought].hastened = seq
+    def _(self, event: e.IdeaHastened | e.IdeaUnhastened, seq: int) -> None:
+        paid = isinstance(event, e.IdeaHastened)
+        self.state.ideas[event.thought].hastened = seq if paid else None
         if event.thought in self._pool:
             self._pool[event.thought] = self._pooled(event.thought)
 

@@ -96,6 +96,15 @@ class Task:
         return count
 
     @property
+    def drop(self) -> e.TaskDropped | None:
+        """Unless the owner has overturned it."""
+        stands = self.seq_of(e.TaskDropped) > self.seq_of(e.TaskOverturned)
+        return self.last(e.TaskDropped) if stands else None
+
+    def is_overturned_at(self, stage: TaskStage) -> bool:
+        return any(each.resumes == stage for each in self.all(e.TaskOverturned))
+
+    @property
     def contributed(self) -> bool:
         given = self.last(e.PatchGiven)
         return given is not None and given.author == "contributor"

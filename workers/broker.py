@@ -1,6 +1,7 @@
 """The broker process: the only one that holds a key, calls a model or can read a sealed vote."""
 
 import asyncio
+from datetime import timedelta
 
 from activities.committee import Sitting
 from activities.deciding import Deciding
@@ -42,7 +43,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
         client = await connect_patiently(settings)
         intake = Intake(database, broker, settings.intake, settings.observatory.url)
         sitting = Sitting(database, broker)
-        deciding = Deciding(database, broker)
+        patience = timedelta(minutes=settings.decisions.wait_minutes)
+        deciding = Deciding(database, broker, patience=patience)
         tasking = Tasking(database, broker, settings)
         implementing = Implementing(tasking, folders.roster)
         reviewing = Reviewing(tasking, shipper)

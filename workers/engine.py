@@ -7,6 +7,7 @@ from activities.agenda import Lookout
 from activities.merging import Merging
 from activities.tick import Ticking
 from contract.steps import ENGINE_QUEUE
+from domains.privacy.service import RepositoryCleaner
 from substrate.archive.histories import archive_histories
 from substrate.control.brake import Brake
 from substrate.settings.folders import Folders
@@ -31,6 +32,7 @@ from workflows.upkeep import Upkeep
 
 WORKFLOWS: Final = (Mind, Tick, Idea, Decision, Upkeep, Canary)
 _TASK_SECONDS: Final = 1
+_CLEAN_SECONDS: Final = 5
 _FORGET_SECONDS: Final = 600
 _ARCHIVE_SECONDS: Final = 30
 
@@ -81,6 +83,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
             repeat(Keeper(client, database, settings.temporal_retention_days).keep_mind, 0.5),
             repeat(Foreman(client, database).wake_tasks, _TASK_SECONDS),
             repeat(watch_repository, settings.tick.reconcile_seconds),
+            repeat(RepositoryCleaner(database, folders.roster).clean, _CLEAN_SECONDS),
             repeat(forget_blobs, _FORGET_SECONDS),
             repeat(archive, _ARCHIVE_SECONDS),
             repeat(schedule, settings.tick.reconcile_seconds),

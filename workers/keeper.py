@@ -30,8 +30,10 @@ _NEWS: Final = {
         events.IdeaRaised,
         events.RosterAttested,
         events.TaskJudged,
+        events.TaskOverturned,
         events.DaydreamEnded,
         events.DecisionAsked,
+        events.DecisionReopened,
         events.LedgerRestated,
     )
 }

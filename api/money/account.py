@@ -1,26 +1,29 @@
 """An account's own page: its balance, history, thoughts, decisions and keys, and the way out."""
 
-from collections.abc import Mapping
-from typing import Any, Final
+import hmac
+import json
+from typing import Final
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
-from api.errors import STATUS_OF, headers_for
+from api.decisions import Words
 from api.forms import TheForm
-from api.money.access import AccountNeeded, Holder, MaybeHolder, SignedIn, stripe_of
+from api.money.access import COOKIE, AccountNeeded, MaybeHolder, SignedIn, stripe_of
 from api.money.buying import agreed_micros, purchase_of
 from api.money.public import shop_of
-from api.money.sign_in import signed_out
 from api.owner.access import PRIVATE
 from api.owner.console import decision_of
 from api.pages.render import page
+from api.signing_in import signed_out
+from api.thoughts import Before
 from api.visitors import TheVisitor
 from contract import money
-from contract.errors import Human42Error, InvalidRequest
+from contract.errors import InvalidRequest
 from contract.money_views import Balance
-from contract.text import printable
+from domains.billing import service
 from substrate.store.bans import hold_to_bans
+from substrate.store.decisions import list_decisions
 from substrate.store.money import accounts, keys, orders
 from substrate.store.money.statement import read_own_files, read_statement
 from substrate.store.texts import new_id
@@ -44,39 +47,63 @@ async def get_account(holder: MaybeHolder, response: Response) -> Balance:
 
 @pages.get("")
 async def account_page(holder: SignedIn) -> HTMLResponse:
-    return await _account_page(holder)
+    world = holder.world
+    async with holder.database.snapshot() as connection:
+        return page(
+            "money/account",
+            headers=PRIVATE,
+            statement=await read_statement(connection, holder.account, world.site, _SHOWN),
+            shop=await shop_of(world, connection),
+            price=stripe_of(world).prices_micros["decision"],
+            csrf=holder.csrf,
+            shown=_SHOWN,
+            rules=money,
+        )
+
+
+@pages.get("/decisions")
+async def decisions_page(holder: SignedIn, q: Words = "", before: Before = None) -> HTMLResponse:
+    async with holder.database.snapshot() as connection:
+        listed = await list_decisions(
+            connection,
+            holder.world.site,
+            asker=holder.account,
+            words=q,
+            before=before,
+            limit=_SHOWN,
+        )
+    return page("money/decisions", headers=PRIVATE, listed=listed, words=q, before=before)
 
 
 @pages.post("/ask")
-async def ask(holder: SignedIn, visitor: TheVisitor, form: TheForm) -> Response:
-    try:
-        async with holder.database.transaction() as connection:
-            await hold_to_bans(connection, visitor.sender)
-            purchase = purchase_of(holder, "decision", form)
-            decision = await orders.buy_decision(connection, purchase, decision_of(form))
-    except Human42Error as error:
-        return await _account_page(holder, error, form)
+async def ask(holder: SignedIn, visitor: TheVisitor, form: TheForm) -> RedirectResponse:
+    async with holder.database.transaction() as connection:
+        await hold_to_bans(connection, visitor.sender, holder.account)
+        purchase = purchase_of(holder, "decision", form)
+        decision = await orders.buy_decision(connection, purchase, decision_of(form))
     return RedirectResponse(f"/d/{decision}", 303)
 
 
 @pages.post("/keys")
 async def make_key(holder: SignedIn, visitor: TheVisitor, form: TheForm) -> HTMLResponse:
-    try:
-        price = min(agreed_micros(form), stripe_of(holder.world).prices_micros["decision"])
-        async with holder.database.transaction() as connection:
-            await hold_to_bans(connection, visitor.sender)
-            key = await keys.make_key(
-                connection, holder.account, form["name"], form["quota"], price
-            )
-    except Human42Error as error:
-        return await _account_page(holder, error, form)
+    price = min(agreed_micros(form), stripe_of(holder.world).prices_micros["decision"])
+    # Worked out from the form, so that reloading this page shows the same key and makes no other.
+    sending = json.dumps(
+        ["key", holder.session, form["once"] or new_id(), form["name"], form["quota"]]
+    )
+    key = (
+        keys.KEY_PREFIX
+        + hmac.new(holder.world.secret.encode(), sending.encode(), "sha256").hexdigest()
+    )
+    async with holder.database.transaction() as connection:
+        await hold_to_bans(connection, visitor.sender, holder.account)
+        await keys.make_key(connection, holder.account, form["name"], form["quota"], price, key)
     return page("money/key", headers=PRIVATE, key=key, site=holder.world.site)
 
 
 @pages.post("/keys/{key}/revoke")
 async def revoke_key(key: str, holder: SignedIn) -> RedirectResponse:
-    async with holder.database.transaction() as connection:
-        await keys.revoke_key(connection, holder.account, key)
+    await service.revoke_key(holder.database, holder.world.folders, holder.account, key)
     return RedirectResponse("/account#keys", 303)
 
 
@@ -90,41 +117,15 @@ async def export(holder: SignedIn) -> JSONResponse:
 
 
 @pages.post("/delete")
-async def delete(holder: SignedIn, form: TheForm) -> Response:
-    try:
-        if not form["sure"]:
-            raise InvalidRequest("Nothing was deleted.", "Tick the box, if you are sure.")
-        await accounts.delete_account(holder.database, holder.account)
-    except Human42Error as error:
-        return await _account_page(holder, error)
-    return signed_out("/account/deleted")
+async def delete(holder: SignedIn, form: TheForm) -> RedirectResponse:
+    if not form["sure"]:
+        raise InvalidRequest("Nothing was deleted.", "Tick the box, if you are sure.")
+    unsettled = await service.delete_account(holder.database, holder.world.folders, holder.account)
+    return signed_out(
+        holder.world, COOKIE, f"/account/deleted{'?unsettled=true' if unsettled else ''}"
+    )
 
 
 @pages.get("/deleted")
-async def deleted() -> HTMLResponse:
-    return page("money/deleted", headers=PRIVATE)
-
-
-async def _account_page(
-    holder: Holder, error: Human42Error | None = None, form: Mapping[str, str] | None = None
-) -> HTMLResponse:
-    """After an error it gives back what was typed."""
-    world = holder.world
-    async with holder.database.snapshot() as connection:
-        facts: dict[str, Any] = {
-            "statement": await read_statement(connection, holder.account, world.site, _SHOWN),
-            "shop": await shop_of(world, connection),
-        }
-    return page(
-        "money/account",
-        status=STATUS_OF[error.code] if error else 200,
-        headers=PRIVATE | (headers_for(error) if error else {}),
-        price=stripe_of(world).prices_micros["decision"],
-        csrf=holder.csrf,
-        once=new_id(),
-        error=error,
-        typed={name: printable(words) for name, words in (form or {}).items()},
-        shown=_SHOWN,
-        rules=money,
-        **facts,
-    )
+async def deleted(unsettled: bool = False) -> HTMLResponse:
+    return page("money/deleted", headers=PRIVATE, unsettled=unsettled)

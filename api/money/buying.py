@@ -7,17 +7,15 @@ from typing import Final
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.errors import STATUS_OF, headers_for
 from api.forms import TheForm
 from api.money.access import Holder, MaybeHolder, SignedIn, stripe_of
 from api.owner.access import PRIVATE
 from api.pages.render import page
 from api.visitors import TheVisitor
-from api.world import TheWorld, World
+from api.world import TheWorld
 from contract.decisions import NewDecision
-from contract.errors import Human42Error, InvalidRequest, Unauthorized
+from contract.errors import InvalidRequest, Unauthorized
 from contract.money import Item
-from contract.text import printable
 from contract.vocabulary import SPEECH_MAX_CHARS
 from substrate.store.bans import hold_to_bans
 from substrate.store.money import orders, supply
@@ -57,40 +55,13 @@ async def buy_decision_by_key(
         holder.account, "decision", price, holder.key.price_micros, once or new_id()
     )
     async with holder.database.transaction() as connection:
-        await hold_to_bans(connection, sender)
+        await hold_to_bans(connection, sender, holder.account)
         return await orders.buy_decision(connection, purchase, new, holder.key)
 
 
 @pages.get("/t/{thought}/spend")
 async def spend_page(thought: str, world: TheWorld, holder: MaybeHolder) -> HTMLResponse:
-    return await _spend_page(thought, world, holder if holder and holder.session else None)
-
-
-@pages.post("/t/{thought}/spend")
-async def spend(thought: str, holder: SignedIn, visitor: TheVisitor, form: TheForm) -> Response:
-    try:
-        async with holder.database.transaction() as connection:
-            await hold_to_bans(connection, visitor.sender)
-            found = (await find_thought(connection, thought)).id
-            if form["item"] == "front":
-                await orders.buy_front(connection, purchase_of(holder, "front", form), found)
-            elif form["item"] == "remark":
-                purchase = purchase_of(holder, "remark", form)
-                await orders.buy_remark(connection, purchase, found, form["text"])
-            else:
-                raise InvalidRequest("That is not for sale.", "Reload the page, and try again.")
-    except Human42Error as error:
-        return await _spend_page(thought, holder.world, holder, error, printable(form["text"]))
-    return RedirectResponse(f"/t/{found}/spend", 303)
-
-
-async def _spend_page(
-    thought: str,
-    world: World,
-    holder: Holder | None,
-    error: Human42Error | None = None,
-    typed: str = "",
-) -> HTMLResponse:
+    holder = holder if holder and holder.session else None
     async with (holder or world).database.snapshot() as connection:
         row = await find_thought(connection, thought)
         objections = {
@@ -99,16 +70,27 @@ async def _spend_page(
         }
         return page(
             "money/spend",
-            status=STATUS_OF[error.code] if error else 200,
-            headers=PRIVATE | (headers_for(error) if error else {}),
+            headers=PRIVATE,
             thought=await read_thought(connection, row.id, world.site),
             prices=stripe_of(world).prices_micros,
             objections=objections,
             csrf=holder and holder.csrf,
             balance=holder and await read_balance_micros(connection, holder.account),
             bought=await read_orders(connection, holder.account, row.id) if holder else [],
-            once=new_id(),
             longest=SPEECH_MAX_CHARS,
-            error=error,
-            typed=typed,
         )
+
+
+@pages.post("/t/{thought}/spend")
+async def spend(thought: str, holder: SignedIn, visitor: TheVisitor, form: TheForm) -> Response:
+    async with holder.database.transaction() as connection:
+        await hold_to_bans(connection, visitor.sender, holder.account)
+        found = (await find_thought(connection, thought)).id
+        if form["item"] == "front":
+            await orders.buy_front(connection, purchase_of(holder, "front", form), found)
+        elif form["item"] == "remark":
+            purchase = purchase_of(holder, "remark", form)
+            await orders.buy_remark(connection, purchase, found, form["text"])
+        else:
+            raise InvalidRequest("That is not for sale.", "Reload the page, and try again.")
+    return RedirectResponse(f"/t/{found}/spend", 303)

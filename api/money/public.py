@@ -1,5 +1,6 @@
 """The public account, the way to Stripe and back, and the refund policy."""
 
+import re
 from typing import Annotated, Final
 from urllib.parse import urlencode
 
@@ -15,7 +16,7 @@ from api.world import TheWorld, World
 from contract import money
 from contract.errors import NotFound, Unavailable
 from contract.money_views import MoneyView, Shop
-from substrate.payments.facts import payment_id
+from domains.billing.queries import payment_outcome
 from substrate.store.money import polls, treasury
 from substrate.store.money.accounts import reference_of
 from substrate.store.money.shop import read_shop
@@ -84,14 +85,19 @@ async def thanks(
 ) -> Response:
     """Where Stripe sends a payer back to. It proves nothing, and only makes the poller look."""
     async with world.database.transaction() as connection:
-        confirmed = await treasury.is_confirmed(connection, payment_id(session))
-        if not confirmed:
+        outcome = await payment_outcome(
+            connection, stripe_of(world), session, has_waited=looks >= _LOOKS_AFTER_PAYING
+        )
+        if outcome in ("confirming", "unnamed", "unconfirmable"):
             await polls.await_payment(connection)
     headers = dict(PRIVATE)
-    if session and not confirmed and looks < _LOOKS_AFTER_PAYING:
+    if session and outcome in ("confirming", "unconfirmable") and looks < _LOOKS_AFTER_PAYING:
         again = urlencode({"session": session, "looks": looks + 1})
         headers["refresh"] = f"{FOLLOW_SECONDS}; url=/thanks?{again}"
-    return page("money/thanks", headers=headers, confirmed=confirmed)
+    # Only Stripe's own kind of id is repeated, so that no link can put words on this page.
+    reference = session if re.fullmatch(r"cs_\w+", session, re.ASCII) else None
+    owner = world.settings.observatory
+    return page("money/thanks", headers=headers, outcome=outcome, reference=reference, owner=owner)
 
 
 @pages.get("/refunds")

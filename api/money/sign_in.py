@@ -9,20 +9,22 @@ from fastapi.responses import RedirectResponse
 from api.cookies import set_cookie
 from api.money.access import COOKIE, SignedIn
 from api.owner.access import PRIVATE
-from api.signing_in import SignInFlow
+from api.signing_in import SignInFlow, signed_out
 from api.world import TheWorld
 from substrate.store.money import accounts
 
 _FLOW: Final = SignInFlow("/account/callback", mfa=False)
 # Not a link to Stripe: the price is seen again, signed in, before anyone is sent there.
-_OUR_PAGE: Final = re.compile(r"/account|/money|/t/[a-z0-9]{1,20}/spend")
+_OUR_PAGE: Final = re.compile(
+    r"/account(/decisions)?|/money|/t/[a-z0-9]{1,20}/spend|/d/[a-z0-9]{1,20}"
+)
 
 router = APIRouter(prefix="/account")
 
 
 @router.get("/sign-in")
-async def sign_in(world: TheWorld, then: str = "") -> RedirectResponse:
-    return await _FLOW.begin(world, then if _OUR_PAGE.fullmatch(then) else "/account")
+async def sign_in(world: TheWorld, request: Request, then: str = "") -> RedirectResponse:
+    return await _FLOW.begin(world, request, then if _OUR_PAGE.fullmatch(then) else "/account")
 
 
 @router.get("/callback")
@@ -40,10 +42,4 @@ async def come_back(world: TheWorld, request: Request) -> RedirectResponse:
 async def sign_out(holder: SignedIn) -> RedirectResponse:
     async with holder.database.transaction() as connection:
         await accounts.sign_out(connection, holder.session)
-    return signed_out("/money")
-
-
-def signed_out(then: str) -> RedirectResponse:
-    response = RedirectResponse(then, 303)
-    response.delete_cookie(COOKIE)
-    return response
+    return signed_out(holder.world, COOKIE, "/money")

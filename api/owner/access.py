@@ -15,6 +15,7 @@ from substrate.store.database import Database
 from substrate.store.passes import holds_pass
 
 COOKIE: Final = "owner"
+NOTICE_COOKIE: Final = "notice"
 PRIVATE: Final = {"cache-control": "private, no-store", "x-robots-tag": "noindex"}
 
 Bearer = Annotated[
@@ -34,6 +35,8 @@ class Owner:
     world: World
     # Empty for a program, which came with the token.
     session: str = field(default="", repr=False)
+    # The name of what they have just done.
+    notice: str = ""
 
     @property
     def database(self) -> Database:
@@ -55,16 +58,20 @@ def is_owner_token(world: World, token: str) -> bool:
     return hmac.compare_digest(token.encode(), world.folders.secret(OWNER_SECRET).encode())
 
 
+async def holds_session(world: World, session: str | None) -> bool:
+    if not session:
+        return False
+    async with world.owners_database.glance() as connection:
+        return await holds_pass(connection, "session", session, realm_of(world))
+
+
 async def _maybe_owner(request: Request, world: TheWorld, bearer: Bearer) -> Owner | None:
     if bearer:
         return Owner(world) if is_owner_token(world, bearer.credentials) else None
-    if not (session := request.cookies.get(COOKIE)):
+    if not await holds_session(world, session := request.cookies.get(COOKIE, "")):
         return None
-    async with world.owners_database.glance() as connection:
-        if not await holds_pass(connection, "session", session, realm_of(world)):
-            return None
     await refuse_forged_form(request, world, session)
-    return Owner(world, session)
+    return Owner(world, session, request.cookies.get(NOTICE_COOKIE, ""))
 
 
 MaybeOwner = Annotated[Owner | None, Depends(_maybe_owner)]

@@ -16,10 +16,10 @@ router = APIRouter(prefix=_PAGE)
 
 
 @router.get("")
-async def approvals_page(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def approvals_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         desk = await approvals.read_desk(connection, owner.world.site)
-    return console_page(owner, "approvals", done, desk=desk)
+    return console_page(owner, "approvals", desk=desk)
 
 
 @router.post("/{thought}/approve")

@@ -3,27 +3,29 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.decisions import PER_PAGE, Words
 from api.forms import TheForm
 from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
+from api.thoughts import Before
 from contract.decisions import NewDecision, NewDocument
+from domains.billing.claims import loose_payments, payment_troubles
 from substrate.control import orders
 from substrate.store import decisions
-from substrate.store.approvals import count_offers
+from substrate.store.approvals import count_waiting
 from substrate.store.intake import OWNER
 from substrate.store.log import appending
-from substrate.store.money.claims import payment_troubles
 from substrate.store.outbox import channel_failures
 from substrate.store.recovery import copy_failures
 from substrate.store.status import read_status
 
-_DECISIONS_SHOWN = 20
+_DECISIONS_SHOWN = 5
 
 router = APIRouter(prefix="/owner")
 
 
 @router.get("")
-async def overview(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def overview(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         listed = await decisions.list_decisions(
             connection, owner.world.site, asker=OWNER, limit=_DECISIONS_SHOWN
@@ -34,21 +36,35 @@ async def overview(owner: AtConsole, done: str = "") -> HTMLResponse:
             for channel in owner.world.settings.channels
             if channel.name in unreached
         ]
+        payments = 0
         if owner.world.settings.stripe:
+            payments = len(await loose_payments(connection))
             troubles += await payment_troubles(connection, owner.world.settings.stripe)
         view = await read_status(connection)
-        waiting = await count_offers(connection)
+        patches, proposals = await count_waiting(connection)
     now = (await owner.world.feed.current()).world
     return console_page(
         owner,
         "overview",
-        done,
         view=view,
         now=now,
         troubles=troubles,
-        waiting=waiting,
+        waiting=[
+            (patches, "patch", "approvals"),
+            (proposals, "proposal", "approvals"),
+            (payments, "payment", "payments"),
+        ],
         decisions=listed.decisions,
     )
+
+
+@router.get("/decisions")
+async def decisions_page(owner: AtConsole, q: Words = "", before: Before = None) -> HTMLResponse:
+    async with owner.database.snapshot() as connection:
+        listed = await decisions.list_decisions(
+            connection, owner.world.site, asker=OWNER, words=q, before=before, limit=PER_PAGE
+        )
+    return console_page(owner, "decisions", listed=listed, words=q, before=before)
 
 
 @router.post("/pause")
@@ -74,8 +90,11 @@ async def kill(owner: AtConsole) -> RedirectResponse:
 
 @router.post("/ask")
 async def ask(owner: AtConsole, form: TheForm) -> RedirectResponse:
+    new = decision_of(form)
     async with appending(owner.database) as log:
-        return RedirectResponse(f"/d/{await decisions.ask(log, decision_of(form))}", 303)
+        key = f"{form['once']} {new!r}" if form["once"] else None
+        decision = await decisions.ask(log, new, key=key)
+    return RedirectResponse(f"/d/{decision}", 303)
 
 
 def decision_of(form: TheForm) -> NewDecision:

@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.owner.access import PRIVATE, Owner
+from api.owner.access import NOTICE_COOKIE, PRIVATE, Owner
 from api.pages.render import page
 from contract import steps
 from substrate.settings.setup import read_temporal_ui
 
-# Named in the address after an action, so that no link can put words of its own on the page.
+# After an action, a cookie names one of these. It is shown once.
 NOTICES: Final = {
     "killed": "The mind is stopped.",
     "paused": "The pause has begun.",
@@ -20,19 +20,18 @@ NOTICES: Final = {
     "If another lands first, you are asked again.",
     "accepted": "The proposal's page now says that you accepted it.",
     "rejected": "It goes no further.",
-    "banned": "Its sender is banned.",
+    "banned": "Its sender is banned, and their waiting thoughts are withdrawn.",
     "unbanned": "Its sender may send thoughts again.",
-    "overturned": "The thought is allowed, and goes on to the assessor.",
-    "redacted": "The words are gone. Copies made with `snapshot --to` or `export` still hold them.",
-    "redacted-here": "The words are gone. To keep an older snapshot from bringing them back, "
-    "also run `human42 redact` with the same id on the engine host.",
+    "overturned": "The thought is allowed, and goes on. A bar that its refusal led to is lifted.",
     "revived": "The agent comes back before the next tick.",
     "provider": "The provider is in use again.",
     "stated": "That now counts against the cap, and paid calls may carry on.",
     "assigned": "The payment is now that account's.",
+    "unassigned": "The payment is unclaimed again.",
     "valued": "The payment is in the ledger.",
     "tested": "A test is on its way to every channel. Reload to see it arrive.",
 }
+_NOTICE_SECONDS: Final = 60
 
 
 @dataclass(frozen=True)
@@ -43,21 +42,26 @@ class TemporalUi:
         return f"{self.workflows}/{quote(workflow_id, safe='')}"
 
 
-def console_page(owner: Owner, name: str, done: str = "", /, **facts: Any) -> HTMLResponse:
+def console_page(owner: Owner, name: str, /, **facts: Any) -> HTMLResponse:
     settings = owner.world.settings
     ui = settings.temporal_ui_url or read_temporal_ui(owner.world.folders)
     namespace = quote(settings.temporal_namespace, safe="")
-    return page(
+    response = page(
         f"owner/{name}",
         headers=PRIVATE,
         tab=name,
         csrf=owner.csrf,
-        notice=NOTICES.get(done),
+        notice=NOTICES.get(owner.notice),
         temporal=ui and TemporalUi(f"{ui}/namespaces/{namespace}/workflows"),
         steps=steps,
         **facts,
     )
+    if owner.notice:
+        response.delete_cookie(NOTICE_COOKIE)
+    return response
 
 
 def back_to(path: str, done: str) -> RedirectResponse:
-    return RedirectResponse(f"{path}?done={done}", 303)
+    response = RedirectResponse(path, 303)
+    response.set_cookie(NOTICE_COOKIE, done, _NOTICE_SECONDS, httponly=True)
+    return response

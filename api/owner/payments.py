@@ -1,14 +1,16 @@
 """The console's page for money in."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.forms import TheForm
 from api.money.access import stripe_of
 from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
+from domains.billing import claims
 from substrate.store.log import appending
-from substrate.store.money import claims
 from substrate.store.money.polls import read_polling
 from substrate.store.money.treasury import read_runway
 
@@ -16,17 +18,30 @@ router = APIRouter(prefix="/owner/payments")
 
 
 @router.get("")
-async def payments_page(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def payments_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         return console_page(
             owner,
             "payments",
-            done,
             runway=await read_runway(connection),
             polling=await read_polling(connection),
             troubles=await claims.payment_troubles(connection, stripe_of(owner.world)),
             loose=await claims.loose_payments(connection),
+            assigned=await claims.assignments(connection),
         )
+
+
+@router.get("/account")
+async def account_page(owner: AtConsole, q: Annotated[str, Query(max_length=200)]) -> HTMLResponse:
+    async with owner.database.snapshot() as connection:
+        return console_page(owner, "account", found=await claims.look_up_account(connection, q))
+
+
+@router.post("/{payment}/unassign")
+async def unassign(payment: str, owner: AtConsole) -> RedirectResponse:
+    async with appending(owner.database) as log:
+        await claims.unassign(log, payment)
+    return back_to("/owner/payments", "unassigned")
 
 
 @router.post("/{payment}/assign")

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from api.cookies import set_cookie
 from api.forms import TheForm
 from api.owner.access import COOKIE, PRIVATE, AtConsole, realm_of
-from api.signing_in import SignInFlow
+from api.signing_in import SignInFlow, signed_out
 from api.world import TheWorld, World
 from contract.errors import Forbidden, Human42Error, Unauthorized
 from contract.events import OwnerSignedIn, OwnerSignedOut
@@ -21,7 +21,7 @@ from substrate.store.passes import LIFE, end_sessions, issue_pass, spend_pass
 _FLOW: Final = SignInFlow("/owner/callback", mfa=True)
 # The provider is asked again after this, so an account that it has blocked is soon out.
 _VERIFIED_LIFE: Final = timedelta(hours=12)
-_CONSOLE_PAGE: Final = re.compile(r"/owner(/(?!sign-in|callback)[a-z0-9-]+){0,3}")
+_CONSOLE_PAGE: Final = re.compile(r"/owner(/(?!sign-in|callback)[a-z0-9-]+){0,3}|/d/[a-z0-9]+")
 
 _log = logging.getLogger(__name__)
 
@@ -29,9 +29,13 @@ router = APIRouter()
 
 
 @router.get("/owner/sign-in")
-async def sign_in(world: TheWorld, code: str = "", then: str = "") -> RedirectResponse:
+async def sign_in(
+    world: TheWorld, request: Request, code: str = "", then: str = ""
+) -> RedirectResponse:
     if world.oidc:
-        return await _FLOW.begin(world, then if _CONSOLE_PAGE.fullmatch(then) else "/owner")
+        return await _FLOW.begin(
+            world, request, then if _CONSOLE_PAGE.fullmatch(then) else "/owner"
+        )
     async with world.owners_database.transaction() as connection:
         if not await spend_pass(connection, "link", code):
             raise Unauthorized(
@@ -77,6 +81,4 @@ async def sign_out(owner: AtConsole, form: TheForm) -> RedirectResponse:
             await end_sessions(log.connection)
         await spend_pass(log.connection, "session", owner.session, realm_of(owner.world))
         await log.append(OwnerSignedOut(everywhere=everywhere))
-    response = RedirectResponse("/", 303)
-    response.delete_cookie(COOKIE)
-    return response
+    return signed_out(owner.world, COOKIE, "/")

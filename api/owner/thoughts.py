@@ -10,16 +10,13 @@ from api.forms import TheForm
 from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
 from api.thoughts import Before, Words
-from contract.errors import InvalidRequest, NotFound
+from contract.errors import InvalidRequest
 from contract.text import printable
 from contract.vocabulary import ThoughtStatus
-from substrate.archive.pieces import read_world_id
-from substrate.archive.tombstones import remember_tombstones
-from substrate.store import redaction
-from substrate.store.bans import ban_sender, list_bans, unban_sender
-from substrate.store.decisions import read_decision
+from domains.privacy import service as privacy
+from domains.thoughts.service import ban_reach, ban_sender, overturn
+from substrate.store.bans import list_bans, unban_sender
 from substrate.store.log import appending
-from substrate.store.recourse import overturn
 from substrate.store.thoughts import list_thoughts, read_thought
 
 _PAGE: Final = "/owner/thoughts"
@@ -34,7 +31,6 @@ async def thoughts_page(
     q: Words = "",
     status: Annotated[ThoughtStatus | Literal[""], Query()] = "",
     before: Before = None,
-    done: str = "",
 ) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         found = await list_thoughts(
@@ -52,7 +48,6 @@ async def thoughts_page(
     return console_page(
         owner,
         "thoughts",
-        done,
         thoughts=found.thoughts,
         bans=bans,
         words=printable(q),
@@ -61,8 +56,20 @@ async def thoughts_page(
     )
 
 
+@router.get("/thoughts/{thought}/ban")
+async def ban_page(thought: str, owner: AtConsole) -> HTMLResponse:
+    async with owner.database.snapshot() as connection:
+        reach = await ban_reach(connection, thought)
+        shown = [
+            await read_thought(connection, each, "") for each in (reach.thought, *reach.waiting)
+        ]
+    return console_page(owner, "ban", reach=reach, thought=shown[0], waiting=shown[1:])
+
+
 @router.post("/thoughts/{thought}/ban")
-async def ban(thought: str, owner: AtConsole) -> RedirectResponse:
+async def ban(thought: str, owner: AtConsole, form: TheForm) -> RedirectResponse:
+    if not form["sure"]:
+        raise InvalidRequest("Nobody was banned.", "Tick the box to say that you are sure.")
     async with appending(owner.database) as log:
         await ban_sender(log, thought)
     return back_to(_PAGE, "banned")
@@ -85,25 +92,13 @@ async def overturn_refusal(thought: str, owner: AtConsole) -> RedirectResponse:
 @router.get("/redact/{subject}")
 async def redaction_page(subject: str, owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
-        try:
-            thought = await read_thought(connection, subject, "")
-            subject, words = thought.id, thought.text
-        except NotFound:
-            decision = await read_decision(connection, subject, "")
-            subject, words = decision.id, decision.question
-    return console_page(owner, "redact", subject=subject, words=words)
+        reach = await privacy.reach_of(connection, owner.world.folders.roster, subject)
+    return console_page(owner, "redact", reach=reach)
 
 
 @router.post("/redact/{subject}")
 async def redact(subject: str, owner: AtConsole, form: TheForm) -> RedirectResponse:
     if not form["sure"]:
         raise InvalidRequest("Nothing was redacted.", "Tick the box to say that you are sure.")
-    await redaction.redact(owner.database, subject)
-    async with owner.database.glance() as connection:
-        world = await read_world_id(connection)
-        entombed = await redaction.read_tombstones(connection)
-    try:
-        remember_tombstones(owner.world.folders, world, entombed)
-    except OSError:
-        return back_to(_PAGE, "redacted-here")
-    return back_to(_PAGE, "redacted")
+    done = await privacy.redact(owner.database, owner.world.folders, subject)
+    return RedirectResponse(f"/owner/redact/{done.id}", 303)

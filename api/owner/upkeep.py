@@ -30,12 +30,12 @@ router = APIRouter(prefix="/owner")
 
 
 @router.get("/spend")
-async def spend_page(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def spend_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         view = await read_status(connection)
     suspended = sorted({each.card.provider for each in view.models if each.reason == "suspended"})
     return console_page(
-        owner, "spend", done, view=view, spend=spend_chart(view.budget), suspended=suspended
+        owner, "spend", view=view, spend=spend_chart(view.budget), suspended=suspended
     )
 
 
@@ -54,12 +54,12 @@ async def state_what_was_spent(owner: AtConsole, form: TheForm) -> RedirectRespo
 
 
 @router.get("/roster")
-async def roster_page(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def roster_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         agents = (await list_agents(connection, archived=True)).agents
         commit = await read_roster_commit(connection)
     by_standing = sorted(agents, key=lambda agent: (-agent.standing, agent.name))
-    return console_page(owner, "roster", done, agents=by_standing, commit=commit)
+    return console_page(owner, "roster", agents=by_standing, commit=commit)
 
 
 @router.post("/roster/{name}/revive")
@@ -84,14 +84,13 @@ async def revive(name: str, owner: AtConsole) -> RedirectResponse:
 
 
 @router.get("/incidents")
-async def incidents_page(owner: AtConsole, done: str = "") -> HTMLResponse:
+async def incidents_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         listed = await list_incidents(connection, now() - timedelta(days=DAYS_SHOWN), now())
         messages = await outbox.list_messages(connection, _MESSAGES_SHOWN)
     return console_page(
         owner,
         "incidents",
-        done,
         listed=listed,
         days=DAYS_SHOWN,
         messages=messages,

@@ -1,5 +1,6 @@
 """Turns a template into a page. Untrusted text renders only through a quoting filter."""
 
+import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -7,8 +8,9 @@ from typing import Any, Final
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from api.forms import FormState
 from contract import (
     budget_wording,
     control_wording,
@@ -20,9 +22,11 @@ from contract import (
     task_wording,
     wording,
 )
+from contract.decisions import CONTEXT_MAX_CHARS
 from contract.features import FEATURE_MAX, FEATURE_MEANINGS
 from contract.shape import rfc3339
 from contract.text import (
+    printable,
     quote_diff_for_page,
     quote_for_page,
     quote_for_terminal,
@@ -30,8 +34,11 @@ from contract.text import (
     shortened,
 )
 from contract.vocabulary import OPEN_STAGES, STANCE_MAX, THOUGHT_MAX_CHARS
+from substrate.store.texts import new_id
 
 FOLLOW_SECONDS: Final = 5
+# Text cannot match this, since its quotation marks are escaped.
+_LINK_TO_THIS_SITE: Final = re.compile(r' (?:href|src|action)="(?=/)')
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Offered:
 
     money: bool = False
     accounts: bool = False
+    identity_provider: bool = False
+    root_path: str = ""
 
 
 OFFERED: Final = ContextVar("offered", default=Offered())  # noqa: B039  (it is frozen)
@@ -57,6 +66,7 @@ _TEMPLATES.filters |= {
     # For a title or an attribute, where the template's own escaping does the rest.
     "quote_plainly": quote_for_terminal,
     "shortened": shortened,
+    "printable": printable,
     "quote_lines": quote_lines_for_page,
     "quote_diff": quote_diff_for_page,
     "breakable": lambda name: Markup("/<wbr>").join(name.split("/")),
@@ -64,6 +74,9 @@ _TEMPLATES.filters |= {
     "thousands": "{:,}".format,
 }
 _TEMPLATES.globals |= {
+    "form_state": FormState.of,
+    "new_id": new_id,
+    "CONTEXT_MAX_CHARS": CONTEXT_MAX_CHARS,
     "wording": wording,
     "figures": figures,
     "money": budget_wording,
@@ -89,7 +102,11 @@ def page(
 
 
 def rendered(template: str, /, **facts: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(facts, offered=OFFERED.get())
+    offered = OFFERED.get()
+    html = _TEMPLATES.get_template(f"{template}.html").render(facts, offered=offered)
+    if root := escape(offered.root_path):
+        return _LINK_TO_THIS_SITE.sub(lambda link: f"{link[0]}{root}", html)
+    return html
 
 
 def personal(*, follow: bool) -> dict[str, str]:

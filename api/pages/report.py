@@ -1,27 +1,27 @@
 """A decision as one file, to keep or to send on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
 from markupsafe import Markup
 
 from api.pages.render import rendered
 from contract import decision_wording, figures, wording
-from contract.decisions import DecisionView
+from contract.decisions import ContextUse, DecisionView, PublicDecision
 from contract.text import quote_for_markdown as quoted
 
 
-def html_report(decision: DecisionView) -> str:
+def html_report(decision: DecisionView | PublicDecision) -> str:
     hues = "".join(f".h{seat.hue}{{--hue:{seat.hue}}}" for seat in decision.seats)
     style = files("api").joinpath("static/site.css").read_text(encoding="utf-8") + hues
     return rendered("report", decision=decision, style=Markup(style))  # noqa: S704
 
 
-def markdown_report(decision: DecisionView) -> str:
+def markdown_report(decision: DecisionView | PublicDecision) -> str:
     return "\n\n".join(_paragraphs(decision)) + "\n"
 
 
-def _paragraphs(decision: DecisionView) -> Iterator[str]:
+def _paragraphs(decision: DecisionView | PublicDecision) -> Iterator[str]:
     yield f"# {quoted(decision.question)}"
     if decision.ranking:
         winner = f"{quoted(decision.winner)} " if decision.winner else ""
@@ -37,7 +37,7 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
         yield "## The strongest dissent"
         if dissent := decision.dissent:
             prefers = f"{dissent.agent} prefers {quoted(dissent.prefers)}, by {dissent.by}"
-            yield f"{prefers}: {quoted(dissent.rationale)}"
+            yield f"{prefers}: {quoted(dissent.rationale)}" if dissent.rationale else f"{prefers}."
         else:
             yield decision_wording.NO_DISSENT
         yield "## The votes"
@@ -46,7 +46,12 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
             ["---"] * (len(decision.options) + 3),
         ]
         rows += [
-            [v.agent, v.model, *map(figures.signed, v.scores), quoted(v.rationale)]
+            [
+                v.agent,
+                v.model,
+                *map(figures.signed, v.scores),
+                quoted(v.rationale) if v.rationale else "",
+            ]
             for v in decision.votes
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -58,9 +63,10 @@ def _paragraphs(decision: DecisionView) -> Iterator[str]:
     ]:
         yield from ("## The conversation", "\n".join(said))
     blocked = [wording.blocked(seat.agent, seat.blocked) for seat in decision.seats if seat.blocked]
+    uses: Sequence[ContextUse] = decision.context
     facts = [
         *(blocked or ["Blocked: nobody."]),
-        *(f"{quoted(use.name)}: {decision_wording.context_use(use)}." for use in decision.context),
+        *(f"{quoted(use.name)}: {decision_wording.context_use(use)}." for use in uses),
         f"Models: {', '.join(decision.models) or 'none'}.",
         f"Families: {', '.join(decision.families) or 'none'}.",
         f"Asked {figures.moment(decision.asked_at)}.",

@@ -4,12 +4,11 @@ import colorsys
 import io
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
 from typing import Final
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from api.pages.share_text import joined, reads_from_the_right, width_of, write_line
 from contract import figures, wording
 from contract.text import quote_for_terminal, shortened
 from contract.views import ThoughtView
@@ -25,24 +24,23 @@ _OUTCOME: Final = {"graduated": "#6fe0a8", "abandoned": "#ff9884", "answered": "
 _TEXT_SIZES: Final = (76, 62, 50, 42)
 _TEXT_HEIGHT: Final = 215
 _TEXT_MAX_CHARS: Final = 260
-_NOT_A_CHARACTER: Final = "\uffff"
 
 
 def draw_share_image(thought: ThoughtView) -> bytes:
     image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE), _NIGHT)
     pen = ImageDraw.Draw(image)
-    _write(pen, _MARGIN, 72, "Human42", "Bold", 32, _INK)
-    _write(pen, WIDTH - _MARGIN, 72, wording.TAGLINE, "Regular", 26, _DIM, anchor="rs")
+    _write(pen, _MARGIN, 72, "Human42", 32, _INK, bold=True)
+    _write(pen, WIDTH - _MARGIN, 72, wording.TAGLINE, 26, _DIM, before_x=1)
     _draw_text(pen, thought)
     if thought.verdict:
         _draw_stances(pen, thought)
     name = wording.STAGE_NAME[thought.stage].upper()
     colour = _OUTCOME.get(thought.stage, _DIM)
-    width = _font("Bold", 34).getlength(name) / _SCALE + 40
+    width = width_of(name, 34 * _SCALE, bold=True) / _SCALE + 40
     pen.rectangle(_scaled(_MARGIN, 528, _MARGIN + width, 584), outline=colour, width=3 * _SCALE)
-    _write(pen, _MARGIN + 20, 568, name, "Bold", 34, colour)
+    _write(pen, _MARGIN + 20, 568, name, 34, colour, bold=True)
     said = wording.tally(thought.verdict) if thought.verdict else wording.STAGE[thought.stage]
-    _write(pen, _MARGIN + width + 24, 568, said, "Regular", 34, _INK)
+    _write(pen, _MARGIN + width + 24, 568, said, 34, _INK)
     encoded = io.BytesIO()
     image.reduce(_SCALE).save(encoded, "PNG")
     return encoded.getvalue()
@@ -50,16 +48,17 @@ def draw_share_image(thought: ThoughtView) -> bytes:
 
 def _draw_text(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
     quoted = thought.text and quote_for_terminal(shortened(thought.text, _TEXT_MAX_CHARS))
-    # The link's title carries words in a script that the font lacks.
-    text = quoted if quoted and all(map(_has_glyph, set(quoted))) else wording.sent(thought)
+    text = joined(quoted or wording.sent(thought))
     for size in _TEXT_SIZES:
         lines, room = list(_wrapped(text, size)), int(_TEXT_HEIGHT / (size * 1.15))
         if len(lines) <= room:
             break
     else:
         lines = [*lines[: room - 1], lines[room - 1][:-3] + "…”"]
+    mirrored = reads_from_the_right(text)
     for number, line in enumerate(lines):
-        _write(pen, _MARGIN, 112 + size * (0.9 + 1.15 * number), line, "Regular", size, _INK)
+        x, y = WIDTH - _MARGIN if mirrored else _MARGIN, 112 + size * (0.9 + 1.15 * number)
+        _write(pen, x, y, line, size, _INK, before_x=mirrored, from_the_right=mirrored)
 
 
 def _draw_stances(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
@@ -68,7 +67,7 @@ def _draw_stances(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
     for stance in range(-STANCE_MAX, STANCE_MAX + 1, 5):
         x = WIDTH / 2 + stance * step
         pen.line(_scaled(x, _AXIS_Y, x, _AXIS_Y + 10), _RULE, 2 * _SCALE)
-        _write(pen, x, _AXIS_Y + 38, figures.signed(stance), "Regular", 24, _DIM, anchor="ms")
+        _write(pen, x, _AXIS_Y + 38, figures.signed(stance), 24, _DIM, before_x=0.5)
     hues = {seat.agent: seat.hue for seat in thought.committees[-1].seats}
     votes = thought.votes or ()
     rise = min(42, 84 / max(max(Counter(vote.stance for vote in votes).values()) - 1, 1))
@@ -82,10 +81,10 @@ def _draw_stances(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
 
 
 def _wrapped(text: str, size: int) -> Iterator[str]:
-    font, room, line = _font("Regular", size), (WIDTH - 2 * _MARGIN) * _SCALE, ""
+    room, line = (WIDTH - 2 * _MARGIN) * _SCALE, ""
     for character in text:
         line += character
-        if font.getlength(line) > room:
+        if width_of(line, size * _SCALE) > room:
             whole, space, line = line.rpartition(" ")
             if not space:
                 whole, line = line[:-1], line[-1]
@@ -93,28 +92,21 @@ def _wrapped(text: str, size: int) -> Iterator[str]:
     yield line
 
 
-def _has_glyph(character: str) -> bool:
-    font = _font("Regular", 12)
-    return bytes(font.getmask(character)) != bytes(font.getmask(_NOT_A_CHARACTER))
-
-
 def _write(
     pen: ImageDraw.ImageDraw,
     x: float,
     y: float,
     text: str,
-    weight: str,
     size: int,
     colour: str,
-    anchor: str = "ls",
+    *,
+    bold: bool = False,
+    before_x: float = 0,
+    from_the_right: bool = False,
 ) -> None:
-    pen.text((x * _SCALE, y * _SCALE), text, colour, _font(weight, size), anchor)
-
-
-@cache
-def _font(weight: str, size: int) -> ImageFont.FreeTypeFont:
-    path = files("font_source_sans_pro") / "files" / f"SourceSansPro-{weight}.ttf"
-    return ImageFont.truetype(str(path), size * _SCALE)
+    """`before_x` is the share of the line that lies to the left of `x`."""
+    start = x * _SCALE - before_x * width_of(text, size * _SCALE, bold=bold), y * _SCALE
+    write_line(pen, start, text, size * _SCALE, colour, bold=bold, from_the_right=from_the_right)
 
 
 def _scaled(*lengths: float) -> list[float]:

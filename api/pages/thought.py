@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.origin import refuse_other_sites
 from api.pages.render import page, personal
 from api.pages.share_image import draw_share_image
 from api.thoughts import RELATED_SHOWN
@@ -16,7 +17,6 @@ from contract.views import VoteView
 from substrate.store.agents import read_hues
 from substrate.store.live import lines_of
 from substrate.store.memory import read_remembered
-from substrate.store.recourse import objection_to_withdrawing
 from substrate.store.thoughts import read_thought
 
 router = APIRouter()
@@ -52,15 +52,16 @@ async def thought_page(thought: str, visitor: TheVisitor, follow: bool = False) 
     world = visitor.world
     async with world.database.snapshot() as connection:
         view = await read_thought(connection, thought, world.site)
-        objection = await objection_to_withdrawing(connection, thought, visitor.sender.id)
         hues = await read_hues(connection)
         ids = [each for committee in view.committees for each in committee.recalled]
         recalled = {each.thought: each for each in await read_remembered(connection, ids)}
+    if (sending := await visitor.sending(view.id)) and view.verdict:
+        await visitor.has_seen_end(view.id)
     return page(
         "thought",
         headers=personal(follow=follow and view.closed_at is None),
         thought=view,
-        withdrawable=objection is None,
+        sending=sending,
         hues=hues,
         recalled=recalled,
         related=(await world.memory.related(view.id, RELATED_SHOWN)).thoughts,
@@ -76,11 +77,19 @@ async def withdraw_from_form(thought: str, visitor: TheVisitor) -> RedirectRespo
     return RedirectResponse(visitor.request.url_for("thought_page", thought=thought).path, 303)
 
 
+@router.post("/t/{thought}/dismiss")
+async def dismiss(thought: str, visitor: TheVisitor) -> RedirectResponse:
+    refuse_other_sites(visitor.request, visitor.world.site)
+    await visitor.has_seen_end(thought)
+    return RedirectResponse("/", 303)
+
+
 @router.get("/t/{thought}/share.png")
 async def share_image(thought: str, world: TheWorld) -> Response:
     async with world.database.snapshot() as connection:
         view = await read_thought(connection, thought, world.site)
     async with _easel:
         image = await asyncio.to_thread(draw_share_image, view)
-    kept = {"cache-control": "public, max-age=3600"} if view.verdict else None
+    # Briefly, so that no cache shows its words for long after a redaction.
+    kept = {"cache-control": "public, max-age=30, must-revalidate"} if view.verdict else None
     return Response(image, media_type="image/png", headers=kept)

@@ -1,7 +1,10 @@
 // The visitor's own side: sends a thought, and keeps showing where it is.
 
+import { count } from "./forms.js";
 import { wording } from "./parts.js";
 import { refresh } from "./refresh.js";
+import "./share.js";
+import { onSite } from "./site.js";
 
 const ESTIMATE_MS = 5000;
 
@@ -10,12 +13,12 @@ const error = document.getElementById("error");
 const sent = new Set();
 const told = new Map();
 let refreshing = Promise.resolve();
-let holdBack = () => false;
+let isHeld = () => false;
 
 export const isOwn = (id) => sent.has(id) || !!document.querySelector(`#yours [data-thought="${id}"]`);
 
 // One at a time, so that an older answer never overwrites a newer one.
-export const refreshOwn = () => (refreshing = refreshing.then(() => refresh("yours", "/yours", holdBack)));
+export const refreshOwn = () => (refreshing = refreshing.then(() => refresh("yours", onSite("/yours"), isHeld)));
 
 export function noteMoves(thoughts) {
   const moved = Object.entries(thoughts).filter(([id, { seq }]) => isOwn(id) && told.get(id) !== seq);
@@ -23,13 +26,52 @@ export function noteMoves(thoughts) {
   if (moved.length) refreshOwn();
 }
 
-/** While `wouldSpoil()`, the visitor's own verdict is known and its reveal is still playing. */
+function type(text) {
+  form.text.value = text;
+  count(form.text);
+}
+
+async function send(text, key) {
+  const button = form.querySelector("button");
+  const label = button.textContent;
+  Object.assign(button, { textContent: wording("connection").sending, ariaDisabled: "true" });
+  const answer = await fetch(onSite("/v1/thoughts"), {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "Idempotency-Key": key },
+    body: JSON.stringify({ text }),
+  })
+    .then((response) => response.json())
+    .catch(() => ({ error: { message: wording("connection").unsent } }));
+  Object.assign(button, { textContent: label, ariaDisabled: null });
+  return answer;
+}
+
+/** A card's buttons act without leaving the page, so that a draft in the box stays. */
+function serveCards(cards) {
+  cards.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const posted = { method: "POST", body: new URLSearchParams(new FormData(event.target)), redirect: "manual" };
+    const lost = await fetch(event.target.action, posted).then(() => false, () => true);
+    error.textContent = lost ? wording("connection").unsent : "";
+    await refreshOwn();
+    if (!cards.contains(document.activeElement)) form.text.focus({ preventScroll: true });
+  });
+  cards.addEventListener("click", (event) => {
+    const words = event.target.dataset.reword;
+    if (!words) return;
+    event.preventDefault();
+    if (!form.text.value.includes(words)) type([form.text.value, words].filter(Boolean).join("\n"));
+    form.text.focus();
+  });
+}
+
+/** While `wouldSpoil(id)`, that thought's verdict is known and its reveal is still playing. */
 export function openDesk({ onSent, wouldSpoil }) {
-  holdBack = wouldSpoil;
+  isHeld = ({ dataset }) => Boolean(dataset?.thought) && wouldSpoil(dataset.thought);
+  serveCards(document.getElementById("yours"));
   // The same words keep the same key, so sending again after a lost answer sends them once.
-  let key = null;
+  let attempt = null;
   let sending = false;
-  form.text.addEventListener("input", () => (key = null));
   form.text.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
@@ -39,19 +81,16 @@ export function openDesk({ onSent, wouldSpoil }) {
     event.preventDefault();
     if (sending) return;
     sending = true;
-    key ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const answer = await fetch("/v1/thoughts", {
-      method: "POST",
-      headers: { "Content-Type": "application/json", "Idempotency-Key": key },
-      body: JSON.stringify({ text: form.text.value }),
-    })
-      .then((response) => response.json())
-      .catch(() => ({ error: { message: wording("connection").unsent } }));
+    form.querySelector(".problem")?.remove();
+    const text = form.text.value;
+    if (attempt?.text !== text) attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const answer = await send(text, attempt.key);
     sending = false;
     error.textContent = answer.error?.message ?? "";
     if (answer.error) return;
-    form.text.value = "";
-    key = null;
+    // Whatever was typed meanwhile is the next thought.
+    if (form.text.value.startsWith(text)) type(form.text.value.slice(text.length).trimStart());
+    attempt = null;
     sent.add(answer.id);
     refreshOwn();
     onSent();

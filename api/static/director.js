@@ -42,7 +42,8 @@ export class Director {
     this.#current = new Set(Object.keys(state.committees));
     for (const [ballot, committee] of entries) {
       const sitting = this.sittings.find((each) => each.ballot === ballot);
-      if (sitting) sitting.committee = committee;
+      // A line that is on show changes if it is redacted.
+      if (sitting) Object.assign(sitting, { committee, shown: linesOf(committee).slice(0, sitting.shown.length) });
       else if (committee.tick > this.#tick) this.#waiting.set(ballot, committee);
     }
     if (this.#tick < 0) {
@@ -53,9 +54,9 @@ export class Director {
     this.#advance();
   }
 
-  /** Whether the viewer's own thought has a verdict that has not been shown yet. */
-  get keepsOwnVerdictBack() {
-    const own = (committee) => this.isOwn(committee.thought) && hasEnded(linesOf(committee));
+  /** Whether the thought has a verdict that has not been shown yet. */
+  keepsVerdictBack(thought) {
+    const own = (committee) => committee.thought === thought && hasEnded(linesOf(committee));
     const playing = this.sittings.filter(({ shown }) => !this.replaying && !hasEnded(shown));
     return [...playing.map(({ committee }) => committee), ...this.#waiting.values()].some(own);
   }

@@ -1,5 +1,7 @@
 // Follows the live state: a snapshot, then numbered diffs. It reconnects and resumes by itself.
 
+import { onSite } from "./site.js";
+
 const LONGEST_RETRY_MS = 15_000;
 const POLLS_BEFORE_ASKING_AGAIN = 60;
 
@@ -30,7 +32,7 @@ export async function follow({ onState, onConnection }) {
 
   function listen() {
     const resume = stream ? `?stream=${stream}&after=${seq}` : "";
-    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1/live${resume}`);
+    const socket = new WebSocket(onSite(`/v1/live${resume}`).replace("http", "ws"));
     return new Promise((resolve) => {
       socket.onopen = () => onConnection("live");
       socket.onclose = () => resolve(null);
@@ -49,7 +51,7 @@ export async function follow({ onState, onConnection }) {
 
   async function poll(path) {
     try {
-      const snapshot = await (await fetch(path, { credentials: "omit" })).json();
+      const snapshot = await (await fetch(onSite(path), { credentials: "omit" })).json();
       if (!snapshot.state) return false;
       const stale = snapshot.stream === stream && snapshot.seq <= seq;
       if (!stale) take(snapshot);

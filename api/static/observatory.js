@@ -82,7 +82,7 @@ async function goLive() {
     const { Player } = await import("./recording.js");
     (player = new Player({ speed: SHOWREEL_SPEED, loop: true, onState: take })).seek(0);
   }
-  openDesk({ onSent: () => director.skipReplay(), wouldSpoil: () => director.keepsOwnVerdictBack });
+  openDesk({ onSent: () => director.skipReplay(), wouldSpoil: (id) => director.keepsVerdictBack(id) });
   follow({
     onState(fresh) {
       showWorld(fresh.world);

@@ -2,6 +2,7 @@
 
 import { around } from "./layout.js";
 import { makeLine, quoteInto, slot, wording } from "./parts.js";
+import { onSite } from "./site.js";
 
 const EDGE_PX = 12;
 
@@ -19,7 +20,7 @@ export class Overlay {
     canvas.addEventListener("click", (event) => {
       const agent = pointedAt(event);
       if (event.pointerType === "touch") this.#name(agent, canvas);
-      else if (agent && document.getElementById("marker").hidden) location.assign(`/agents/${agent.name}`);
+      else if (agent && document.getElementById("marker").hidden) location.assign(onSite(`/agents/${agent.name}`));
     });
   }
 

@@ -1,6 +1,7 @@
 // Plays a recording at its recorded times. It comes in parts, each a state and the patches after it.
 
 import { merged } from "./feed.js";
+import { onSite } from "./site.js";
 
 const STEP_MS = 50;
 const HELD_AT_THE_END_MS = 12_000;
@@ -22,7 +23,7 @@ export class Player {
   async seek(atMs, { jumped = true } = {}) {
     this.stop();
     const request = this.#request;
-    const part = await fetch(`/recording.json?at=${Math.round(atMs)}`).then((reply) => reply.json());
+    const part = await fetch(onSite(`/recording.json?at=${Math.round(atMs)}`)).then((reply) => reply.json());
     if (request !== this.#request) return;
     [this.#part, this.#played, this.#state, this.#atMs] = [part, 0, merged({}, part.state), atMs];
     this.#catchUp();

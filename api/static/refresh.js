@@ -1,6 +1,8 @@
 // Keeps a server-rendered part of the page fresh.
 
-const announcer = document.getElementById("announcer");
+const REFRESH_MS = 2000;
+
+const announcer = document.getElementById("announcer") ?? {};
 
 export function announce(sentence) {
   if (sentence && announcer.textContent !== sentence) announcer.textContent = sentence;
@@ -18,28 +20,63 @@ function fetchDocument(path) {
   });
 }
 
-/** Replaces only what differs, so that focus and a screen reader's place are kept. */
-function morph(old, fresh) {
+function copyAttributes(old, fresh) {
+  // Whether something is unfolded is the reader's choice.
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open" || old.getAttribute(name) === fresh.getAttribute(name)) continue;
+    if (fresh.hasAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+    else old.removeAttribute(name);
+  }
+}
+
+/** The place, among the old nodes still to come, of the one that `fresh` carries on. */
+function placeOf(fresh, left, freshAfter) {
+  if (fresh.id) return left.findIndex((old) => old.id === fresh.id);
+  const isElement = fresh.nodeType === Node.ELEMENT_NODE;
+  const twin = isElement ? left.findIndex((old) => old.isEqualNode(fresh)) : -1;
+  if (twin >= 0 && !left.slice(0, twin).some((old) => old.id)) return twin;
+  const [next] = left;
+  const spokenFor = isElement && freshAfter.some((later) => later.isEqualNode(next ?? null));
+  return next?.nodeName === fresh.nodeName && !next.id && !spokenFor ? 0 : -1;
+}
+
+/** Changes only what differs and moves nothing, so that focus and selection stay where they are. */
+function morph(old, fresh, isHeld) {
   if (old.isEqualNode(fresh)) return;
-  const sameShell = old.nodeType === Node.ELEMENT_NODE && old.cloneNode().isEqualNode(fresh.cloneNode());
-  if (!sameShell) return old.replaceWith(fresh);
-  const [had, has] = [[...old.childNodes], [...fresh.childNodes]];
-  has.forEach((child, index) => (had[index] ? morph(had[index], child) : old.append(child)));
-  had.slice(has.length).forEach((child) => child.remove());
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.data = fresh.data);
+  if (old.dataset?.share || isHeld(old)) return;
+  copyAttributes(old, fresh);
+  const [left, wanted] = [[...old.childNodes], [...fresh.childNodes]];
+  wanted.forEach((child, index) => {
+    const place = placeOf(child, left, wanted.slice(index + 1));
+    if (place < 0) return old.insertBefore(child, left[0] ?? null);
+    left.splice(0, place).forEach((gone) => gone.remove());
+    morph(left.shift(), child, isHeld);
+  });
+  left.forEach((gone) => gone.remove());
 }
 
 const sentences = (element) => [...element.querySelectorAll("[data-announce]")].map((each) => each.dataset.announce);
 
-export async function refresh(id, path, holdBack = () => false) {
-  const fresh = (await fetchDocument(path))?.getElementById(id);
-  if (!fresh || holdBack()) return;
+/** An element for which `isHeld` is true stays as it is. */
+export async function refresh(id, address, isHeld = () => false) {
+  const fresh = (await fetchDocument(address))?.getElementById(id);
+  if (!fresh) return;
   const old = document.getElementById(id);
   const before = sentences(old);
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
-  announce(sentences(fresh).find((sentence, index) => sentence !== before[index]));
-  morph(old, fresh);
+  morph(old, fresh, isHeld);
+  announce(sentences(old).find((sentence, index) => sentence !== before[index]));
   if (focused && !focused.isConnected) {
-    const again = document.getElementById(focused.id) ?? document.querySelector(`#${id} a`);
+    const again = document.getElementById(focused.id) ?? old.querySelector("a");
     again?.focus({ preventScroll: true });
+  }
+}
+
+/** For the main part of a page, until the server no longer marks it as open. */
+export async function keepFresh(id) {
+  while (document.getElementById(id).hasAttribute("data-open")) {
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (!document.hidden) await refresh(id, location.pathname);
   }
 }

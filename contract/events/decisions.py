@@ -1,5 +1,7 @@
 """A decision is private, so these say only that there was one."""
 
+from typing import Any
+
 from contract.events.base import Payload
 from contract.vocabulary import (
     Origin,
@@ -23,6 +25,20 @@ class DecisionClosed(Payload):
     decision: str
 
 
+class DecisionReopened(Payload):
+    """It had no result, and the owner has it tried again from where it stopped."""
+
+    event_type = "decision.reopened"
+    decision: str
+
+
 class DecisionPublished(Payload):
     event_type = "decision.published"
+    schema_version = 2
     decision: str
+    with_words: bool
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 1 always published the remarks and reasons."""
+        return stored | {"withWords": True}

@@ -44,6 +44,8 @@ class ThoughtOverturned(Payload):
 
 
 class ThoughtWithdrawn(Payload):
+    """By its sender or, with the origin `owner`, by a ban on its sender."""
+
     event_type = "thought.withdrawn"
     thought: str
     origin: Origin

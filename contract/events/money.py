@@ -47,6 +47,13 @@ class LedgerClaimed(Transfer):
     payment: str
 
 
+class LedgerUnclaimed(Transfer):
+    """The owner has undone an assignment."""
+
+    event_type = "ledger.unclaimed"
+    payment: str
+
+
 class LedgerReversed(Transfer):
     event_type = "ledger.reversed"
     payment: str
@@ -99,6 +106,20 @@ class OrderRefunded(Transfer):
 class IdeaHastened(Payload):
     event_type = "idea.hastened"
     thought: str
+
+
+class IdeaUnhastened(Payload):
+    """Its place at the front was refunded."""
+
+    event_type = "idea.unhastened"
+    thought: str
+
+
+class AsideRedacted(Payload):
+    """It was never read out, and its account has been deleted."""
+
+    event_type = "aside.redacted"
+    order: str
 
 
 class AsideAllowed(Payload):

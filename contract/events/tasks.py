@@ -159,6 +159,13 @@ class TaskDropped(TaskEvent):
     said: TextRef | None = None
 
 
+class TaskOverturned(TaskEvent):
+    """The owner has overruled the moderator, who had dropped it."""
+
+    event_type = "task.overturned"
+    resumes: Literal["screening", "implementing"]
+
+
 class ProposalQueued(TaskEvent):
     event_type = "proposal.queued"
     moderator: str

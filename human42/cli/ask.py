@@ -1,4 +1,4 @@
-"""`human42 ask` and `publish`."""
+"""`human42 ask`, and following a decision to its result."""
 
 import asyncio
 import sys
@@ -17,8 +17,9 @@ from contract.steps import BROKER_QUEUE
 from human42.cli import decision_lines
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
-from human42.cli.owner import Owner, as_owner, as_owner_of_any
+from human42.cli.owner import Owner, as_owner_of_any
 from human42.cli.transcript import quoted
+from human42.context_files import distinct_names
 from human42.stack.progress import Progress
 from substrate.broker.convening import DecisionInput, convene, with_relevance
 from substrate.encoder.embedder import Embedder
@@ -58,7 +59,7 @@ async def ask(out: Output, asking: Asking) -> None:
     new = NewDecision(
         question=asking.question,
         options=asking.options,
-        context=[_document(path) for path in asking.context],
+        context=list(map(_document, asking.context, distinct_names(asking.context))),
         seats=asking.seats,
         max_cost_usd=None if asking.max_cost is None else typed_usd(asking.max_cost, "--max-cost"),
         local_only=asking.local_only,
@@ -85,14 +86,6 @@ async def ask(out: Output, asking: Asking) -> None:
             raise
 
 
-async def publish(out: Output, decision: str) -> None:
-    async with as_owner() as owner, appending(owner.database) as log:
-        await decisions.publish(log, decision)
-        view = await decisions.read_decision(log.connection, decision, owner.address.url)
-    out.say(f"Anyone can now read it at {view.url}")
-    out.done(view.wire())
-
-
 async def tell_decision(
     out: Output, owner: Owner, decision: str, reports: Sequence[Path], *, wait: bool
 ) -> None:
@@ -105,6 +98,9 @@ async def tell_decision(
         story = dict(decision_lines.story(view))
         out.say(*(line for key, line in story.items() if key not in told))
         told.update(story)
+        if view.waiting and view.waiting.message not in told:
+            out.aside.print(view.waiting.message)
+            told.add(view.waiting.message)
         return view
 
     view = await look()
@@ -130,7 +126,8 @@ async def tell_decision(
             if view.failure == decision_wording.NO_LOCAL_MODEL
             else _CHECK_MODELS
         )
-        out.fail(Unavailable(view.failure, remedy, commands=["doctor"]), {"decision": view.wire()})
+        commands = ["doctor", f"calls {view.id}", f"retry {view.id}"]
+        out.fail(Unavailable(view.failure, remedy, commands=commands), {"decision": view.wire()})
     out.done(view.wire(), [f"show {view.id}"])
 
 
@@ -147,7 +144,9 @@ async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:
     out.say(*entries("Would sit", seats))
     for use in convened.context:
         out.say(Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"))
+    absent = (decision_wording.absent(*each) for each in convened.absent_models.items())
     out.say(
+        *entries("Note", absent),
         Entry("Rounds", str(convened.rounds)),
         Entry("Cost", f"at most {figures.dollars(convened.needed_micros or 0)}"),
         "",
@@ -163,7 +162,7 @@ def _at_most(names: Sequence[str], noun: str) -> Sequence[str]:
     return names
 
 
-def _document(path: Path) -> NewDocument:
+def _document(path: Path, name: str) -> NewDocument:
     piped = str(path) == "-"
     try:
         with open(
@@ -180,7 +179,7 @@ def _document(path: Path) -> NewDocument:
         raise InvalidRequest(
             f"{path} cannot be read: {error.strerror}.", "Check the path."
         ) from None
-    return NewDocument(name="standard input" if piped else path.name[:200], text=text)
+    return NewDocument(name="standard input" if piped else name, text=text)
 
 
 def _check_reports(paths: Sequence[Path], keep: Sequence[Path] = ()) -> None:

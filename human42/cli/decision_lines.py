@@ -1,14 +1,14 @@
 """A decision as the terminal shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from contract import decision_wording, figures, wording
-from contract.decisions import DecisionView
-from contract.text import quote_for_terminal
+from contract.decisions import ContextUse, DecisionView, PublicDecision
+from contract.text import Untrusted, quote_for_terminal
 from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.transcript import quoted, remark_parts, scale
 
@@ -20,11 +20,12 @@ _LABELS: Final = {
 }
 
 
-def story(view: DecisionView) -> Iterator[tuple[str, RenderableType]]:
+def story(view: DecisionView | PublicDecision) -> Iterator[tuple[str, RenderableType]]:
     names = {seat.agent: agent_name(seat.agent, seat.hue) for seat in view.seats}
     yield "question", Entry("Question", quoted(view.question))
     yield "id", Entry("Decision", view.id)
-    for number, use in enumerate(view.context):
+    uses: Sequence[ContextUse] = view.context
+    for number, use in enumerate(uses):
         yield (
             f"context/{number}",
             Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"),
@@ -49,7 +50,7 @@ def story(view: DecisionView) -> Iterator[tuple[str, RenderableType]]:
             )
 
 
-def result(view: DecisionView) -> Iterator[RenderableType]:
+def result(view: DecisionView | PublicDecision) -> Iterator[RenderableType]:
     if not view.ranking:
         return
     winner = Text(f"{quote_for_terminal(view.winner)} " if view.winner else "", "bold green")
@@ -62,10 +63,8 @@ def result(view: DecisionView) -> Iterator[RenderableType]:
         yield Entry("", Text(decision_wording.rank(each), "dim"))
     yield ""
     if dissent := view.dissent:
-        prefers = (
-            f"{dissent.agent} prefers {quote_for_terminal(dissent.prefers)}, by {dissent.by}: "
-        )
-        yield Entry("Dissent", prefers, quoted(dissent.rationale))
+        prefers = f"{dissent.agent} prefers {quote_for_terminal(dissent.prefers)}, by {dissent.by}"
+        yield Entry("Dissent", prefers, *_reason(dissent.rationale))
     else:
         yield Entry("Dissent", decision_wording.NO_DISSENT)
     yield Entry("Blocked", ", ".join(view.blocked) or "nobody")
@@ -73,3 +72,17 @@ def result(view: DecisionView) -> Iterator[RenderableType]:
     yield Entry("Cost", figures.dollars(view.cost_micros))
     yield from entries("Note", view.notes)
     yield Entry("Reasons", view.url)
+
+
+def votes(view: PublicDecision) -> Iterator[RenderableType]:
+    if view.votes:
+        yield from entries("Options", map(quoted, view.options))
+    for vote in view.votes:
+        scores = ", ".join(map(figures.signed, vote.scores))
+        yield Entry(
+            "Vote", f"{vote.agent}, on {vote.model}, gave {scores}", *_reason(vote.rationale)
+        )
+
+
+def _reason(rationale: Untrusted | None) -> list[str | Text]:
+    return [": ", quoted(rationale)] if rationale else []

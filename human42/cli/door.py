@@ -1,20 +1,29 @@
 """`human42 ban`, `unban` and `overturn`."""
 
+from contract import wording
 from contract.figures import moment
-from human42.cli.layout import Entry
+from domains.thoughts.service import ban_reach, ban_sender, overturn
+from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
-from substrate.store.bans import ban_sender, list_bans, unban_sender
+from substrate.store.bans import list_bans, unban_sender
 from substrate.store.log import appending
-from substrate.store.recourse import overturn
 from substrate.store.thoughts import read_thought
 
 
-async def ban(out: Output, thought: str | None) -> None:
-    async with as_owner() as owner, appending(owner.database) as log:
+async def ban(out: Output, thought: str | None, *, dry_run: bool, yes: bool) -> None:
+    async with as_owner() as owner:
         if thought:
-            await ban_sender(log, thought)
-        bans = await list_bans(log.connection)
+            async with owner.database.snapshot() as connection:
+                reach = await ban_reach(connection, thought)
+            out.say(*entries("Reach", wording.ban_reach(reach)))
+            if dry_run:
+                return out.done(reach.wire())
+            out.confirm("Ban them?", yes=yes)
+        async with appending(owner.database) as log:
+            if thought:
+                await ban_sender(log, thought)
+            bans = await list_bans(log.connection)
     for each in bans:
         term = f"until {moment(each.until)}" if each.until else "for good"
         out.say(Entry("Banned", f"the sender of {each.thought}, {term}"))
@@ -35,6 +44,6 @@ async def overturn_refusal(out: Output, thought: str) -> None:
     async with as_owner() as owner, appending(owner.database) as log:
         await overturn(log, thought)
         view = await read_thought(log.connection, thought, owner.address.url)
-    out.say("The thought is allowed, and goes on to the assessor. A ban that it led to stays.")
+    out.say("The thought is allowed, and goes on. A bar that its refusal led to is lifted.")
     out.suggest("Follow it with:", f"show {view.id} --wait")
     out.done(view.wire(), [f"show {view.id} --wait"])

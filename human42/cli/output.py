@@ -18,6 +18,8 @@ from contract.errors import Human42Error, InvalidRequest, Unavailable
 from substrate.settings.folders import CACHE_VARIABLE, HOME_VARIABLE
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for programs.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Go ahead without being asked.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and stop.")]
 
 _INTERRUPTED = 130
 _MISUSED = 2
@@ -43,6 +45,12 @@ class Output:
 
     def suggest(self, label: str, command: str) -> None:
         self.console.print(Text.assemble(f"{label} ", (runnable(command), "bold")), soft_wrap=True)
+
+    def confirm(self, question: str, *, yes: bool) -> None:
+        """Asks only a person at a terminal. A script that gives the command has meant it."""
+        asks = not (yes or self.as_json) and sys.stdin.isatty() and sys.stdout.isatty()
+        if asks and input(f"{question} [y/N] ").strip().lower() not in ("y", "yes"):
+            raise InvalidRequest("Nothing was changed.", "Answer y, or give --yes, to go ahead.")
 
     def fail(
         self, error: Human42Error, details: Mapping[str, Any] | None = None, status: int = 1

@@ -12,13 +12,13 @@ from contract import money_wording
 from contract.figures import counted, moment
 from contract.money_views import Runway
 from contract.views import BudgetView
+from domains.billing.claims import loose_payments, payment_troubles
 from human42.cli.layout import Entry
 from substrate.payments.pace import LEAST_ALLOWANCE, scheduled_reads
 from substrate.settings.folders import Folders
 from substrate.settings.payments import Stripe
 from substrate.settings.schema import Settings
 from substrate.store.database import Database
-from substrate.store.money.claims import loose_payments, payment_troubles
 from substrate.store.money.polls import read_polling
 
 Finding = tuple[Literal["ok", "note", "failed"], str]

@@ -5,19 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contract.dollars import micros_at_least, typed_usd
+from contract.errors import Conflict, InvalidRequest
 from contract.figures import counted, exact_dollars, moment, size
-from contract.recovery_wording import PLACE, unstated
+from contract.recovery_wording import PLACE, tombstones_known, unstated, what_goes, what_stays
+from domains.privacy import service as privacy
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
+from human42.cli.transcript import quoted
 from human42.stack.database_only import database_only
 from human42.stack.errands import run_worker
 from human42.stack.progress import Progress
 from human42.stack.restore import restore_world
-from substrate.archive.pieces import read_world_id
-from substrate.archive.tombstones import remember_tombstones
-from substrate.settings.folders import Folders
+from substrate.archive.encryption import (
+    keep_own_key,
+    key_file_text,
+    new_key,
+    own_key,
+    read_key_file,
+)
+from substrate.settings.folders import Folders, write_private
 from substrate.settings.loading import load_settings
-from substrate.store import redaction
 from substrate.store.database import Database
 from substrate.store.log import appending
 from substrate.store.recovery import state_spending
@@ -42,8 +49,35 @@ async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:
     out.done(told, ["status"])
 
 
+async def save_key(out: Output, to: Path) -> None:
+    """The world uses the key only once its owner has a copy."""
+    folders = Folders.from_environment()
+    key = own_key(folders) or new_key()
+    if str(to) == "-":
+        print(key_file_text(key), end="", flush=True)
+    else:
+        to = to.expanduser().absolute()
+        if to.resolve().is_relative_to(folders.home.resolve()):
+            raise InvalidRequest(
+                "A key in the world's own folder would be lost with it.", "Name a file elsewhere."
+            )
+        if to.exists() and read_key_file(to) != key:
+            raise Conflict(f"{to} holds another key, and was left as it is.", "Name a new file.")
+        write_private(to, key_file_text(key))
+    keep_own_key(folders, key)
+    out.aside.print("Keep it off this machine. Without it, the copy in S3 cannot be restored.")
+    if str(to) != "-":
+        out.done({"keyFile": str(to)}, ["snapshot"])
+
+
 async def restore(
-    out: Output, source: Path, until: int | None, newer: Sequence[Path], *, thorough: bool
+    out: Output,
+    source: Path,
+    until: int | None,
+    newer: Sequence[Path],
+    key_file: Path | None,
+    *,
+    thorough: bool,
 ) -> None:
     folders = Folders.from_environment()
     restored = await restore_world(
@@ -53,9 +87,13 @@ async def restore(
         Progress(out.aside),
         until=until,
         newer=[path.expanduser() for path in newer],
+        key=read_key_file(key_file.expanduser()) if key_file else None,
         thorough=thorough,
     )
-    notes = ["No snapshot holds keys, or where its copies go. Put back those that you had."]
+    notes = [
+        tombstones_known(restored.tombstones_until, restored.taken_at),
+        "No snapshot holds keys, or where its copies go. Put back those that you had.",
+    ]
     if since := restored.spending_unstated_since:
         notes.append(unstated(since))
     out.say(
@@ -63,6 +101,7 @@ async def restore(
         Entry("Head", restored.head),
         Entry("World", str(folders.home)),
         *entries("Redacted", restored.redacted),
+        *entries("Deleted", [f"the account {each}" for each in restored.deleted_accounts]),
         *entries("Note", notes),
     )
     if since:
@@ -83,26 +122,27 @@ async def spent(out: Output, typed: str) -> None:
     out.done({"statedMicros": micros}, ["status"])
 
 
-async def redact(out: Output, subject: str) -> None:
+async def redact(
+    out: Output, subject: str, *, purge_history: bool, dry_run: bool, yes: bool
+) -> None:
     folders = Folders.from_environment()
     async with (
         database_only(folders, Progress(out.aside)) as logins,
         Database(logins.owner) as database,
     ):
-        done = await redaction.redact(database, subject)
-        async with database.glance() as connection:
-            world = await read_world_id(connection)
-            remember_tombstones(folders, world, await redaction.read_tombstones(connection))
-        async with appending(database) as log:
-            await redaction.erase_redacted_patches(log, folders.roster)
-    if done.changed:
-        gone = f"{counted(done.texts, 'text')} and the words of {counted(done.calls, 'call')}"
-        out.say(
-            Entry("Redacted", f"{done.id}: {gone}"),
-            *entries("Closed", ["It was still open, and goes no further."] if done.closed else []),
-            *entries("With it", [f"the daydream {each}" for each in done.daydreams]),
-            Entry("Note", "Copies that you made with `snapshot --to` or `export` still hold them."),
-        )
-    else:
-        out.say("It had been redacted already.")
-    out.done(done.wire(), ["verify", "snapshot"])
+        async with database.snapshot() as connection:
+            reach = await privacy.reach_of(connection, folders.roster, subject)
+        staying = entries("Stays", what_stays(reach, purged=purge_history))
+        if reach.words or reach.texts:
+            out.say(Entry("Words", quoted(reach.words)), *entries("Goes", what_goes(reach)))
+        out.say(*staying)
+        if dry_run:
+            return out.done(reach.wire())
+        out.confirm("Redact it, for good?", yes=yes)
+        done = await privacy.redact(database, folders, subject, purge_history=purge_history)
+    gone = f"{counted(done.texts, 'text')} and the words of {counted(done.calls, 'call')}"
+    out.say(Entry("Redacted", f"{done.id}: {gone}" if done.changed else "It was so already."))
+    if purge_history and reach.merged_commit:
+        out.say(Entry("Purged", "The roster's git history no longer has the words."))
+    told = {"retired": reach.retired, "notes": what_stays(reach, purged=purge_history)}
+    out.done(done.wire() | told, ["verify", "snapshot"])

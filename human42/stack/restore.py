@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Final
 
 from contract.errors import Conflict
+from domains.operations.restoring import Checked, Restored, check_snapshot, restore_into
 from human42.stack.address import sole_supervisor
 from human42.stack.deployment import ensure_namespace
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor, clear_leftovers
 from human42.stack.world import admin_address, opening_database
+from substrate.archive.encryption import keep_own_key
 from substrate.archive.manifest import MANIFEST
-from substrate.archive.restoring import Checked, Restored, check_snapshot, restore_into
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.schema import Settings
 from substrate.store.database import Database
@@ -32,13 +33,14 @@ async def restore_world(
     *,
     until: int | None = None,
     newer: Sequence[Path] = (),
+    key: str | None = None,
     thorough: bool = False,
 ) -> Restored:
     _require_no_world(folders)
     if (folders.snapshots / MANIFEST).exists():
         newer = [*newer, folders.snapshots]
     with progress.working("Checking the snapshot"):
-        checked = await asyncio.to_thread(check_snapshot, source, folders, until, newer)
+        checked = await asyncio.to_thread(check_snapshot, source, folders, until, newer, key)
     await _require_idle_temporal(settings)
     with sole_supervisor(folders):
         _require_no_world(folders)
@@ -48,6 +50,8 @@ async def restore_world(
         try:
             restored = await _fill(draft, checked, settings, progress, thorough)
             _move_in(draft, folders)
+            if key:
+                keep_own_key(folders, key)
         finally:
             _discard(draft)
     return restored

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.errors import Conflict, Unavailable
 from substrate.archive.dumping import CONTENTS, Table, keys_member, quoted, read_tables, rows_member
 from substrate.archive.manifest import Chain, Piece, SnapshotDamaged
-from substrate.archive.places import Folder
+from substrate.archive.places import Place
 from substrate.store.database import driver_of
 from substrate.store.provision import migrate
 from substrate.store.tables import events, log_head
@@ -49,7 +49,7 @@ _FIRST_BROKEN_LINK: Final = text("""
 """)
 
 
-async def load_chain(connection: AsyncConnection, folder: Folder, chain: Chain) -> None:
+async def load_chain(connection: AsyncConnection, folder: Place, chain: Chain) -> None:
     """Loads it under the schema that it was taken from, and then migrates that to today's."""
     if await read_tables(connection):
         raise Conflict(
@@ -84,13 +84,13 @@ async def load_chain(connection: AsyncConnection, folder: Folder, chain: Chain) 
 async def _load(
     driver: asyncpg.Connection,
     tables: Mapping[str, Table],
-    folder: Folder,
+    folder: Place,
     piece: Piece,
     *,
     base: bool,
 ) -> None:
     try:
-        with ZipFile(folder.path / piece.name) as archive:
+        with folder.reading(piece.name) as file, ZipFile(file) as archive:
             for name, columns in json.loads(archive.read(CONTENTS)).items():
                 table = tables[name]
                 if base:

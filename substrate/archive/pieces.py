@@ -18,8 +18,9 @@ from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
 from substrate.store.database import Database
 from substrate.store.log import now
-from substrate.store.redaction import read_tombstones, unpin_redacted_patches
+from substrate.store.redaction import unpin_redacted_patches
 from substrate.store.tables import events, log_head, shipped, unshipped
+from substrate.store.tombstones import count_erasures, read_tombstones
 
 Basing = Literal["now", "when_due", "only_if_needed"]
 
@@ -62,7 +63,7 @@ async def add_piece(
             chains[-1] = followed.model_copy(update={"pieces": (*followed.pieces, piece)})
         else:
             # A chain from before a redaction still holds the words.
-            redactions = len(moment.tombstones)
+            redactions = count_erasures(moment.tombstones)
             chains = [chain for chain in chains if chain.tombstones == redactions]
             chains.append(Chain(revision=moment.revision, tombstones=redactions, pieces=(piece,)))
         manifest = Manifest(
@@ -136,7 +137,7 @@ def _chain_to_follow(
     if (chain.last.name, chain.revision) != (moment.shipped, moment.revision):
         return None
     due = (
-        chain.tombstones != len(moment.tombstones)
+        chain.tombstones != count_erasures(moment.tombstones)
         or len(chain.pieces) >= _CHAIN_PIECES_MAX
         or moment.at - chain.pieces[0].taken_at >= timedelta(hours=settings.base_hours)
     )

@@ -108,7 +108,7 @@ def copy_snapshot(manifest: Manifest, source: Place, target: Place) -> None:
     sizes, theirs = target.sizes(), read_manifest(target)
     verified = {piece.name for piece in theirs.pieces} if theirs else set()
     for piece in manifest.pieces:
-        if piece.name in verified and sizes.get(piece.name) == piece.size_bytes:
+        if piece.name in verified and sizes.get(piece.name, 0) >= piece.size_bytes:
             continue
         with source.reading(piece.name) as content:
             target.put(piece.name, content)

@@ -1,9 +1,11 @@
 """A bucket as a place for snapshots. Only the broker's process reads its key."""
 
+import hashlib
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Final
+from typing import IO, Any, Final
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -38,6 +40,8 @@ class Bucket:
                 endpoint_url=settings.endpoint_url,
                 config=_CONFIG,
             )
+        for upload in ("PutObject", "UploadPart"):
+            self._client.meta.events.register(f"before-call.s3.{upload}", _add_content_md5)
 
     def __str__(self) -> str:
         return f"s3://{self._bucket}/{self._prefix}"
@@ -83,3 +87,13 @@ class Bucket:
                 f"{self} could not be used: {code}.",
                 "Check [snapshots.s3], the key's rights and the network.",
             ) from None
+
+
+def _add_content_md5(params: dict[str, Any], **_: object) -> None:
+    """A bucket with Object Lock demands a checksum, and this is the one that every store knows."""
+    body, digest = params["body"], hashlib.md5(usedforsecurity=False)
+    start = body.tell()
+    while block := body.read(1 << 20):
+        digest.update(block)
+    body.seek(start)
+    params["headers"]["Content-MD5"] = b64encode(digest.digest()).decode()

@@ -10,9 +10,12 @@ from filelock import AsyncFileLock
 
 from contract.errors import Conflict, Human42Error, Unavailable
 from contract.recovery import PlaceName
+from contract.recovery_wording import NO_KEY_SAVED, SAVE_THE_KEY
+from substrate.archive.encryption import Encrypted, own_key
 from substrate.archive.manifest import Manifest, SnapshotDamaged
 from substrate.archive.pieces import Basing, add_piece, is_own_past
 from substrate.archive.places import Folder, Place, copy_snapshot, fault_in, read_manifest
+from substrate.archive.tombstones import remember_tombstones
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
 from substrate.store.database import Database
@@ -48,6 +51,7 @@ class Shipper:
             async with self._noting("local"):
                 manifest = await add_piece(self._database, self._folders, self._settings, basing)
             await self._note("local", manifest.last.events)
+            remember_tombstones(self._folders, manifest.world, manifest.tombstones)
             shipment = Shipment(manifest)
             for name in self.places[1:]:
                 try:
@@ -80,6 +84,8 @@ class Shipper:
         except SnapshotDamaged:
             await asyncio.to_thread(self._drop_rotten_pieces, manifest)
             raise
+        if isinstance(target, Encrypted):
+            await asyncio.to_thread(target.delete_unencrypted)
 
     def _drop_rotten_pieces(self, manifest: Manifest) -> None:
         """The next shipment then does without their chains, instead of failing on them again."""
@@ -119,4 +125,9 @@ def _bucket(settings: Snapshots, folders: Folders) -> Place:
 
     if settings.s3 is None:
         raise LookupError("no bucket is configured")
-    return Bucket(settings.s3, folders.home)
+    bucket = Bucket(settings.s3, folders.home)
+    if not settings.s3.encrypt:
+        return bucket
+    if (key := own_key(folders)) is None:
+        raise Unavailable(NO_KEY_SAVED, SAVE_THE_KEY, commands=["snapshot --save-key FILE"])
+    return Encrypted(bucket, key, folders.run)

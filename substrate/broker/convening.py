@@ -11,6 +11,7 @@ from contract.decisions import (
     OPTION_MAX_CHARS,
     PROPOSED_OPTIONS_MAX,
     SEATS_MAX,
+    Absence,
     Asked,
     ContextUse,
     Convened,
@@ -37,6 +38,8 @@ _INSTRUCTION_TOKENS: Final = 600
 _SMALL_MODEL_TOKENS: Final = 800
 _TOPIC_CHARS: Final = 500
 _TOKENS_PER_REMARK: Final = 80
+# As long as the sentence which tells a model that a file was cut.
+_EXCERPT_NOTICE: Final = Untrusted("x" * 90)
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ def convene(matter: DecisionInput, means: Means) -> Convened:
                     paid_for=needed > 0,
                     needed_micros=needed,
                     context=_uses(matter.documents, read.documents),
+                    absent_models=_absences(allowed, models, able, means),
                 )
         refusal = _refused(seed, obstacle="no_budget", needed_micros=needed)
     return refusal
@@ -123,6 +127,22 @@ def _refused(seed: int, obstacle: Obstacle, needed_micros: int | None = None) ->
     return Convened(
         seed=seed, rules_version=RULES_VERSION, obstacle=obstacle, needed_micros=needed_micros
     )
+
+
+def _absences(
+    allowed: Sequence[ModelCard],
+    afforded: Sequence[ModelCard],
+    able: Sequence[ModelCard],
+    means: Means,
+) -> dict[str, Absence]:
+    well = first_choices(allowed, "agent", means.troubles)
+    absent: dict[str, Absence] = {}
+    for model in first_choices(allowed, "agent", {}):
+        if model in afforded and model not in able:
+            absent[model.name] = "too_small"
+        elif model not in afforded:
+            absent[model.name] = "too_dear" if model in well else "unavailable"
+    return absent
 
 
 def _likeness_milli(one: Sequence[int], other: Sequence[int]) -> int:
@@ -177,7 +197,7 @@ def _fixed_texts(matter: DecisionInput) -> list[Untrusted]:
     persona = max((each.persona for each in matter.candidates), key=_tokens)
     # A small model is shown each option twice.
     texts = [asked.question, persona, *options, *options]
-    return texts + [each.name for each in matter.documents]
+    return texts + [part for each in matter.documents for part in (each.name, _EXCERPT_NOTICE)]
 
 
 def _room_tokens(model: ModelCard) -> int:

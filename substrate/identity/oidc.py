@@ -65,7 +65,7 @@ class OidcClient:
         self._client_id = client_id
         self._secret = secret
 
-    async def authorization_url(self, attempt: Attempt, *, mfa: bool) -> str:
+    async def authorization_url(self, attempt: Attempt, *, mfa: bool, afresh: bool = False) -> str:
         challenge = urlsafe_b64encode(hashlib.sha256(attempt.verifier.encode()).digest())
         asked = {
             "response_type": "code",
@@ -77,8 +77,9 @@ class OidcClient:
             "code_challenge": challenge.rstrip(b"=").decode(),
             "code_challenge_method": "S256",
         }
-        endpoint = httpx2.URL((await self._provider.endpoints()).authorization_endpoint)
-        asked |= _WITH_MFA if mfa else {}
+        # Asked anew each time: sent to a provider that is down, a browser shows its own error.
+        endpoint = httpx2.URL((await self._provider.rediscover()).authorization_endpoint)
+        asked |= _WITH_MFA if mfa else {"prompt": "login"} if afresh else {}
         return str(endpoint.copy_merge_params(asked))
 
     async def identify(self, attempt: Attempt, state: str, code: str) -> Person:

@@ -1,5 +1,6 @@
 """An OpenID provider's endpoints and keys, fetched when first needed and then kept for a while."""
 
+import asyncio
 import time
 from typing import Annotated, Any, Final
 
@@ -41,10 +42,18 @@ class Provider:
         self.issuer = issuer
         self._endpoints: tuple[float, Endpoints] | None = None
         self._keys: tuple[float, KeySet] | None = None
+        self._discovering: asyncio.Task[Endpoints] | None = None
 
     async def endpoints(self) -> Endpoints:
         if self._endpoints is None or time.monotonic() > self._endpoints[0] + _KEPT_SECONDS:
-            self._endpoints = time.monotonic(), await self._discover()
+            return await self.rediscover()
+        return self._endpoints[1]
+
+    async def rediscover(self) -> Endpoints:
+        """All who ask while a request is under way share its answer."""
+        if self._discovering is None or self._discovering.done():
+            self._discovering = asyncio.create_task(self._discover())
+        self._endpoints = time.monotonic(), await asyncio.shield(self._discovering)
         return self._endpoints[1]
 
     async def keys(self, wanted: object) -> KeySet:

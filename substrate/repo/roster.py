@@ -80,6 +80,12 @@ def laid_over(own: Edits, written_on: Tree, base: Tree) -> dict[str, bytes | Non
 
 def commit_edits(repository: Path, parent: str, edits: Edits, message: str) -> str:
     """Touches neither the branch nor the working tree."""
+    tree = write_tree(repository, parent, edits)
+    commit = git_line(repository, "commit-tree", tree, "-p", parent, given=message.encode())
+    return _pinned(repository, commit)
+
+
+def write_tree(repository: Path, parent: str, edits: Edits) -> str:
     lines = []
     for path, content in edits.items():
         if content is None:
@@ -92,9 +98,7 @@ def commit_edits(repository: Path, parent: str, edits: Edits, message: str) -> s
         git(repository, "read-tree", parent, GIT_INDEX_FILE=index)
         listing = os.fsencode("".join(lines))
         git(repository, "update-index", "-z", "--index-info", given=listing, GIT_INDEX_FILE=index)
-        tree = git_line(repository, "write-tree", GIT_INDEX_FILE=index)
-    commit = git_line(repository, "commit-tree", tree, "-p", parent, given=message.encode())
-    return _pinned(repository, commit)
+        return git_line(repository, "write-tree", GIT_INDEX_FILE=index)
 
 
 def check_out(repository: Path, earlier: str, commit: str) -> None:

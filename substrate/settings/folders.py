@@ -11,8 +11,10 @@ import platformdirs
 HOME_VARIABLE = "HUMAN42_HOME"
 CACHE_VARIABLE = "HUMAN42_CACHE"
 OWNER_SECRET = "owner"  # noqa: S105  # pragma: allowlist secret
+SNAPSHOT_SECRET = "snapshots"  # noqa: S105  # pragma: allowlist secret
 # A folder for each process, so that a container can be given its own secrets and no others.
 _KEPT_BY = {"engine": "engine", "broker": "broker", "gate": "gate", "api": "api", "owner": "api"}
+_KEPT_BY[SNAPSHOT_SECRET] = "broker"
 # Marks a folder of the cache whose download is complete.
 FILLED = ".filled"
 
@@ -63,10 +65,13 @@ class Folders:
 
     def secret(self, name: str, *, renew: bool = False) -> str:
         """A secret of this world's own, made on first use."""
-        path = self._secrets_of(name) / f"{name}.key"
+        path = self.secret_file(name)
         if renew or not path.exists():
             write_private(path, secrets.token_hex(32))
         return path.read_text().strip()
+
+    def secret_file(self, name: str) -> Path:
+        return self._secrets_of(name) / f"{name}.key"
 
     def login(self, role: str) -> Path:
         """Where a deployed world keeps the address with which that role reaches the database."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from decimal import Decimal
 from typing import Any, Final, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
@@ -83,7 +84,7 @@ class Intake(Section):
     """Thoughts that one visitor may send in a minute."""
     visitor_waiting: int = Field(3, ge=0)
     """Open thoughts that one visitor may have."""
-    visitors_per_address: int = Field(5, ge=1)
+    visitors_per_address: int = Field(40, ge=1)
     """How many visitors' worth one address may send."""
     all_visitors_per_hour: int = Field(5000, ge=0)
     """Thoughts from all visitors in an hour."""
@@ -106,6 +107,11 @@ class Broker(Section):
     """How long a model that breaks the schema is left out."""
 
 
+class Decisions(Section):
+    wait_minutes: float = Field(30, ge=0, le=1440)
+    """For how long a decision [waits out an outage](decisions.md#outages) of its models."""
+
+
 class Observatory(Section):
     host: str = "127.0.0.1"
     """The address at which the public side listens."""
@@ -113,7 +119,7 @@ class Observatory(Section):
     """Its port."""
     public_url: WebAddress | None = None
     """The address in links, if visitors come by another."""
-    connections_per_address: int = Field(50, ge=1)
+    connections_per_address: int = Field(300, ge=1)
     """Requests open at once from one address."""
     trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
     """Addresses or networks whose `X-Forwarded-For` is believed."""
@@ -137,6 +143,11 @@ class Observatory(Section):
     @property
     def url(self) -> str:
         return self.public_url or self.local_url
+
+    @property
+    def root_path(self) -> str:
+        """Empty, unless a proxy serves the site under a path."""
+        return urlsplit(self.url).path
 
 
 class Gate(Section):
@@ -209,6 +220,8 @@ class S3(Section):
     """The key's id."""
     secret_key_file: str = Field(repr=False)
     """A file of mode 600 with the key's secret."""
+    encrypt: bool = True
+    """Whether pieces are [encrypted](recovery.md#the-key) before they leave the machine."""
 
 
 class Snapshots(Section):
@@ -251,6 +264,7 @@ class Settings(Section):
     triage: TriageRules = TriageRules()
     pool: PoolRules = PoolRules()
     committee: CommitteeRules = CommitteeRules()
+    decisions: Decisions = Decisions()
     standing: StandingRules = StandingRules()
     roster: RosterRules = RosterRules()
     daydream: Daydream = Daydream()

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Final
 
 from contract.errors import InvalidRequest
+from contract.recovery_wording import NO_KEY_SAVED, SAVE_THE_KEY
+from substrate.settings.folders import SNAPSHOT_SECRET, Folders
 from substrate.settings.models import Provider
 from substrate.settings.owning import Channel
 from substrate.settings.schema import Settings
@@ -45,6 +47,9 @@ def unusable_secrets(
             named[STRIPE_KEY] = settings.stripe.api_key_file
     if "api" in of and settings.identity:
         named[CLIENT_SECRET] = settings.identity.client_secret_file
+    encrypts = "broker" in of and settings.snapshots.s3 and settings.snapshots.s3.encrypt
+    if encrypts and not Folders(home, home).secret_file(SNAPSHOT_SECRET).exists():
+        yield f"{NO_KEY_SAVED} {SAVE_THE_KEY}"
     for setting, file in named.items():
         try:
             secret_file(home, file, setting)

@@ -1,20 +1,23 @@
 """Reads the roster as the log has it."""
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import NotFound, nearest
 from contract.features import FEATURES
 from contract.text import Untrusted, printable
 from contract.views import AgentList, AgentView, PastVote, StandingPoint
+from contract.wording import WITHHELD
 from mind.fit import fit_of
 from mind.roster import Member
+from substrate.store import tables
 from substrate.store.models import read_tallies
 from substrate.store.plans import read_assignment, read_means
 from substrate.store.tables import agents, blobs, committees, seats, standings, thoughts
 from substrate.store.texts import read_texts, text_of
 
 _STANDINGS_SHOWN = 500
+_WITHHELD = Untrusted(WITHHELD)
 
 
 async def agent_names(connection: AsyncConnection) -> list[str]:
@@ -37,7 +40,7 @@ async def read_members(connection: AsyncConnection) -> dict[str, Member]:
 async def read_personas(connection: AsyncConnection) -> dict[str, Untrusted]:
     rows = (await connection.execute(select(agents).filter_by(status="active"))).all()
     texts = await read_texts(connection, [row.persona_id for row in rows])
-    return {row.name: texts[row.persona_id].text for row in rows}
+    return {row.name: texts[row.persona_id].text for row in rows if row.persona_id in texts}
 
 
 async def read_hues(connection: AsyncConnection) -> dict[str, int]:
@@ -47,7 +50,10 @@ async def read_hues(connection: AsyncConnection) -> dict[str, int]:
 
 
 async def list_agents(connection: AsyncConnection, *, archived: bool = False) -> AgentList:
-    wanted = true() if archived else agents.c.status != "archived"
+    wanted = agents.c.status != "archived"
+    if archived:
+        # One that was redacted may have a person's name for its own.
+        wanted |= agents.c.persona_id.in_(select(tables.texts.c.id))
     return AgentList(agents=tuple(await _views(connection, wanted)))
 
 
@@ -116,9 +122,9 @@ async def _views(connection: AsyncConnection, wanted: ColumnElement[bool]) -> li
             kind=row.kind,
             hue=row.hue,
             standing=row.standing,
-            description=texts[row.description_id].text,
-            persona=texts[row.persona_id].text,
-            author=texts[row.author_id].text if row.author_id else None,
+            description=text_of(texts, row.description_id) or _WITHHELD,
+            persona=text_of(texts, row.persona_id) or _WITHHELD,
+            author=text_of(texts, row.author_id),
             values={name: row.weights[name] for name in FEATURES if name in row.weights},
             status=row.status,
             reason=row.reason,

@@ -76,9 +76,13 @@ async def read_desk(connection: AsyncConnection, site: str) -> Desk:
     )
 
 
-async def count_offers(connection: AsyncConnection) -> int:
-    offered = select(func.count()).where(tasks.c.stage == "awaiting_approval")
-    return await connection.scalar(offered) or 0
+async def count_waiting(connection: AsyncConnection) -> tuple[int, int]:
+    """The patches, and the proposals, that wait for the owner."""
+    proposed = (tasks.c.stage == "queued") & (tasks.c.changed_at > now() - PROPOSAL_LIFE)
+    offered = tasks.c.stage == "awaiting_approval"
+    counts = select(func.count().filter(offered), func.count().filter(proposed))
+    patches, proposals = (await connection.execute(counts.where(offered | proposed))).one()
+    return patches, proposals
 
 
 async def current_code(connection: AsyncConnection, thought: str) -> str:
@@ -129,7 +133,9 @@ async def approve(log: Log, thought: str, commit: str = "") -> Task:
 async def reject(log: Log, thought: str, reason: str) -> Task:
     task = await _task_of(log.connection, thought)
     if len(reason) > SIGNALLED_MAX_CHARS:
-        raise InvalidRequest(f"The reason is over {SIGNALLED_MAX_CHARS} characters.", "Shorten it.")
+        raise InvalidRequest(
+            f"The reason is over {SIGNALLED_MAX_CHARS} characters.", "Shorten it.", field="reason"
+        )
     open_change = task.kind == "change" and task.stage in UNMERGED_STAGES
     if not open_change and task.stage != "queued":
         raise _not_now(task, "rejected")

@@ -9,10 +9,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import wording
 from contract.errors import Conflict, Forbidden
-from contract.events import VisitorBanned, VisitorBarred, VisitorUnbanned
+from contract.events import VisitorBarred, VisitorUnbanned
 from contract.views import BanView
 from substrate.settings.schema import Intake
 from substrate.store.log import Log, now
+from substrate.store.money.tables import account_senders
 from substrate.store.tables import bans, receipts, thoughts
 from substrate.store.thoughts import find_thought
 from substrate.store.visitors import Sender
@@ -20,16 +21,29 @@ from substrate.store.visitors import Sender
 _STRIKES_LAST: Final = timedelta(days=1)
 
 
-async def hold_to_bans(connection: AsyncConnection, visitor: Sender) -> None:
-    """Dropping the token does not lift a ban. A neighbour who has a token is not caught by it."""
-    theirs: ColumnElement[bool] = bans.c.sender == visitor.id
-    if visitor.tokenless:
-        theirs = exists().where(
-            receipts.c.sender == bans.c.sender, receipts.c.address == visitor.address
-        )
-    longest = select(bans.c.until).where(_in_force(), theirs).order_by(bans.c.until.desc())
-    if ban := (await connection.execute(longest.limit(1))).first():
+async def hold_to_bans(
+    connection: AsyncConnection, visitor: Sender, account: str | None = None
+) -> None:
+    """A ban covers a sender's account, and newcomers at its address, who may be that sender."""
+    longest = select(bans.c.until).where(in_force()).order_by(bans.c.until.desc()).limit(1)
+    own = longest.where(is_same_person(bans.c.sender, visitor.id, account))
+    if ban := (await connection.execute(own)).first():
         raise Forbidden(wording.ban(ban.until), "You can still watch.")
+    near = exists().where(receipts.c.sender == bans.c.sender, receipts.c.address == visitor.address)
+    if visitor.tokenless and (ban := (await connection.execute(longest.where(near))).first()):
+        raise Forbidden(
+            wording.ban_nearby(ban.until), "You can still watch, or send from another network."
+        )
+
+
+def is_same_person(
+    senders: ColumnElement[str], sender: str, account: str | None = None
+) -> ColumnElement[bool]:
+    """That sender, or another that has been signed in to the same account."""
+    signed_in = account_senders.alias()
+    accounts = select(signed_in.c.account).where(signed_in.c.sender == sender)
+    theirs = account_senders.c.account.in_(accounts) | (account_senders.c.account == account)
+    return (senders == sender) | senders.in_(select(account_senders.c.sender).where(theirs))
 
 
 async def count_strikes(log: Log, refused: str, limits: Intake) -> None:
@@ -54,20 +68,9 @@ async def count_strikes(log: Log, refused: str, limits: Intake) -> None:
         )
 
 
-async def ban_sender(log: Log, thought: str) -> None:
-    row = await find_thought(log.connection, thought)
-    if row.origin != "visitor":
-        raise Conflict("That thought did not come from a visitor.", "Name one that did.")
-    for_good = exists().where(bans.c.sender == row.sender, bans.c.until.is_(None))
-    if not await log.connection.scalar(select(for_good)):
-        await log.append(VisitorBanned(senders=(row.sender,)))
-
-
 async def unban_sender(log: Log, thought: str) -> None:
     sender = (await find_thought(log.connection, thought)).sender
-    ban = await log.connection.scalar(
-        select(bans.c.seq).where(_in_force(), bans.c.sender == sender)
-    )
+    ban = await log.connection.scalar(select(bans.c.seq).where(in_force(), bans.c.sender == sender))
     if ban is None:
         raise Conflict(
             "The sender of that thought is not banned.", "List those who are.", commands=["ban"]
@@ -86,12 +89,12 @@ async def list_bans(connection: AsyncConnection) -> list[BanView]:
     )
     rows = await connection.execute(
         select(latest_thought.label("thought"), bans.c.since, bans.c.until)
-        .where(_in_force())
+        .where(in_force())
         .ext(distinct_on(bans.c.seq))
         .order_by(bans.c.seq)
     )
     return [BanView(thought=row.thought, since=row.since, until=row.until) for row in rows]
 
 
-def _in_force() -> ColumnElement[bool]:
+def in_force() -> ColumnElement[bool]:
     return bans.c.until.is_(None) | (bans.c.until > now())

@@ -8,6 +8,7 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.steps import SeatRef, Turn
+from contract.text import Untrusted
 from mind.brief import Brief, CommitteeFacts
 from mind.conversation import Heard
 from mind.deliberation import sits_in_turn
@@ -76,7 +77,9 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
             seed=parameters.seed,
             rounds=parameters.committee.rounds,
         )
-        persona, number = texts[mine.persona_id].text, seat.round if isinstance(seat, Turn) else 0
+        # One whose persona is redacted during a tick sits out that tick without it.
+        persona = texts[mine.persona_id].text if mine.persona_id in texts else Untrusted("")
+        number = seat.round if isinstance(seat, Turn) else 0
         return Briefed(
             facts.brief(seat.agent, persona, mine.persona_id, mine.model, number), paid_for
         )

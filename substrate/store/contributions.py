@@ -19,7 +19,9 @@ async def submission_of(connection: AsyncConnection, given: NewContribution) -> 
     name = cleaned(" ".join(given.name.split()))
     if not 0 < len(name.unquoted) <= LINE_MAX_CHARS:
         raise InvalidRequest(
-            "A contribution needs your name.", f"Give it in up to {LINE_MAX_CHARS} characters."
+            "A contribution needs your name.",
+            f"Give it in up to {LINE_MAX_CHARS} characters.",
+            field="name",
         )
     if not given.sign_off:
         raise InvalidRequest("A contribution needs your sign-off.", "Confirm that you may give it.")
@@ -31,12 +33,13 @@ async def submission_of(connection: AsyncConnection, given: NewContribution) -> 
         problems = " ".join(
             f"Line {each.line}: {each.cause} {each.remedy}" for each in read.problems
         )
-        raise InvalidRequest(
-            f"The {'hook' if read.path.suffix == '.py' else 'file'} cannot be loaded.", problems
-        )
+        part = "hook" if read.path.suffix == ".py" else "file"
+        raise InvalidRequest(f"The {part} cannot be loaded.", problems, field=part)
     agent = read.agent.model_copy(update={"author": name})
     if agent.name in await read_hues(connection):
-        raise Conflict(f"There is already an agent called {agent.name}.", "Choose another name.")
+        raise Conflict(
+            f"There is already an agent called {agent.name}.", "Choose another name.", field="file"
+        )
     edits = {agent.roster_path: agent_source(agent).encode()}
     if agent.hook:
         edits[f"{agent.roster_path.removesuffix('.md')}.py"] = agent.hook.unquoted.encode()
@@ -45,4 +48,4 @@ async def submission_of(connection: AsyncConnection, given: NewContribution) -> 
         f"{agent.description.unquoted} Its persona: {agent.persona.unquoted}"
     )
     patch = GivenPatch(await read_attested_commit(connection), Untrusted(packed(edits)), name)
-    return Submission(thought_text(words), "change", patch=patch)
+    return Submission(thought_text(words, field="file"), "change", patch=patch)

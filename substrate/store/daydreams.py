@@ -72,7 +72,7 @@ async def read_reverie(connection: AsyncConnection, seed: int) -> Reverie:
     dreamers = await _dreamers(connection)
     # In a drawn order, in which each has its turn before any has a second.
     name = shuffled(dreamers, seed, "dreamers", number // len(dreamers))[number % len(dreamers)]
-    own = select(agents, texts.c.body).join(texts, texts.c.id == agents.c.persona_id)
+    own = select(agents, texts.c.body).outerjoin(texts, texts.c.id == agents.c.persona_id)
     agent = (await connection.execute(own.where(agents.c.name == name))).one()
     latest = await connection.scalars(
         select(committees.c.thought)
@@ -82,7 +82,7 @@ async def read_reverie(connection: AsyncConnection, seed: int) -> Reverie:
     )
     recent = await read_remembered(connection, list(dict.fromkeys(latest)))
     signals = await read_signals(connection)
-    return Reverie(number, name, agent.persona_id, Untrusted(agent.body), recent, signals)
+    return Reverie(number, name, agent.persona_id, Untrusted(agent.body or ""), recent, signals)
 
 
 async def _dreamers(connection: AsyncConnection) -> list[str]:

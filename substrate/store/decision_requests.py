@@ -1,7 +1,7 @@
 """Checks what is asked of a decision, by itself and then against the world."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from sqlalchemy import select
@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
 from contract.dollars import micros_of
-from contract.errors import InvalidRequest, TooLarge, nearest
+from contract.errors import Human42Error, InvalidRequest, TooLarge, nearest, raise_together
 from contract.parameters import ModelCard
 from contract.text import Untrusted, cleaned
 from mind.decision_seats import Candidate
@@ -28,26 +28,19 @@ def checked(new: d.NewDecision) -> tuple[d.Asked, list[d.Document]]:
         d.Document(name=cleaned(each.name), text=cleaned(_COLOUR_CODE.sub("", each.text)))
         for each in new.context
     ]
-    if len(options) > d.OPTIONS_MAX or any(len(o.unquoted) > d.OPTION_MAX_CHARS for o in options):
-        limit = f"Give up to {d.OPTIONS_MAX}, of {d.OPTION_MAX_CHARS} characters each."
-        raise TooLarge(
-            "The options are too many or too long.", f"{limit} Put details in the context."
-        )
-    if len(options) == 1 or not all(options) or len(set(map(sameness, options))) < len(options):
-        raise InvalidRequest(
-            "An option is alone, empty or given twice.", "Give two or more that differ, or none."
-        )
-    characters = sum(len(each.text.unquoted) for each in documents)
-    if len(documents) > d.DOCUMENTS_MAX or characters > d.CONTEXT_MAX_CHARS:
-        limit = f"Give up to {d.DOCUMENTS_MAX} files, of {d.CONTEXT_MAX_CHARS:,} characters in all."
-        raise TooLarge("The context is too large.", limit)
+    problems = [*_problems_of_options(options), *_problems_of_context(documents)]
+    try:
+        question = thought_text(new.question, "question", "question")
+    except Human42Error as problem:
+        problems.insert(0, problem)
+    raise_together(problems)
     named = tuple(dict.fromkeys(map(_agent_name, (*new.panel, *new.agents))))
     if len(named) > d.SEATS_MAX:
         raise TooLarge(f"{len(named)} agents are named.", f"Name up to {d.SEATS_MAX}.")
     if new.panel and new.seats:
         raise InvalidRequest("A panel has its own number of seats.", "Give a panel or seats.")
     asked = d.Asked(
-        question=thought_text(new.question, "question"),
+        question=question,
         options=tuple(options),
         seats=new.seats,
         max_cost_micros=None if new.max_cost_usd is None else micros_of(new.max_cost_usd),
@@ -89,6 +82,32 @@ async def read_candidates(connection: AsyncConnection) -> list[Candidate]:
     )
     rows = await connection.execute(active.join(texts, texts.c.id == agents.c.persona_id))
     return [Candidate(name, kind, values, Untrusted(body)) for name, kind, values, body in rows]
+
+
+def _problems_of_options(options: Sequence[Untrusted]) -> Iterator[Human42Error]:
+    limit = f"Give up to {d.OPTIONS_MAX}, of {d.OPTION_MAX_CHARS} characters each."
+    differing, distinct = "Give two or more that differ, or none.", list(map(sameness, options))
+    if len(options) > d.OPTIONS_MAX:
+        yield TooLarge(f"There are {len(options):,} options.", limit, field="options")
+        return
+    if len(options) == 1:
+        yield InvalidRequest("There is only one option.", differing, field="options")
+    for number, option in enumerate(options, 1):
+        if len(option.unquoted) > d.OPTION_MAX_CHARS:
+            remedy = f"{limit} Put details in the context."
+            yield TooLarge(f"Option {number} is too long.", remedy, field="options")
+        elif not option:
+            yield InvalidRequest(f"Option {number} is empty.", differing, field="options")
+        elif (first := distinct.index(sameness(option)) + 1) < number:
+            cause = f"Options {first} and {number} are the same."
+            yield InvalidRequest(cause, differing, field="options")
+
+
+def _problems_of_context(documents: Sequence[d.Document]) -> Iterator[Human42Error]:
+    characters = sum(len(each.text.unquoted) for each in documents)
+    if len(documents) > d.DOCUMENTS_MAX or characters > d.CONTEXT_MAX_CHARS:
+        limit = f"Give up to {d.DOCUMENTS_MAX} files, of {d.CONTEXT_MAX_CHARS:,} characters in all."
+        yield TooLarge("The context is too large.", limit, field="notes")
 
 
 def _agent_name(typed: str) -> str:

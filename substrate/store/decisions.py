@@ -2,15 +2,15 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
-from sqlalchemy import select
+from sqlalchemy import Select, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decision_wording, wording
 from contract import decisions as d
-from contract.errors import Conflict, Forbidden, NotFound
-from contract.events import DecisionAsked, DecisionPublished
+from contract.errors import Conflict, NotFound
+from contract.events import DecisionAsked
 from contract.text import printable
 from contract.views import RemarkView
 from contract.vocabulary import EMBEDDED_PROVIDER
@@ -68,16 +68,6 @@ async def ask(
     return decision
 
 
-async def publish(log: Log, decision: str) -> None:
-    row = _unless_redacted(await find_decision(log.connection, decision))
-    if row.asker != OWNER:
-        raise Forbidden("A visitor paid for that decision to be private.", "It stays so.")
-    if row.closed_at is None:
-        raise Conflict("The decision is still open.", "Publish it when it has its result.")
-    if not row.published:
-        await log.append(DecisionPublished(decision=row.id))
-
-
 async def open_decisions(connection: AsyncConnection) -> Sequence[str]:
     waiting = select(decisions.c.id).where(decisions.c.closed_at.is_(None))
     return (await connection.scalars(waiting.order_by(decisions.c.seq))).all()
@@ -98,22 +88,62 @@ async def read_acts(connection: AsyncConnection, decision: str) -> Sequence[AnyR
     ).all()
 
 
+async def page_of_decisions(
+    connection: AsyncConnection,
+    asked: Select[*tuple[Any, ...]],
+    *,
+    words: str = "",
+    before: int | None = None,
+    limit: int | None,
+) -> tuple[list[str], int | None]:
+    """Their ids, newest first, and where the next page begins.
+
+    `asked` selects `decision` and `asked`. Each word must be in the question or an option.
+    """
+    found = asked.subquery()
+    query = select(decisions.c.id, decisions.c.seq).join(found, found.c.decision == decisions.c.id)
+    query = query.where(~decisions.c.redacted).order_by(decisions.c.seq.desc())
+    said = func.concat(found.c.asked["question"].astext, " ", found.c.asked["options"].astext)
+    for word in printable(words).split():
+        query = query.where(said.icontains(word, autoescape=True))
+    if before is not None:
+        query = query.where(decisions.c.seq < before)
+    rows = (await connection.execute(query.limit(limit and limit + 1))).all()
+    more = limit is not None and len(rows) > limit
+    return [row.id for row in rows[:limit]], rows[-2].seq if more else None
+
+
 async def list_decisions(
-    connection: AsyncConnection, site: str, *, asker: str | None, limit: int | None
+    connection: AsyncConnection,
+    site: str,
+    *,
+    asker: str,
+    words: str = "",
+    before: int | None = None,
+    limit: int | None,
 ) -> d.DecisionList:
-    query = select(decisions.c.id).join(questions, questions.c.decision == decisions.c.id)
-    query = query.where(~decisions.c.redacted)
-    if asker:
-        query = query.where(questions.c.asker == asker)
-    ids = await connection.scalars(query.order_by(decisions.c.seq.desc()).limit(limit))
-    return d.DecisionList(
-        decisions=[await read_decision(connection, each, site) for each in ids.all()]
+    theirs = select(questions.c.decision, questions.c.asked).where(questions.c.asker == asker)
+    ids, older = await page_of_decisions(
+        connection, theirs, words=words, before=before, limit=limit
     )
+    found = [await read_decision(connection, each, site) for each in ids]
+    return d.DecisionList(decisions=found, next_before=older)
 
 
 async def read_decision(connection: AsyncConnection, decision: str, site: str) -> d.DecisionView:
-    row = _unless_redacted(await find_decision(connection, decision))
-    state = DecisionState.of(row, await read_acts(connection, row.id))
+    row = unless_redacted(await find_decision(connection, decision))
+    view = await describe_decision(connection, row, await read_acts(connection, row.id), site)
+    if row.waiting_for and not row.closed_at:
+        message = decision_wording.waiting(row.waiting_for, row.waiting_until)
+        waiting = d.Waiting(reason=row.waiting_for, until=row.waiting_until, message=message)
+        return view.model_copy(update={"waiting": waiting})
+    return view
+
+
+async def describe_decision(
+    connection: AsyncConnection, row: AnyRow, acts: Sequence[AnyRow], site: str
+) -> d.DecisionView:
+    state = DecisionState.of(row, acts)
     convened, finding = state.convened, state.finding
     hues = await read_hues(connection)
     voices = {act.seat: act.act for act in state.of_step("score") if act.act}
@@ -142,6 +172,7 @@ async def read_decision(connection: AsyncConnection, decision: str, site: str) -
         if seats
         else "asked",
         published=row.published,
+        words_published=row.words_published,
         asked_at=row.asked_at,
         closed_at=row.closed_at,
         question=state.asked.question,
@@ -165,7 +196,7 @@ async def read_decision(connection: AsyncConnection, decision: str, site: str) -
     )
 
 
-def _unless_redacted(decision: AnyRow) -> AnyRow:
+def unless_redacted(decision: AnyRow) -> AnyRow:
     if decision.redacted:
         raise NotFound("That decision was redacted.", "Only its cost is still on record.")
     return decision
@@ -179,8 +210,11 @@ def _fingerprint(new: d.NewDecision) -> str:
 
 def _notes(state: DecisionState) -> list[str]:
     convened, votes, notes = state.convened, [each.vote for each in state.ballots], []
-    if any(use.characters_read < use.characters for use in convened.context):
-        notes.append(decision_wording.context_cut(convened.context))
+    if cut := decision_wording.context_cut(convened.context):
+        notes.append(cut)
+    notes += (decision_wording.absent(*each) for each in sorted(convened.absent_models.items()))
+    if (turns := state.of_step("discuss")) and all(act.blocked for act in turns):
+        notes.append(decision_wording.NO_DEBATE)
     if convened.rounds < convened.rounds_wanted:
         notes.append(decision_wording.NO_CONVERSATION)
     if state.is_too_weak:

@@ -123,11 +123,17 @@ async def read_open(connection: AsyncConnection, decision: str) -> OpenDecision 
         .where(agents.c.name.in_(seated))
     )
     read = [
-        Document(name=each.name, text=Untrusted(each.text.unquoted[: use.characters_read]))
+        Document(
+            name=each.name,
+            text=Untrusted(each.text.unquoted[: use.characters_read]),
+            characters_left_out=use.characters - use.characters_read,
+        )
         for each, use in zip(documents, uses, strict=True)
-        if use.characters_read
+        if use.characters
     ]
-    return OpenDecision(decision, state, read, {name: Untrusted(body) for name, body in personas})
+    # One whose persona has been redacted meanwhile sits without it.
+    told = dict.fromkeys(seated, Untrusted("")) | {n: Untrusted(body) for n, body in personas}
+    return OpenDecision(decision, state, read, told)
 
 
 async def record_convened(
@@ -181,4 +187,14 @@ async def close_decision(log: Log, decision: str) -> None:
         await log.connection.execute(
             decision_acts.update().where(*cast).values(act=revealed, sealed=None)
         )
+    await log.append(DecisionClosed(decision=decision))
+
+
+async def stop_late_decision(log: Log, decision: str) -> None:
+    """Its scores stay sealed for good, whatever their number."""
+    plan = func.coalesce(questions.c.convened, literal({"seed": 0}, questions.c.convened.type))
+    late = plan.concat(literal({"obstacle": "late"}, questions.c.convened.type))
+    await log.connection.execute(
+        questions.update().filter_by(decision=decision).values(convened=late)
+    )
     await log.append(DecisionClosed(decision=decision))

@@ -51,16 +51,19 @@ class Submission:
         return hashlib.sha256(" ".join(words).encode()).hexdigest()
 
 
-def thought_text(typed: str, noun: str = "thought") -> Untrusted:
+def thought_text(typed: str, noun: str = "thought", field: str = "text") -> Untrusted:
     text = cleaned(typed)
     if len(text.unquoted) > THOUGHT_MAX_CHARS:
         raise TooLarge(
             f"The {noun} has {len(text.unquoted):,} characters.",
             f"Shorten it to {THOUGHT_MAX_CHARS:,} or fewer.",
+            field=field,
         )
     visible = set(text.unquoted) - _BLANK_LETTERS
     if not any(unicodedata.category(character)[0] in "LNPS" for character in visible):
-        raise InvalidRequest(f"The {noun} is empty.", "Write a proposal or a question.")
+        raise InvalidRequest(
+            f"The {noun} is empty.", "Write a proposal or a question.", field=field
+        )
     return text
 
 
@@ -78,14 +81,19 @@ async def was_ever_sent(connection: AsyncConnection, submission: Submission) -> 
 
 
 async def submit_as_visitor(
-    connection: AsyncConnection, submission: Submission, visitor: Sender, site: str, limits: Intake
+    connection: AsyncConnection,
+    submission: Submission,
+    visitor: Sender,
+    site: str,
+    limits: Intake,
+    account: str | None = None,
 ) -> tuple[Receipt, str]:
     """Also returns whose the receipt is: a repeat without a token belongs to the first sending."""
 
     async def repeat_or_admit() -> tuple[Receipt, str] | None:
         if earlier := await _earlier_receipt(connection, submission, visitor, site):
             return earlier
-        await hold_to_bans(connection, visitor)
+        await hold_to_bans(connection, visitor, account)
         await hold_to_limits(connection, visitor, limits)
         return None
 

@@ -1,13 +1,13 @@
-"""Second thoughts: a sender takes one back, or the owner overrules the moderator."""
+"""Withdrawing a thought, and whether the owner has allowed its words."""
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict, Forbidden, Human42Error
 from contract.events import ThoughtOverturned, ThoughtWithdrawn
+from contract.vocabulary import Origin
 from substrate.store.log import Log
-from substrate.store.tables import committees, receipts
-from substrate.store.texts import publish_text
+from substrate.store.tables import committees, events, receipts
 from substrate.store.thoughts import find_thought
 
 
@@ -37,20 +37,22 @@ async def withdraw(connection: AsyncConnection, thought: str, sender: str) -> No
     log = await Log.lock(connection)
     if objection := await objection_to_withdrawing(connection, thought, sender):
         raise objection
-    row = await find_thought(connection, thought)
-    await log.append(ThoughtWithdrawn(thought=row.id, origin=row.origin))
-    await connection.execute(select(func.hide_withdrawn(row.id)))
+    await take_back(log, (await find_thought(connection, thought)).id, "visitor")
 
 
-async def overturn(log: Log, thought: str) -> None:
-    row = await find_thought(log.connection, thought)
-    if row.redacted:
-        raise Conflict("That thought was redacted.", "Its words are gone. Send them again.")
-    if row.stage != "refused":
-        raise Conflict(
-            "That thought was not refused.",
-            "Name one that was.",
-            commands=["events --type thought.refused"],
-        )
-    await log.append(ThoughtOverturned(thought=row.id))
-    await publish_text(log.connection, row.text_id)
+async def take_back(log: Log, thought: str, by: Origin) -> None:
+    await log.append(ThoughtWithdrawn(thought=thought, origin=by))
+    await log.connection.execute(select(func.hide_withdrawn(thought)))
+
+
+async def owner_has_allowed(connection: AsyncConnection, thought: str) -> bool:
+    """Whether a refusal of these very words was overturned, whichever thought brought them."""
+    its = select(receipts.c.fingerprint).where(receipts.c.thought == thought)
+    twins = receipts.alias()
+    overturned = exists().where(
+        twins.c.fingerprint.in_(its),
+        twins.c.fingerprint != "",
+        events.c.thought == twins.c.thought,
+        events.c.type == ThoughtOverturned.event_type,
+    )
+    return bool(await connection.scalar(select(overturned)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from pathlib import Path
 from typing import Final, TypeVar
 
@@ -14,7 +14,7 @@ from contract.errors import NotFound, Unavailable
 from contract.events import DecisionRedacted, TaskMerged, ThoughtRedacted
 from contract.shape import Shape
 from contract.text import printable
-from substrate.repo.roster import pinned_commits, prune, unpin
+from substrate.repo.roster import pinned_commits, unpin
 from substrate.store.database import Database
 from substrate.store.log import Log, appending
 from substrate.store.tables import decisions, erased, tasks, texts, thoughts
@@ -28,7 +28,7 @@ _ERASE: Final = text("SELECT * FROM erase(:subject)")
 # Other writers take the log's lock and these rows in either order. Giving way well before the
 # server looks for deadlocks means that none of them is ever the victim.
 _GIVE_WAY: Final = text("SET LOCAL lock_timeout = '100ms'")
-_REDACTED_CHANGES: Final = (
+REDACTED_CHANGES: Final = (
     select(tasks.c.thought)
     .join(thoughts, thoughts.c.id == tasks.c.thought)
     .where(tasks.c.kind == "change", thoughts.c.redacted)
@@ -43,10 +43,6 @@ class Redacted(Shape):
     texts: int = 0
     calls: int = 0
     daydreams: tuple[str, ...] = ()
-
-
-async def redact(database: Database, subject: str) -> Redacted:
-    return await giving_way(database, lambda log: redact_in(log, subject))
 
 
 async def giving_way(database: Database, erasing: Callable[[Log], Awaitable[Done]]) -> Done:
@@ -78,7 +74,7 @@ async def redact_in(log: Log, subject: str, *, with_daydreams: bool = True) -> R
     closed = found.closed_at is None
     if thought:
         tombstones[subject] = ThoughtRedacted(thought=subject, closed=closed)
-        dreams = await _dreamt_from(connection, thought.text_id) if with_daydreams else []
+        dreams = await dreamt_from(connection, [thought.text_id]) if with_daydreams else []
         for dream, is_open in dreams:
             tombstones[dream] = ThoughtRedacted(thought=dream, closed=is_open)
     else:
@@ -99,7 +95,7 @@ async def redact_in(log: Log, subject: str, *, with_daydreams: bool = True) -> R
 
 async def unpin_redacted_patches(connection: AsyncConnection, repository: Path) -> bool:
     """Keeps their unmerged commits out of snapshots. Returns whether any has had a task."""
-    if not (gone := set(await connection.scalars(_REDACTED_CHANGES))):
+    if not (gone := set(await connection.scalars(REDACTED_CHANGES))):
         return False
     kept = {m.commit for task in await read_tasks(connection, gone) for m in task.all(TaskMerged)}
     # By their messages, since a crash can leave a commit that the log never named.
@@ -107,17 +103,6 @@ async def unpin_redacted_patches(connection: AsyncConnection, repository: Path) 
         if commit not in kept and message.rpartition(" thought ")[2] in gone:
             await asyncio.to_thread(unpin, repository, commit)
     return True
-
-
-async def erase_redacted_patches(log: Log, repository: Path) -> None:
-    """Every commit is made under the log's lock."""
-    if await unpin_redacted_patches(log.connection, repository):
-        await asyncio.to_thread(prune, repository)
-
-
-async def read_tombstones(connection: AsyncConnection) -> tuple[str, ...]:
-    subjects = select(erased.c.id).where(erased.c.id == erased.c.subject)
-    return tuple(await connection.scalars(subjects.order_by(erased.c.id)))
 
 
 def is_redacted(thought: str) -> Exists:
@@ -128,12 +113,14 @@ async def any_erased(connection: AsyncConnection, ids: Collection[str]) -> bool:
     return bool(await connection.scalar(select(exists().where(erased.c.id.in_(ids)))))
 
 
-async def _dreamt_from(connection: AsyncConnection, text_id: str) -> list[tuple[str, bool]]:
+async def dreamt_from(
+    connection: AsyncConnection, text_ids: Sequence[str]
+) -> list[tuple[str, bool]]:
     """Each daydream whose dreamer had the words in mind, and whether it is open."""
     rows = await connection.execute(
         select(thoughts.c.id, thoughts.c.closed_seq.is_(None))
         .join(texts, (texts.c.thought == thoughts.c.id) & (texts.c.id == thoughts.c.text_id))
-        .where(texts.c.quotes.bool_op("@>")([text_id]))
+        .where(texts.c.quotes.bool_op("&&")(list(text_ids)))
         .order_by(thoughts.c.seq)
     )
     return [(dream, is_open) for dream, is_open in rows]

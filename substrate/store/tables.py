@@ -50,6 +50,7 @@ receipts = table(
     stated_kind=Text,
     idempotency_key=Text,
     joined=Boolean,
+    seen=Boolean,
     received_at=TIME,
 )
 presence = table("presence", process=Text, seen_at=TIME)
@@ -66,6 +67,7 @@ histories = table(
     content=LargeBinary,
 )
 erased = table("erased", id=Text, subject=Text)
+tombstones = table("tombstones", id=Text)
 unshipped = table("unshipped", table_name=Text, key=JSON)
 shipped = table("shipped", piece=Text)
 copies = table("copies", place=Text, seq=BigInteger, verified_at=TIME, failure=Text)
@@ -96,6 +98,8 @@ questions = table(
     fingerprint=Text,
     asked=JSON,
     convened=JSON,
+    waiting_for=Text,
+    waiting_until=TIME,
 )
 contexts = table("contexts", decision=Text, documents=JSON)
 decision_acts = table(
@@ -195,6 +199,7 @@ decisions = table(
     asked_at=TIME,
     closed_at=TIME,
     published=Boolean,
+    words_published=Boolean,
     redacted=Boolean,
     cost_micros=BigInteger,
 )

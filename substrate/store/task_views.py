@@ -107,7 +107,7 @@ def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
 
 def _last_word(task: Task) -> str:
     held = task.last(e.TaskHeld) if task.seq_of(e.TaskHeld) > task.version else None
-    if telling := held or task.last(e.TaskDropped) or task.last(e.TaskRejected):
+    if telling := held or task.last(e.TaskRejected) or task.drop:
         return wording.step(telling, None) or ""
     graded = task.last(e.TaskGraded)
     return (

@@ -65,6 +65,7 @@ async def list_thoughts(
     akin: Sequence[str] = (),
     only_public: bool = False,
     only_changes: bool = False,
+    without: Sequence[str] = (),
 ) -> views.ThoughtList:
     """Newest first. `words` are looked for in the thought and its debates; `akin` match too."""
     query = select(thoughts)
@@ -73,6 +74,8 @@ async def list_thoughts(
         query = query.where(thoughts.c.stage.in_(stages))
     if before is not None:
         query = query.where(thoughts.c.seq < before)
+    if without:
+        query = query.where(thoughts.c.id.not_in(without))
     if only_changes:
         changes = select(tables.tasks.c.thought).filter_by(kind="change")
         query = query.where(thoughts.c.id.in_(changes))

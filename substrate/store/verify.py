@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.chain import Event, ballot_id, chain_hash, commitment, text_digest
 from contract.errors import Human42Error
 from contract.events import (
+    AsideRedacted,
     BallotVoided,
     Payload,
     TextRef,
@@ -133,7 +134,7 @@ async def _check_texts(connection: AsyncConnection, refs: list[tuple[int, TextRe
     missing = literal([ref.id for _, ref in refs if ref.id not in texts], ARRAY(Text))
     entombed = exists().where(
         events.c.key == "redaction/" + erased.c.subject,
-        events.c.type == ThoughtRedacted.event_type,
+        events.c.type.in_((ThoughtRedacted.event_type, AsideRedacted.event_type)),
     )
     excused = set(
         await connection.scalars(select(erased.c.id).where(erased.c.id == any_(missing), entombed))

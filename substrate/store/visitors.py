@@ -26,16 +26,28 @@ class Sender:
 
     @property
     def receipts(self) -> ColumnElement[bool]:
-        """All who come from one address with no token count as one visitor."""
+        """Those who come from one address with no token cannot be told apart."""
         if self.tokenless:
             return (receipts.c.address == self.address) & receipts.c.tokenless
         return receipts.c.sender == self.id
 
 
 async def hold_to_limits(connection: AsyncConnection, visitor: Sender, limits: Intake) -> None:
-    await _hold_to_share(connection, visitor.receipts, 1, limits, "A visitor")
+    per_minute, waiting, crowd = (
+        limits.visitor_per_minute,
+        limits.visitor_waiting,
+        limits.visitors_per_address,
+    )
+    if visitor.tokenless:
+        # Each may be a newcomer with a first thought, as in a classroom, or one who drops tokens.
+        first = max(crowd, per_minute), max(crowd, waiting)
+        await _hold_to_share(connection, visitor.receipts, *first, who="Newcomers on one network")
+    else:
+        await _hold_to_share(connection, visitor.receipts, per_minute, waiting, who="A visitor")
     at_address = receipts.c.address == visitor.address
-    await _hold_to_share(connection, at_address, limits.visitors_per_address, limits, "One network")
+    await _hold_to_share(
+        connection, at_address, crowd * per_minute, crowd * waiting, who="One network"
+    )
     await _hold_to_rate(
         connection,
         receipts.c.origin == "visitor",
@@ -52,10 +64,12 @@ async def hold_to_limits(connection: AsyncConnection, visitor: Sender, limits: I
         )
 
 
-async def latest_sent(connection: AsyncConnection, sender: str, limit: int) -> list[str]:
-    sent = select(receipts.c.thought).where(receipts.c.sender == sender)
-    newest_first = sent.order_by(receipts.c.received_at.desc()).limit(limit)
-    return list(dict.fromkeys(await connection.scalars(newest_first)))
+async def mark_end_seen(connection: AsyncConnection, thought: str, sender: str) -> None:
+    ended = select(thoughts.c.id).where(
+        thoughts.c.id == thought, thoughts.c.closed_seq.is_not(None)
+    )
+    theirs = receipts.c.thought.in_(ended), receipts.c.sender == sender, ~receipts.c.seen
+    await connection.execute(receipts.update().where(*theirs).values(seen=True))
 
 
 async def forget_old_addresses(connection: AsyncConnection) -> None:
@@ -64,10 +78,13 @@ async def forget_old_addresses(connection: AsyncConnection) -> None:
 
 
 async def _hold_to_share(
-    connection: AsyncConnection, whose: ColumnElement[bool], visitors: int, limits: Intake, who: str
+    connection: AsyncConnection,
+    whose: ColumnElement[bool],
+    per_minute: int,
+    most_waiting: int,
+    *,
+    who: str,
 ) -> None:
-    per_minute = visitors * limits.visitor_per_minute
-    most_waiting = visitors * limits.visitor_waiting
     cause = f"{who} may send {per_minute} thoughts a minute."
     await _hold_to_rate(connection, whose, per_minute, timedelta(minutes=1), cause)
     waiting = (

@@ -4,12 +4,12 @@ import pytest
 
 from contract.errors import Conflict, InvalidRequest
 from contract.events import MindAwakened
+from domains.privacy.service import redact
 from human42.research.replay import replay_log
 from substrate.bundle.reading import Bundle
 from substrate.bundle.writing import write_bundle
 from substrate.store import approvals
 from substrate.store.log import appending
-from substrate.store.redaction import redact
 from substrate.store.verify import verify
 from tests.support.changing import AMYGDALA, NEWCOMER, plan, staff, weights, works
 from tests.support.provider import usual_reply, vote
@@ -242,13 +242,13 @@ async def test_a_contribution_takes_the_same_path(store, provider, visit):
 async def test_redaction_drops_a_waiting_task_and_the_record_still_replays(store, provider):
     async with works(store, provider) as mind:
         thought, _ = await mind.patched("Calmer", "urgency: 3", "urgency: 1")
-        await redact(store.owner, thought)
+        await redact(store.owner, store.folders, thought)
         task = await mind.carry_on(thought)
         assert (task.status, task.patch.diff) == ("dropped", None)
         sitting = await store.pool("Redact me mid-ballot")
         seats = await mind.room.convene()
         await mind.room.sitting.vote(seats[0])
-        await redact(store.owner, sitting)
+        await redact(store.owner, store.folders, sitting)
         await mind.room.close(seats)
         await mind.graduate("Plant a park", "proposal")
     assert (await holds_together(store)).ticks == 3

@@ -10,11 +10,11 @@ import pytest
 from temporalio.exceptions import ApplicationError
 
 from contract.events import ModelLost
+from domains.privacy.service import redact
 from substrate.broker.chat import ChatServer
 from substrate.broker.failures import NoAnswer
 from substrate.repo.git import git
 from substrate.store.log import appending
-from substrate.store.redaction import erase_redacted_patches, redact
 from substrate.store.tasks import tasks_with_news
 from substrate.store.thoughts import read_thought
 from tests.support.changing import AMYGDALA, diff, plan, weights, works
@@ -150,7 +150,7 @@ async def test_redaction_takes_an_unmerged_patch_out_of_the_repository_and_snaps
         await mind.approve(merged)
         thought, task = await mind.patched("Tell", "You react", "Zebedee lives here. You react")
         for each in (merged, thought):
-            await redact(store.owner, each)
+            await redact(store.owner, store.folders, each)
         shipment = await mind.shipper.ship()
     with ZipFile(store.folders.snapshots / shipment.manifest.last.name) as piece:
         commits = piece.read("roster.bundle").partition(b"PACK")[0].decode()

@@ -15,16 +15,16 @@ from contract import events as e
 from contract import money_wording, wording
 from contract.research import Change, ForkOrder
 from contract.steps import DecisionRef, TickRef, Turn
+from domains.privacy.service import redact
+from domains.thoughts.service import ban_sender
 from human42.research.replay import replay_log
 from substrate.bundle.reading import Bundle
 from substrate.bundle.writing import write_bundle
 from substrate.research.fork import Fork
 from substrate.sandbox.hooks import HookSandbox
 from substrate.settings.folders import OWNER_SECRET
-from substrate.store.bans import ban_sender
 from substrate.store.log import appending
 from substrate.store.money.treasury import state_funds
-from substrate.store.redaction import redact
 from tests.support.console import BROWSER, Console, words
 from tests.support.provider import Raw, vote
 from tests.support.stripe import CREDITS, TIP
@@ -222,7 +222,7 @@ async def test_a_paid_thought_goes_first_and_the_log_still_replays(market, store
         assert (await hasten(thought)).status_code == 200
     assert "at the front already" in await payer.read(f"/t/{first}/spend")
     assert [(await room.read(each)).wait.ahead for each in (first, second, oldest)] == [0, 1, 4]
-    await redact(store.owner, gone)
+    await redact(store.owner, store.folders, gone)
     assert [(await room.run_tick())[0].thought for _ in range(4)] == [first, second, oldest, third]
 
     # Paid for once a tick has opened, which has to go on as it would have.
@@ -292,7 +292,7 @@ async def test_a_paid_remark_is_heard_by_every_seat_alike_and_has_no_vote(market
         unchanged = ForkOrder(bundle="", at=1, ticks=None, change=Change(), resample=False)
         (compared,) = await Fork(unchanged, bundle, room.broker, sandbox).run()
     assert (compared.forked, len(provider.calls)) == (compared.recorded, calls)
-    await redact(store.owner, thought)
+    await redact(store.owner, store.folders, thought)
     assert "elms" not in str([await store.sql(f"TABLE {t}") for t in ("texts", "calls")])
     assert await market.rebuilds()
 

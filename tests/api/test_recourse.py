@@ -6,9 +6,9 @@ import pytest
 
 from contract.errors import Conflict
 from contract.steps import AgentRef, TickRef, Triage
-from substrate.store.bans import ban_sender, list_bans, unban_sender
+from domains.thoughts.service import ban_sender, overturn
+from substrate.store.bans import list_bans, unban_sender
 from substrate.store.log import appending
-from substrate.store.recourse import overturn
 from substrate.store.verify import verify
 from tests.support.provider import Gate, Raw
 from tests.support.sitting import chamber

@@ -46,5 +46,6 @@ def test_cleaning_drops_what_the_database_cannot_hold():
 
 
 def test_a_long_text_is_shortened_to_whole_sentences():
-    assert shortened(Untrusted("One. Two! Three and more"), 15) == Untrusted("One. Two!")
+    assert shortened(Untrusted("One. Two! Three and more"), 17) == Untrusted("One. Two! Three…")
+    assert shortened(Untrusted("Dr. " + "x" * 50), 30) == Untrusted("Dr. " + "x" * 25 + "…")
     assert shortened(Untrusted("x" * 50), 10) == Untrusted("x" * 9 + "…")

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from contract import events as e
 from contract.text import Untrusted
+from domains.privacy.service import redact
 from human42.cli.checks.running import check_mirror
 from human42.cli.checks.setup import check_token
 from substrate.github.api import PAGE_SIZE, Pace
@@ -19,7 +20,6 @@ from substrate.settings import schema
 from substrate.settings.folders import write_private
 from substrate.store import approvals
 from substrate.store.log import appending
-from substrate.store.redaction import redact
 from substrate.store.rostering import read_attested_commit
 from tests.support import graduates
 from tests.support.changing import works
@@ -174,7 +174,7 @@ async def test_a_pull_request_follows_its_task_and_nothing_comes_back(scene):
     await scene.round()
     assert (pull["state"], github.tip(pull["head"])) == ("closed", None)
     assert all(words in pull["body"] for words in ("Be brief", "Too curt.", "@\u200bgrace"))
-    await redact(scene.store.owner, thought)
+    await redact(scene.store.owner, scene.store.folders, thought)
     await scene.round()
     assert (pull["title"], pull["body"]) == ("Redacted", f"<!-- human42 {thought}-1 -->")
 
@@ -209,7 +209,7 @@ async def test_each_proposal_is_one_issue_until_it_ends(scene):
     async with appending(scene.store.owner) as log:
         await approvals.approve(log, accepted)
         await approvals.reject(log, declined, "")
-    await redact(scene.store.owner, redacted)
+    await redact(scene.store.owner, scene.store.folders, redacted)
     await scene.round()
     assert [each.get("state_reason") for each in ours] == ["completed", *["not_planned"] * 2, None]
     assert (ours[2]["title"], "Y" in ours[2]["body"]) == ("Redacted", False)

@@ -8,12 +8,12 @@ from contract.decisions import NewDecision
 from contract.errors import NotFound
 from contract.steps import AgentRef, DecisionRef, DecisionTurn, TickRef, Triage
 from contract.text import Untrusted
+from domains.privacy.service import redact
 from substrate.archive.tombstones import remember_tombstones
 from substrate.settings.folders import Folders
 from substrate.store import decisions
 from substrate.store.intake import Submission, submit_as_agent
 from substrate.store.log import appending
-from substrate.store.redaction import redact
 from substrate.store.verify import LogDamaged, verify
 from tests.support.brokers import until
 from tests.support.provider import Gate, usual_reply, vote
@@ -66,7 +66,7 @@ async def test_the_words_go_from_everything_that_had_read_them(store, sitting):
         dream = await submit_as_agent(log, dreamt, "daydream")
     assert await tables_that_say(store.admin_url, NAME) == {"texts", "calls", "sealed_votes"}
 
-    done = await redact(store.owner, f" {thought.upper()} ")
+    done = await redact(store.owner, store.folders, f" {thought.upper()} ")
     assert (done.closed, done.daydreams) == (False, (dream,))
     for seat in seats:
         await sitting.sitting.vote(seat)
@@ -83,7 +83,7 @@ async def test_the_words_go_from_everything_that_had_read_them(store, sitting):
         page = await visiting(store).get(path)
         assert page.status_code == 200, path
         assert b"Does not match" not in page.content
-    assert not (await redact(store.owner, thought)).changed
+    assert not (await redact(store.owner, store.folders, thought)).changed
     assert len(await store.events("thought.redacted")) == 2
 
 
@@ -98,7 +98,7 @@ async def test_a_sitting_committee_ends_and_replies_in_flight_are_not_kept(
     provider.script("vote", gate := Gate(0, echo))
     voting = asyncio.create_task(sitting.sitting.vote(seats[-1]))
     await until(gate.holding.is_set)
-    assert (await redact(store.owner, thought)).closed
+    assert (await redact(store.owner, store.folders, thought)).closed
     gate.open()
     assert (await voting).act == "late"
     assert {each.act for each in await sitting.converse(seats, 1)} == {"late"}
@@ -112,7 +112,9 @@ async def test_a_waiting_thought_goes_no_further(store, provider, sitting):
     unread, pooled = await store.submit(f"{SECRET} now"), await store.pool(SECRET)
     plan = await sitting.ticking.open_tick(TickRef(tick=1))
     spent = [await sitting.ticking.triage(AgentRef(tick=1, agent=a)) for a in plan.triaging]
-    await asyncio.gather(redact(store.owner, unread), redact(store.owner, pooled))
+    await asyncio.gather(
+        redact(store.owner, store.folders, unread), redact(store.owner, store.folders, pooled)
+    )
     assert (await sitting.ticking.promote(Triage(tick=1, allocations=spent))).committees == ()
     assert (await sitting.moderate(unread)).stage == "expired"
     assert provider.calls == []
@@ -124,7 +126,9 @@ async def test_a_decision_goes_whether_it_is_closed_or_open(store, sitting):
     closed = (await sitting.decide(f"{SECRET}?", context=context))["id"]
     async with appending(store.owner) as log:
         ref = DecisionRef(decision=await decisions.ask(log, NewDecision(question=f"{NAME}?")))
-    assert [(await redact(store.owner, each)).closed for each in (closed, ref.decision)] == [0, 1]
+    assert [
+        (await redact(store.owner, store.folders, each)).closed for each in (closed, ref.decision)
+    ] == [0, 1]
     deciding = Deciding(store.broker, sitting.broker)
     assert (await deciding.convene(ref)).seats == 0
     assert (await deciding.score(DecisionTurn(**ref.wire(), seat=0))).act == "blocked"
@@ -139,7 +143,7 @@ async def test_a_decision_goes_whether_it_is_closed_or_open(store, sitting):
 async def test_nothing_is_erased_or_excused_without_a_tombstone(store):
     thought = await store.submit(SECRET)
     with pytest.raises(NotFound):
-        await redact(store.owner, "nothing")
+        await redact(store.owner, store.folders, "nothing")
     with pytest.raises(DBAPIError, match="no tombstone"):
         await store.sql("SELECT erase(:id)", "owner", id=thought)
     await store.sql("INSERT INTO erased SELECT id, thought FROM texts")
@@ -153,7 +157,7 @@ async def test_an_older_snapshot_does_not_bring_the_words_back(store, sitting, t
     thought, older, shipping = await store.pool(SECRET), tmp_path / "older", shipper(store)
     await sitting.run_tick()
     before = (await shipping.ship(also_to=older)).manifest
-    await redact(store.owner, thought)
+    await redact(store.owner, store.folders, thought)
     after = (await shipping.ship()).manifest
     assert [piece.name for piece in after.pieces] == [after.last.name] != [before.last.name]
 

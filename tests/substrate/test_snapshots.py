@@ -7,9 +7,9 @@ from moto.server import ThreadedMotoServer
 from sqlalchemy import text
 
 from contract.errors import Conflict, Human42Error, NotFound
+from domains.operations.restoring import check_snapshot
 from substrate.archive.manifest import SnapshotDamaged
 from substrate.archive.places import Folder, copy_snapshot, read_manifest
-from substrate.archive.restoring import check_snapshot
 from substrate.repo.git import git
 from substrate.settings.folders import write_private
 from substrate.store import provision

@@ -4,8 +4,8 @@ import secrets
 
 from sqlalchemy import text
 
+from domains.operations.restoring import check_snapshot, restore_into
 from substrate.archive.dumping import read_tables
-from substrate.archive.restoring import check_snapshot, restore_into
 from substrate.archive.shipping import Shipper
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.output import DryRun, Json, Output, Yes, run
 
 asking = typer.Typer()
 
@@ -67,11 +67,44 @@ def ask(
 
 
 @asking.command()
-def publish(decision: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
-    """Make a decision public, for good. Its context files stay private."""
-    from human42.cli.ask import publish
+def decisions(
+    search: Annotated[str, typer.Argument(help="Words in a question or its options.")] = "",
+    before: Annotated[int | None, typer.Option(min=0, max=2**53 - 1, metavar="SEQ")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=100)] = 20,
+    json: Json = False,
+) -> None:
+    """List or search your decisions, newest first."""
+    from human42.cli.decisions import list_own
 
-    run(Output("publish", json), lambda out: publish(out, decision))
+    run(Output("decisions", json), lambda out: list_own(out, search, before, limit))
+
+
+@asking.command()
+def retry(decision: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
+    """Take up a decision that failed, from where it stopped."""
+    from human42.cli.decisions import retry
+
+    run(Output("retry", json), lambda out: retry(out, decision))
+
+
+@asking.command()
+def publish(
+    decision: Annotated[str, typer.Argument(metavar="ID")],
+    words: Annotated[
+        bool | None,
+        typer.Option(help="Also the seats' remarks and reasons. Unset, only if it had no context."),
+    ] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Show what would be public, and then publish a decision for good. Its files stay private."""
+    from human42.cli.decisions import publish
+
+    run(
+        Output("publish", json),
+        lambda out: publish(out, decision, words=words, dry_run=dry_run, yes=yes),
+    )
 
 
 @asking.command()

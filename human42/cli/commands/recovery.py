@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.output import DryRun, Json, Output, Yes, run
 
 recovery = typer.Typer()
 
@@ -16,11 +16,19 @@ def snapshot(
     drill: Annotated[
         bool, typer.Option("--drill", help="Then restore it into scratch space, as a test.")
     ] = False,
+    key_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--save-key", metavar="FILE", help="Only save the key to the copy in S3. - prints it."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Take a full snapshot now, and bring every copy up to date. It holds private data."""
-    from human42.cli.recovery import snapshot
+    from human42.cli.recovery import save_key, snapshot
 
+    if key_file:
+        return run(Output("snapshot", json), lambda out: save_key(out, key_file))
     run(Output("snapshot", json), lambda out: snapshot(out, to, drill=drill))
 
 
@@ -32,7 +40,10 @@ def restore(
     ] = None,
     tombstones: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="A newer snapshot, whose redactions apply too."),
+        typer.Option(metavar="DIR", help="A newer snapshot, whose deletions apply too."),
+    ] = None,
+    key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The key to an encrypted snapshot.")
     ] = None,
     verify: Annotated[
         bool, typer.Option("--verify", help="Also check every text and vote, which takes longer.")
@@ -43,7 +54,10 @@ def restore(
     from human42.cli.recovery import restore
 
     newer = tombstones or ()
-    run(Output("restore", json), lambda out: restore(out, source, until, newer, thorough=verify))
+    run(
+        Output("restore", json),
+        lambda out: restore(out, source, until, newer, key, thorough=verify),
+    )
 
 
 @recovery.command()
@@ -55,8 +69,20 @@ def spent(dollars: str, json: Json = False) -> None:
 
 
 @recovery.command()
-def redact(subject: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
+def redact(
+    subject: Annotated[str, typer.Argument(metavar="ID")],
+    purge_history: Annotated[
+        bool,
+        typer.Option("--purge-history", help="Also rewrite git's history without its patch."),
+    ] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
     """Remove a thought's or a decision's words, and all that quotes them, for good."""
     from human42.cli.recovery import redact
 
-    run(Output("redact", json), lambda out: redact(out, subject))
+    run(
+        Output("redact", json),
+        lambda out: redact(out, subject, purge_history=purge_history, dry_run=dry_run, yes=yes),
+    )

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from human42.cli.commands.asking import Reports
-from human42.cli.output import Json, Output, run
+from human42.cli.output import DryRun, Json, Output, Yes, run
 
 thoughts = typer.Typer()
 
@@ -47,12 +47,15 @@ def show(
 
 @thoughts.command()
 def ban(
-    thought: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, json: Json = False
+    thought: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    json: Json = False,
 ) -> None:
     """Ban the visitor who sent a thought, for good. With no ID, list the bans."""
     from human42.cli.door import ban
 
-    run(Output("ban", json), lambda out: ban(out, thought))
+    run(Output("ban", json), lambda out: ban(out, thought, dry_run=dry_run, yes=yes))
 
 
 @thoughts.command()
@@ -65,7 +68,7 @@ def unban(thought: Annotated[str, typer.Argument(metavar="ID")], json: Json = Fa
 
 @thoughts.command()
 def overturn(thought: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
-    """Allow a thought that the moderator refused. Its words become public."""
+    """Allow a thought that the moderator refused, at intake or since. Its words become public."""
     from human42.cli.door import overturn_refusal
 
     run(Output("overturn", json), lambda out: overturn_refusal(out, thought))

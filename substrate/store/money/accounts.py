@@ -5,18 +5,14 @@ import secrets
 from datetime import timedelta
 from typing import Final
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
-from contract.errors import Conflict
 from contract.money import credits_of
-from substrate.store.database import Database
-from substrate.store.log import Log, now
+from substrate.store.log import now
 from substrate.store.money import tables as t
-from substrate.store.redaction import giving_way, redact_in
-from substrate.store.tables import decisions, questions
 from substrate.store.texts import new_id
 
 SESSION_LIFE: Final = timedelta(days=14)
@@ -64,34 +60,11 @@ async def read_balance_micros(connection: AsyncConnection, account: str) -> int:
     return await connection.scalar(balance) or 0
 
 
-async def note_thought(connection: AsyncConnection, account: str, thought: str) -> None:
-    row = insert(t.account_thoughts).values(account=account, thought=thought)
-    await connection.execute(row.on_conflict_do_nothing())
-
-
-async def delete_account(database: Database, account: str) -> None:
-    """Its entries stay in the ledger under an id that then leads to nobody."""
-
-    async def delete(log: Log) -> None:
-        connection = log.connection
-        waiting = exists().where(
-            t.orders.c.payer == credits_of(account), t.orders.c.state == "open"
-        )
-        if await connection.scalar(select(waiting)):
-            raise Conflict(
-                "The account has an order that is not yet delivered.",
-                "Delete it once that is delivered or refunded, which takes a day at most.",
-            )
-        asked = select(decisions.c.id).join(questions, questions.c.decision == decisions.c.id)
-        for decision in (await connection.scalars(asked.where(questions.c.asker == account))).all():
-            await redact_in(log, decision)
-        keys = select(t.api_keys.c.id).filter_by(account=account)
-        await connection.execute(t.key_uses.delete().where(t.key_uses.c.key.in_(keys)))
-        for table in (t.api_keys, t.account_sessions, t.account_thoughts):
-            await connection.execute(table.delete().filter_by(account=account))
-        await connection.execute(
-            t.checkouts.update().filter_by(account=account).values(account=None)
-        )
-        await connection.execute(t.accounts.delete().filter_by(id=account))
-
-    await giving_way(database, delete)
+async def note_thought(
+    connection: AsyncConnection, account: str, thought: str, sender: str
+) -> None:
+    for row in (
+        insert(t.account_thoughts).values(account=account, thought=thought),
+        insert(t.account_senders).values(account=account, sender=sender),
+    ):
+        await connection.execute(row.on_conflict_do_nothing())

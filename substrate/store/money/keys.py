@@ -1,6 +1,5 @@
 """API keys, which buy decisions for a program. Only their digests are kept."""
 
-import secrets
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from math import ceil
@@ -10,18 +9,19 @@ from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.errors import Conflict, InvalidRequest, NotFound, RateLimited
+from contract.errors import Conflict, InvalidRequest, RateLimited
 from contract.figures import counted
 from contract.money import KEY_QUOTA_MAX, KEYS_PER_ACCOUNT
 from contract.money_views import KeyView
-from contract.text import Untrusted, cleaned, printable
+from contract.text import Untrusted, cleaned
 from substrate.store.log import now
 from substrate.store.money.accounts import digest_of
 from substrate.store.money.tables import api_keys, key_uses
-from substrate.store.texts import new_id
+from substrate.store.tombstones import add_tombstone, has_tombstone, revocation
 
 KEY_PREFIX: Final = "h42_"
 NAME_MAX_CHARS: Final = 60
+_KEY_ID_CHARS: Final = 16
 
 
 @dataclass(frozen=True)
@@ -33,26 +33,37 @@ class ApiKey:
 
 
 async def make_key(
-    connection: AsyncConnection, account: str, name: str, typed_quota: str, price_micros: int
-) -> str:
-    """Returns the key, which cannot be had again. It never pays more than the price given here."""
+    connection: AsyncConnection,
+    account: str,
+    name: str,
+    typed_quota: str,
+    price_micros: int,
+    secret: str,
+) -> None:
+    """Given the same secret again, it makes no second key. The key never pays more than this."""
     named, quota = cleaned(" ".join(name.split())).unquoted, typed_quota.strip()
     if not 0 < len(named) <= NAME_MAX_CHARS:
         raise InvalidRequest(
-            "The key needs a name.", f"Give one of up to {NAME_MAX_CHARS} letters."
+            "The key needs a name.", f"Give one of up to {NAME_MAX_CHARS} letters.", field="name"
         )
     if not (quota.isdecimal() and len(quota) < 10 and 1 <= int(quota) <= KEY_QUOTA_MAX):
         raise InvalidRequest(
-            "That is not a quota.", f"Give from 1 to {KEY_QUOTA_MAX:,} decisions a day."
+            "That is not a quota.",
+            f"Give from 1 to {KEY_QUOTA_MAX:,} decisions a day.",
+            field="quota",
         )
     await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(account))))
+    key = digest_of(digest_of(secret))[:_KEY_ID_CHARS]
+    if await has_tombstone(connection, revocation(key)):
+        raise Conflict("That key has been revoked.", "Send the form again to make another.")
+    if await find_key(connection, secret):
+        return
     held = await connection.scalar(select(func.count()).where(api_keys.c.account == account))
     if (held or 0) >= KEYS_PER_ACCOUNT:
         raise Conflict(f"An account may have {KEYS_PER_ACCOUNT} keys.", "Revoke one first.")
-    secret = KEY_PREFIX + secrets.token_urlsafe(32)
     await connection.execute(
         api_keys.insert().values(
-            id=new_id(),
+            id=key,
             digest=digest_of(secret),
             account=account,
             name=named,
@@ -61,15 +72,12 @@ async def make_key(
             made_at=now(),
         )
     )
-    return secret
 
 
-async def revoke_key(connection: AsyncConnection, account: str, key: str) -> None:
-    key = printable(key)
-    revoking = api_keys.delete().filter_by(account=account, id=key)
-    if not (await connection.execute(revoking)).rowcount:
-        raise NotFound("You have no such key.", "It may have been revoked already.")
+async def forget_key(connection: AsyncConnection, key: str) -> None:
+    await connection.execute(api_keys.delete().filter_by(id=key))
     await connection.execute(key_uses.delete().filter_by(key=key))
+    await add_tombstone(connection, revocation(key))
 
 
 async def find_key(connection: AsyncConnection, secret: str) -> ApiKey | None:

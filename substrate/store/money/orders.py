@@ -68,7 +68,9 @@ async def buy_remark(
 ) -> None:
     if (length := len(cleaned(typed).unquoted)) > SPEECH_MAX_CHARS:
         raise TooLarge(
-            f"The remark has {length:,} characters.", f"Shorten it to {SPEECH_MAX_CHARS} or fewer."
+            f"The remark has {length:,} characters.",
+            f"Shorten it to {SPEECH_MAX_CHARS} or fewer.",
+            field="text",
         )
     words = thought_text(typed, "remark")
 

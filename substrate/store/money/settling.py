@@ -10,10 +10,12 @@ from contract import events as e
 from contract.money import DELIVERY_HOURS, HELD, SALES, RefundReason
 from contract.vocabulary import ProhibitedClass
 from substrate.store.database import AnyRow, Database
+from substrate.store.deliberation import stop_late_decision
 from substrate.store.log import EventFilter, Log, appending, now, read_events
 from substrate.store.money.tables import orders
 from substrate.store.projections import of_committee
 from substrate.store.tables import committees, decision_acts, decisions, thoughts, ticks
+from substrate.store.world import latest_tick
 
 Ending = RefundReason | Literal["delivered"]
 
@@ -39,6 +41,10 @@ async def open_order(connection: AsyncConnection, order: str) -> AnyRow | None:
 async def settle(
     log: Log, order: AnyRow, ending: Ending, prohibited: ProhibitedClass | None = None
 ) -> None:
+    if ending == "slow" and order.item == "front":
+        await log.append(e.IdeaUnhastened(thought=order.thought))
+    if ending == "slow" and order.item == "decision":
+        await stop_late_decision(log, order.decision)
     held = {"debit": HELD, "amount_micros": order.micros, "order": order.id}
     await log.append(
         e.OrderDelivered(**held, credit=SALES)
@@ -51,7 +57,21 @@ async def settle(
 async def _ending(connection: AsyncConnection, order: AnyRow) -> Ending | None:
     judge = {"front": _of_front, "remark": _of_remark, "decision": _of_decision}[order.item]
     overdue = now() - order.placed_at > timedelta(hours=DELIVERY_HOURS)
-    return await judge(connection, order) or ("slow" if overdue else None)
+    if ending := await judge(connection, order):
+        return ending
+    return "slow" if overdue and not await _is_being_served(connection, order) else None
+
+
+async def _is_being_served(connection: AsyncConnection, order: AnyRow) -> bool:
+    """Then it is too late to call it off, and its committee's end settles it."""
+    if order.item != "front":
+        return order.tick is not None
+    # A tick that has yet to promote has already read who is at the front.
+    choosing = (tick := await latest_tick(connection)) and not (
+        tick.triaged or tick.verdicts is not None
+    )
+    stage = await connection.scalar(select(thoughts.c.stage).filter_by(id=order.thought))
+    return bool(choosing) or stage == "deliberating"
 
 
 async def _of_front(connection: AsyncConnection, order: AnyRow) -> Ending | None:

@@ -81,6 +81,7 @@ stripe_reads = table("stripe_reads", day=Date, reads=Integer)
 accounts = table("accounts", id=Text, identity=Text, reference=Text)
 account_sessions = table("account_sessions", digest=Text, account=Text, expires_at=TIME)
 account_thoughts = table("account_thoughts", account=Text, thought=Text)
+account_senders = table("account_senders", account=Text, sender=Text)
 api_keys = table(
     "api_keys",
     id=Text,

@@ -11,7 +11,7 @@ from contract.money import HELD, SALES, STRIPE, TIPS, UNCLAIMED
 from contract.money_views import MonthView, Runway
 from mind.runway import runway, week_start
 from substrate.store.log import Log, latest_event, now
-from substrate.store.money.tables import balances, income, payments
+from substrate.store.money.tables import balances, income
 from substrate.store.tables import spend, world
 
 _NET: Final = income.c.tips_micros + income.c.credits_micros - income.c.returned_micros
@@ -60,12 +60,10 @@ async def read_months(connection: AsyncConnection) -> list[MonthView]:
 
 
 async def read_balances_micros(connection: AsyncConnection) -> dict[str, int]:
-    """All payers' credits are given as one."""
+    """All payers' credits are given as one, and so are all their debts."""
     found = await connection.execute(select(balances).where(balances.c.name.in_(_NAMED)))
-    credits = select(func.sum(balances.c.micros)).where(balances.c.name.not_in(_NAMED))  # noqa: A001
     named = dict.fromkeys(_NAMED, 0) | {row.name: row.micros for row in found}
-    return named | {"credits": int(await connection.scalar(credits) or 0)}
-
-
-async def is_confirmed(connection: AsyncConnection, payment: str) -> bool:
-    return bool(await connection.scalar(select(payments.c.id).filter_by(id=payment)))
+    micros, total = balances.c.micros, func.sum(balances.c.micros)
+    payers = select(total.filter(micros > 0), total.filter(micros < 0))
+    unspent, owed = (await connection.execute(payers.where(balances.c.name.not_in(_NAMED)))).one()
+    return named | {"credits": int(unspent or 0), "owed": int(owed or 0)}

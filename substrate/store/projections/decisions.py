@@ -1,4 +1,4 @@
-"""That a decision was asked, closed or published."""
+"""That a decision was asked, closed, reopened or published."""
 
 from typing import Any
 
@@ -27,4 +27,9 @@ def _(event: e.DecisionClosed, place: Place) -> Changes:
 
 @changes.register
 def _(event: e.DecisionPublished, place: Place) -> Changes:
-    yield _decision(event.decision, published=True)
+    yield _decision(event.decision, published=True, words_published=event.with_words)
+
+
+@changes.register
+def _(event: e.DecisionReopened, place: Place) -> Changes:
+    yield _decision(event.decision, closed_at=None)

@@ -74,7 +74,8 @@ def _(event: e.ThoughtOverturned, place: Place) -> Changes:
 
 @changes.register
 def _(event: e.ThoughtWithdrawn, place: Place) -> Changes:
-    yield close_thought(event.thought, place, "expired", expiry="withdrawn")
+    why = "banned" if event.origin == "owner" else "withdrawn"
+    yield close_thought(event.thought, place, "expired", expiry=why)
 
 
 @changes.register

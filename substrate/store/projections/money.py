@@ -52,7 +52,7 @@ def _(event: e.LedgerCredited | e.LedgerValued, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.LedgerClaimed, place: Place) -> Changes:
+def _(event: e.LedgerClaimed | e.LedgerUnclaimed, place: Place) -> Changes:
     yield _payment(event.payment, holder=event.credit)
     yield from _post(event, place, event.payment)
 
@@ -66,7 +66,7 @@ def _(event: e.LedgerReversed | e.LedgerReinstated, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.PaymentSetAside | e.FundsStated, place: Place) -> Changes:
+def _(event: e.PaymentSetAside | e.FundsStated | e.AsideRedacted, place: Place) -> Changes:
     yield from ()
 
 
@@ -102,6 +102,11 @@ def _(event: e.OrderRefunded, place: Place) -> Changes:
 @changes.register
 def _(event: e.IdeaHastened, place: Place) -> Changes:
     yield update_thought(event.thought, hastened_seq=place.seq)
+
+
+@changes.register
+def _(event: e.IdeaUnhastened, place: Place) -> Changes:
+    yield update_thought(event.thought, hastened_seq=None)
 
 
 @changes.register

@@ -7,7 +7,7 @@ from sqlalchemy import Executable, Update, case, literal, select
 from contract import events as e
 from contract.tasks import CHANGE, UNMERGED_STAGES, TaskStage
 from substrate.store import tables as t
-from substrate.store.projections.base import Changes, Place, changes
+from substrate.store.projections.base import Changes, Place, changes, update_thought
 
 _STAGE_AFTER: Final[dict[type, TaskStage]] = {
     e.TaskScreened: "scoring",
@@ -71,6 +71,13 @@ def _(
 @changes.register
 def _(event: e.TaskHeld, place: Place) -> Changes:
     yield _update(event, hold=event.reason)
+
+
+@changes.register
+def _(event: e.TaskOverturned, place: Place) -> Changes:
+    yield _move(event, place, stage=event.resumes)
+    # Its workflow has ended, and the Mind starts one for whatever was opened since it last looked.
+    yield update_thought(event.thought, opened_seq=place.seq)
 
 
 @changes.register

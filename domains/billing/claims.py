@@ -12,18 +12,28 @@ from contract import events as e
 from contract.dollars import micros_of, typed_usd
 from contract.errors import Conflict, InvalidRequest, NotFound
 from contract.figures import moment
-from contract.money import STRIPE, UNCLAIMED, credits_of
+from contract.money import CREDITS_PREFIX, STRIPE, UNCLAIMED, credits_of
+from contract.money_views import Movement
 from contract.money_wording import in_currency
 from contract.text import printable
 from substrate.payments.pace import is_confirming
 from substrate.settings.payments import Stripe
 from substrate.store.log import Log, now
+from substrate.store.money.accounts import read_balance_micros
 from substrate.store.money.booking import holder_for, taken_back_minor_units
 from substrate.store.money.polls import read_links, read_polling
-from substrate.store.money.tables import accounts, checkouts, payments, reversals
+from substrate.store.money.tables import accounts, checkouts, payments, postings, reversals
 
 _SHOWN: Final = 200
+_MOVEMENTS_SHOWN: Final = 20
 _VALUE_MAX_USD: Final = 1_000_000
+_LEFT: Final = payments.c.micros - payments.c.reversed_micros
+_CLAIMS: Final = select(postings.c.subject).filter_by(
+    name=UNCLAIMED, event=e.LedgerClaimed.event_type
+)
+_ASSIGNED: Final = select(payments.c.id, payments.c.holder, _LEFT.label("left_micros")).where(
+    payments.c.id.in_(_CLAIMS), payments.c.holder != UNCLAIMED, _LEFT > 0
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,24 @@ class LoosePayment:
     amount: str
     opened_at: datetime
     needs_value: bool
+    # What assigning it would credit: less its tax, and whatever has been refunded.
+    credit_micros: int | None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    payment: str
+    account: str
+    micros: int
+
+
+@dataclass(frozen=True)
+class AccountSummary:
+    account: str
+    # False once it has been deleted.
+    is_open: bool
+    balance_micros: int
+    history: list[Movement]
 
 
 async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
@@ -43,10 +71,12 @@ async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
     waiting = (
         select(payments.c.id)
         .where(payments.c.holder == UNCLAIMED)
-        .union_all(select(checkouts.c.payment).where(checkouts.c.state == "set_aside"))
+        .correlate(None)
+        .union_all(select(checkouts.c.payment).filter_by(state="set_aside").correlate(None))
     )
     rows = await connection.execute(
-        select(checkouts)
+        select(checkouts, _LEFT.label("left_micros"))
+        .outerjoin(payments, payments.c.id == checkouts.c.payment)
         .where(checkouts.c.payment.in_(waiting), taken.scalar_subquery() < checkouts.c.minor_units)
         .order_by(checkouts.c.opened_at, checkouts.c.payment)
         .limit(_SHOWN)
@@ -58,6 +88,7 @@ async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
             in_currency(row.minor_units, row.currency),
             row.opened_at,
             needs_value=row.state == "set_aside",
+            credit_micros=row.left_micros,
         )
         for row in rows
     ]
@@ -84,7 +115,7 @@ async def assign(log: Log, payment: str, account: str) -> None:
     if row is None or row.reversed_micros == row.micros:
         raise Conflict("That payment is not unclaimed.", "Reload the page.")
     if not await connection.scalar(select(accounts.c.id).where(accounts.c.id == wanted)):
-        raise NotFound("No account has that id.", "Its holder finds it on their account's page.")
+        raise _no_account()
     await log.append(
         e.LedgerClaimed(
             debit=UNCLAIMED,
@@ -92,6 +123,48 @@ async def assign(log: Log, payment: str, account: str) -> None:
             amount_micros=row.micros - row.reversed_micros,
             payment=row.id,
         )
+    )
+
+
+async def unassign(log: Log, payment: str) -> None:
+    """Credits that were spent meanwhile become the account's debt."""
+    assigned = _ASSIGNED.where(payments.c.id == printable(payment))
+    if (row := (await log.connection.execute(assigned)).first()) is None:
+        raise Conflict("That payment is not one that you assigned.", "Reload the page.")
+    await log.append(
+        e.LedgerUnclaimed(
+            debit=row.holder, credit=UNCLAIMED, amount_micros=row.left_micros, payment=row.id
+        )
+    )
+
+
+async def assignments(connection: AsyncConnection) -> list[Assignment]:
+    """Those that stand, newest payment first."""
+    rows = await connection.execute(_ASSIGNED.order_by(payments.c.at.desc()).limit(_SHOWN))
+    return [Assignment(r.id, r.holder.removeprefix(CREDITS_PREFIX), r.left_micros) for r in rows]
+
+
+async def look_up_account(connection: AsyncConnection, typed: str) -> AccountSummary:
+    """By its own id, or by Stripe's id for a payment that went to it."""
+    typed = printable(typed).strip()
+    at_stripe = (checkouts.c.payment_intent == typed) | (checkouts.c.session == typed)
+    paid = select(payments.c.holder).join(checkouts, checkouts.c.payment == payments.c.id)
+    holder = await connection.scalar(paid.where(at_stripe)) or credits_of(typed.lower())
+    account = holder.removeprefix(CREDITS_PREFIX)
+    latest = select(postings).filter_by(name=credits_of(account)).order_by(postings.c.seq.desc())
+    history = [
+        Movement(seq=row.seq, at=row.at, event=row.event, micros=row.micros)
+        for row in await connection.execute(latest.limit(_MOVEMENTS_SHOWN))
+    ]
+    is_open = bool(await connection.scalar(select(accounts.c.id).filter_by(id=account)))
+    if not (is_open or history):
+        raise _no_account()
+    return AccountSummary(account, is_open, await read_balance_micros(connection, account), history)
+
+
+def _no_account() -> NotFound:
+    return NotFound(
+        "No account has that id.", "Its holder finds it on their account's page.", field="account"
     )
 
 

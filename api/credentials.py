@@ -1,0 +1,29 @@
+"""Whether a request comes from the owner or an account holder, before its body has been read."""
+
+from contextlib import suppress
+
+from fastapi import Request
+from starlette.types import Scope
+
+from api.money.access import signed_in_account
+from api.owner.access import COOKIE, holds_session, is_owner_token
+from api.world import World
+from substrate.store.database import DatabaseUnavailable
+from substrate.store.money.keys import KEY_PREFIX, find_key
+
+
+async def is_signed_in(world: World, scope: Scope) -> bool:
+    request = Request(scope)
+    token = request.headers.get("authorization", "").partition(" ")[2]
+    if token and not token.startswith(KEY_PREFIX):
+        return is_owner_token(world, token)
+    if not token and not request.cookies:
+        return False
+    with suppress(DatabaseUnavailable):
+        if await holds_session(world, request.cookies.get(COOKIE)):
+            return True
+        async with world.database.glance() as connection:
+            if token:
+                return await find_key(connection, token) is not None
+            return await signed_in_account(request, world, connection) is not None
+    return False

@@ -1,0 +1,128 @@
+"""What holds for every form: it is acted on once, and if it is refused, nothing typed is lost."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import Final
+
+from fastapi import Request, Response
+from sqlalchemy import Text, select
+from sqlalchemy.dialects.postgresql import insert
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.errors import STATUS_OF, headers_for
+from api.forms import POSTED, Posted, fields_of
+from api.origin import is_from_this_site
+from api.world import World
+from contract.chain import sha256_hex
+from substrate.store.columns import JSON, TIME, table
+from substrate.store.database import DatabaseUnavailable
+from substrate.store.log import now
+
+FORM_TYPE: Final = "application/x-www-form-urlencoded"
+_ANSWERS: Final = table("form_answers", digest=Text, headers=JSON, at=TIME)
+_REMEMBERED_FOR: Final = timedelta(days=1)
+# After this, the process that took the first sending is taken to have died.
+_PATIENCE: Final = timedelta(seconds=30)
+_LOOK_SECONDS: Final = 0.1
+_DEEPEST_ACTION: Final = 5
+
+
+def is_form(scope: Scope) -> bool:
+    if scope["type"] != "http" or scope["method"] != "POST" or scope["path"].startswith("/v1/"):
+        return False
+    return Request(scope).headers.get("content-type", "").startswith(FORM_TYPE)
+
+
+class FormPosts:
+    """Each form carries a random `once`, so two requests with one body are one sending."""
+
+    def __init__(self, app: ASGIApp, world: World) -> None:
+        self._app = app
+        self._world = world
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not is_form(scope) or not is_from_this_site(Request(scope), self._world.site):
+            return await self._app(scope, receive, send)
+        body = await Request(scope, receive).body()
+        token = POSTED.set(posted := Posted(scope["path"], fields_of(body)))
+        try:
+            response = await self._once(scope, body, posted)
+            if posted.error:
+                response = await self._page_again(scope, posted) or response
+        finally:
+            POSTED.reset(token)
+        await response(scope, receive, send)
+
+    async def _once(self, scope: Scope, body: bytes, posted: Posted) -> Response:
+        digest = sha256_hex(posted.action.encode(errors="replace") + b"?" + body)
+        claimed = False
+        # Without the database the route fails too, and says so in its own way.
+        with suppress(DatabaseUnavailable):
+            while posted.fields.get("once") and not (claimed := await self._claim(digest)):
+                if first := await self._first_answer(digest):
+                    return first
+                await asyncio.sleep(_LOOK_SECONDS)
+        response = None
+        try:
+            response = await self._ask(scope, body)
+            return response
+        finally:
+            if claimed:
+                with suppress(DatabaseUnavailable):
+                    await self._remember(digest, response)
+
+    async def _claim(self, digest: str) -> bool:
+        abandoned = _ANSWERS.c.headers.is_(None) & (_ANSWERS.c.at < now() - _PATIENCE)
+        claiming = insert(_ANSWERS).values(digest=digest, at=now())
+        claiming = claiming.on_conflict_do_update(
+            index_elements=["digest"], set_={"at": now()}, where=abandoned
+        )
+        async with self._world.database.glance() as connection:
+            return bool(await connection.scalar(claiming.returning(_ANSWERS.c.digest)))
+
+    async def _first_answer(self, digest: str) -> Response | None:
+        async with self._world.database.glance() as connection:
+            headers = await connection.scalar(select(_ANSWERS.c.headers).filter_by(digest=digest))
+        if headers is None:
+            return None
+        response = Response(status_code=303)
+        response.raw_headers = [(name.encode(), value.encode()) for name, value in headers]
+        return response
+
+    async def _remember(self, digest: str, response: Response | None) -> None:
+        """Only a redirect says that it was done. A page, such as a new key's, is never stored."""
+        its = _ANSWERS.c.digest == digest
+        async with self._world.database.glance() as connection:
+            if response and response.status_code == 303:
+                headers = response.headers.items()
+                await connection.execute(_ANSWERS.update().where(its).values(headers=headers))
+                its = _ANSWERS.c.at < now() - _REMEMBERED_FOR
+            await connection.execute(_ANSWERS.delete().where(its))
+
+    async def _page_again(self, scope: Scope, posted: Posted) -> Response | None:
+        """The form's page is at its action, or somewhere above that."""
+        action = PurePosixPath(posted.action)
+        for path in (action, *action.parents)[:_DEEPEST_ACTION]:
+            asked = {"method": "GET", "path": str(path), "raw_path": None, "query_string": b""}
+            page = await self._ask({**scope, **asked}, b"")
+            if posted.error and posted.given_back and page.status_code == 200:
+                page.status_code = STATUS_OF[posted.error.code]
+                page.headers.update(headers_for(posted.error))
+                return page
+        return None
+
+    async def _ask(self, scope: Scope, body: bytes) -> Response:
+        sent: list[Message] = []
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": body}
+
+        async def keep(message: Message) -> None:
+            sent.append(message)
+
+        await self._app(scope, receive, keep)
+        response = Response(b"".join(each.get("body", b"") for each in sent), sent[0]["status"])
+        response.raw_headers = list(sent[0]["headers"])
+        return response

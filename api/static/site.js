@@ -1,0 +1,3 @@
+// A proxy may serve the site under a path, which this script's own address then has too.
+
+export const onSite = (path) => new URL(`..${path}`, import.meta.url).href;

@@ -1,0 +1,58 @@
+"""What is kept about an account, and how it goes."""
+
+from sqlalchemy import exists, func, select
+
+from contract.events import AsideRedacted
+from contract.money import credits_of
+from substrate.store.bans import in_force
+from substrate.store.log import Log, happened
+from substrate.store.money import tables as t
+from substrate.store.money.accounts import read_balance_micros
+from substrate.store.money.keys import forget_key
+from substrate.store.redaction import redact_in
+from substrate.store.tables import bans, questions, texts, thoughts
+from substrate.store.tombstones import add_tombstone
+
+
+async def erase_account(log: Log, account: str, tombstone: str) -> bool:
+    """Its entries stay in the ledger. Returns whether its id still leads to its holder.
+
+    That is so while it has a debt, a payment on its way or a ban, which a sign-in finds again.
+    """
+    connection = log.connection
+    await _erase_words(log, account)
+    for key in (await connection.scalars(select(t.api_keys.c.id).filter_by(account=account))).all():
+        await forget_key(connection, key)
+    for table in (t.account_sessions, t.account_thoughts):
+        await connection.execute(table.delete().filter_by(account=account))
+    browsers, banned = t.account_senders.c, select(bans.c.sender).where(in_force())
+    await connection.execute(
+        t.account_senders.delete().where(
+            browsers.account == account, browsers.sender.not_in(banned)
+        )
+    )
+    await add_tombstone(connection, tombstone)
+    awaited = select(t.checkouts.c.state).where(
+        t.checkouts.c.account == account, t.checkouts.c.state.in_(("pending", "set_aside"))
+    )
+    unsettled = select(awaited.exists() | exists().where(browsers.account == account))
+    if await connection.scalar(unsettled) or await read_balance_micros(connection, account) < 0:
+        return True
+    await connection.execute(t.checkouts.update().filter_by(account=account).values(account=None))
+    await connection.execute(t.accounts.delete().filter_by(id=account))
+    return False
+
+
+async def _erase_words(log: Log, account: str) -> None:
+    connection = log.connection
+    public = exists().where(texts.c.id == thoughts.c.text_id, texts.c.visibility == "public")
+    sent = select(t.account_thoughts.c.thought).filter_by(account=account)
+    unpublished = select(thoughts.c.id).where(thoughts.c.id.in_(sent), ~public)
+    asked = select(questions.c.decision).where(questions.c.asker == account)
+    for subject in sorted(await connection.scalars(unpublished.union(asked))):
+        await redact_in(log, subject, with_daydreams=False)
+    unheard = select(t.orders.c.id).filter_by(payer=credits_of(account), item="remark", tick=None)
+    for order in sorted(await connection.scalars(unheard)):
+        if not await happened(connection, key := f"redaction/{order}"):
+            await log.append(AsideRedacted(order=order), key=key)
+            await connection.execute(select(func.erase_aside(order)))

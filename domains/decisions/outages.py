@@ -1,0 +1,70 @@
+"""Lets a decision wait out an outage of its models, up to a deadline."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Final
+
+from sqlalchemy import func
+
+from contract.vocabulary import Failure
+from mind.routing import is_out
+from substrate.broker.failures import NoAnswer
+from substrate.store.calls import Errand
+from substrate.store.database import Database
+from substrate.store.log import now
+from substrate.store.models import read_troubles
+from substrate.store.tables import questions
+from substrate.store.world import read_parameters
+
+_PASSING: Final[frozenset[Failure]] = frozenset(
+    {"unreachable", "rate_limited", "hourly_budget", "suspended", "restored"}
+)
+
+
+class StillWaiting(Exception):
+    """The step is to be tried again shortly."""
+
+    def __init__(self, reason: Failure) -> None:
+        super().__init__(reason)
+        self.reason: Failure = reason
+
+
+@dataclass(frozen=True)
+class OutageGuard:
+    database: Database
+    patience: timedelta
+
+    async def wait_for_models(self, errand: Errand) -> None:
+        """While all that could serve are set aside, none is called: a failure may be billed."""
+        if self.patience and (reason := await self._all_set_aside(errand)):
+            await self._wait(errand, reason)
+
+    async def wait_after(self, errand: Errand, failure: NoAnswer) -> None:
+        """Returns if waiting would not help, or has gone on for long enough."""
+        if self.patience and failure.reason in _PASSING:
+            await self._wait(errand, failure.reason)
+        await self.wait_for_models(errand)
+
+    async def stop_waiting(self, decision: str) -> None:
+        waiting = questions.update().where(
+            questions.c.decision == decision, questions.c.waiting_for.is_not(None)
+        )
+        async with self.database.glance() as connection:
+            await connection.execute(waiting.values(waiting_for=None, waiting_until=None))
+
+    async def _all_set_aside(self, errand: Errand) -> Failure | None:
+        async with self.database.glance() as connection:
+            registry = (await read_parameters(connection)).models
+            able = [each for each in registry if errand.role in each.roles and errand.allows(each)]
+            troubles = await read_troubles(connection, able)
+        out = able and all(is_out(model, troubles) for model in able)
+        return troubles[able[0].name].reason if out else None
+
+    async def _wait(self, errand: Errand, reason: Failure) -> None:
+        deadline = func.coalesce(questions.c.waiting_until, now() + self.patience)
+        noting = questions.update().filter_by(decision=errand.decision)
+        noting = noting.values(waiting_for=reason, waiting_until=deadline)
+        async with self.database.glance() as connection:
+            until = await connection.scalar(noting.returning(questions.c.waiting_until))
+        if now() < until:
+            raise StillWaiting(reason)
