@@ -28,7 +28,7 @@ x-environment: &environment
   HUMAN42_OBSERVATORY__PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8042}
   HUMAN42_OBSERVATORY__PORT: "8042"
   HUMAN42_GATE__PORT: "7443"
-  HUMAN42_TEMPORAL_UI_URL: http://127.0.0.1:8233
+  HUMAN42_TEMPORAL_UI_UPSTREAM: http://temporal-ui:8080
 
 x-config: &config
   type: bind
@@ -112,14 +112,14 @@ services:
     user: temporal
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-    # It has no sign-in. Reach it through an SSH tunnel.
-    ports: ["127.0.0.1:8233:8080"]
+      TEMPORAL_UI_PUBLIC_PATH: ${ROOT_PATH:-}/owner/temporal
+    # It has no sign-in, so it is published only through the console.
     networks: [temporal, operator]
     depends_on:
       temporal: {condition: service_healthy}
     healthcheck:
       <<: *patience
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080${ROOT_PATH:-}/owner/temporal/healthz"]
 
   # The only one that is given the login which owns the database.
   prepare:
@@ -153,6 +153,7 @@ services:
   engine:
     <<: *human42
     command: [worker, engine]
+    scale: ${ENGINES:-1}
     environment: *environment
     volumes:
       - world:/world
@@ -164,6 +165,7 @@ services:
   broker:
     <<: *human42
     command: [worker, broker]
+    scale: ${BROKERS:-1}
     environment: *environment
     volumes:
       - world:/world
@@ -189,7 +191,7 @@ services:
       - cache:/cache:ro
       - api-secrets:/world/secrets/api:ro
     ports: ["${SITE_INTERFACE:-127.0.0.1}:8042:8042"]
-    networks: [database, public]
+    networks: [database, operator, public]
     healthcheck:
       <<: *patience
       test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8042/healthz"]
@@ -213,6 +215,7 @@ services:
   runner:
     <<: *human42
     command: [worker, runner, --gate, "gate:7443", --certificate, /certificate]
+    scale: ${RUNNERS:-1}
     environment:
       HUMAN42_PULSE_FILE: /tmp/pulse
     volumes: ["runner-certificate:/certificate:ro"]
@@ -243,6 +246,7 @@ networks:
   database: {internal: true}
   temporal: {internal: true}
   temporal-store: {internal: true}
+  operator: {internal: true}
   runner:
     internal: true
     # Otherwise the host itself has an address on it.
@@ -250,7 +254,6 @@ networks:
   outside: {}
   public: {}
   hosts: {}
-  operator: {}
 
 volumes:
   postgres: {}

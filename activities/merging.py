@@ -16,13 +16,14 @@ from contract.chain import sha256_hex
 from contract.runs import RunRequest, RunResult
 from contract.steps import TASK_STEPS, Checking, Heeded, IdeaRef, IdeaState, Nothing, OwnersSignal
 from contract.tasks import Check, Hold, TaskStage
+from mind.roster import Member
 from mind.tasks import Task, is_outdated, is_waived
 from substrate.repo import checks
 from substrate.repo.patches import carried_over, diff_of, packed
 from substrate.repo.roster import Edits, Tree, commit_edits, read_tree
 from substrate.sandbox.runs import CANARY_EDITS
 from substrate.store import approvals
-from substrate.store.agents import read_members
+from substrate.store.agents import read_hues, read_members
 from substrate.store.blobs import put_blob, read_blob
 from substrate.store.database import Database
 from substrate.store.log import Log, appending
@@ -256,11 +257,16 @@ async def _own_checks(connection: AsyncConnection, patch: _Patch) -> dict[Check,
 
 
 async def _out_of_bounds(connection: AsyncConnection, patch: _Patch) -> list[str]:
-    members = await read_members(connection)
-    reserve = await read_reserve(connection)
-    return checks.out_of_bounds(
-        patch.tree, patch.edits, members, reserve, await read_parameters(connection)
-    )
+    members, parameters = await read_members(connection), await read_parameters(connection)
+    # Newcomers that were merged during this tick are in the base, and not yet members.
+    known = await read_hues(connection)
+    awaited = {
+        name: Member(agent.kind, agent.values, parameters.standing.initial)
+        for name, agent in checks.agents_in(patch.tree).items()
+        if name not in known
+    }
+    reserve = await read_reserve(connection) - sum(each.standing for each in awaited.values())
+    return checks.out_of_bounds(patch.tree, patch.edits, members | awaited, reserve, parameters)
 
 
 def _believed(

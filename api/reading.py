@@ -1,5 +1,6 @@
 """Reading the roster, the log and the world's state."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -7,30 +8,47 @@ from fastapi import APIRouter, Query
 
 from api.world import TheWorld
 from contract.errors import Unavailable
-from contract.views import AgentList, AgentView, EventList, Health, StatusView
+from contract.views import AgentList, AgentView, Condition, EventList, Health, StatusView
 from contract.vocabulary import SEQ_MAX
+from substrate.control.disk import is_full
 from substrate.store.agents import list_agents, read_agent
+from substrate.store.condition import read_condition
+from substrate.store.database import promptly
 from substrate.store.log import EVENTS_PER_PAGE_MAX, EventFilter, read_events
 from substrate.store.status import read_status
 from substrate.store.world import absent_processes
 
+_HEALTH_SECONDS = 3
+_STATUS_SECONDS = 10
+
 router = APIRouter(tags=["world"])
 
 
-@router.get("/healthz")
+@router.get("/healthz", response_model_exclude_none=True)
 async def get_health(world: TheWorld) -> Health:
-    """200 once the world can think."""
-    async with world.database.transaction() as connection:
-        absent = await absent_processes(connection)
+    """200 while the processes and the database are up, and `degraded` if more is wrong."""
+
+    async def read() -> tuple[Sequence[str], Condition]:
+        async with world.database.glance() as connection:
+            return await absent_processes(connection), await read_condition(connection)
+
+    if is_full(world.folders):
+        raise Unavailable("The world's disk is full.", "Make room on it.")
+    absent, condition = await promptly(read(), _HEALTH_SECONDS)
     if absent:
         raise Unavailable(f"Waiting for the {' and the '.join(absent)}.", "Try again in a moment.")
-    return Health()
+    return (
+        Health(status="degraded", problems=condition.problems) if condition.problems else Health()
+    )
 
 
 @router.get("/v1/status", response_model_exclude_none=True)
 async def get_status(world: TheWorld) -> StatusView:
-    async with world.database.snapshot() as connection:
-        return await read_status(connection)
+    async def read() -> StatusView:
+        async with world.database.snapshot() as connection:
+            return await read_status(connection)
+
+    return await promptly(read(), _STATUS_SECONDS)
 
 
 @router.get("/v1/agents", response_model_exclude_none=True)

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import Final, TypeVar
 
 from contract import events
+from contract.calls import CallView
 from contract.figures import counted, dollars, exact_dollars, signed
 from contract.parameters import Prices
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
+from contract.text import quote_for_terminal, shortened
 from contract.views import BudgetView, FitView, ModelView, SpendView, StatusView, SubCapView
 from contract.vocabulary import Failure, Rung
 
@@ -36,7 +38,8 @@ TROUBLE: Final[dict[Failure, str]] = {
     "filtered": "its provider would not take the words",
     "lost": "the call was interrupted",
     "hourly_budget": "it has had all its requests for this hour",
-    "suspended": "its provider billed more than was reserved",
+    "suspended": "it billed more than was reserved",
+    "keeps_data": "it has no endpoint that promises to keep no data",
     "restored": "the owner has yet to state what was spent since the snapshot",
 }
 
@@ -59,7 +62,9 @@ FIT: Final = (
 
 def pace(status: StatusView) -> str:
     held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, BROKER_QUEUE))
-    return "Held by its owner" if held else RUNG[status.rung]
+    if held:
+        return "Held by its owner"
+    return RUNG[status.rung] if status.condition.can_think else "Not thinking"
 
 
 def spending(budget: BudgetView) -> str:
@@ -94,6 +99,11 @@ def model_state(model: ModelView) -> str:
     return f"{model.state.replace('_', ' ')}: {TROUBLE[model.reason]}"
 
 
+def refusal(call: CallView) -> str:
+    said = f" It said {quote_for_terminal(shortened(call.error, 300))}" if call.error else ""
+    return f"{call.model} refused its last call for {call.purpose}.{said}"
+
+
 def voiced_by(model: str | None) -> str:
     return f"It is voiced by {model}." if model else "No model can voice it just now."
 
@@ -109,8 +119,8 @@ def news(event: events.Payload) -> str | None:
     match event:
         case events.ProviderSuspended():
             return (
-                f"The provider '{event.provider}' billed more than was reserved, and is suspended. "
-                f"Correct its prices, then run: human42 models resume {event.provider}"
+                f"'{event.subject}' billed more than was reserved, and is suspended. "
+                f"Correct its prices, then run: human42 models resume {event.subject}"
             )
         case events.ModelLost():
             return f"{event.model} is set aside: {TROUBLE[event.reason]}."

@@ -7,7 +7,7 @@ from pydantic import Field
 from contract.shape import Instant, Shape
 
 Queue = Literal["engine", "broker", "broker-intake", "runner"]
-Fault = Literal["outage", "stall", "floor"]
+Fault = Literal["outage", "stall", "floor", "disk"]
 IncidentKind = Literal["killed", "paused"] | Fault
 
 HOLDS: Final[tuple[IncidentKind, ...]] = ("killed", "paused")

@@ -1,5 +1,6 @@
 """The substrate's fixed words about holds and incidents."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Final
 
@@ -12,7 +13,12 @@ KIND: Final[dict[IncidentKind, str]] = {
     "outage": "Outage",
     "stall": "Stall",
     "floor": "No verdicts",
+    "disk": "Low disk",
 }
+
+# Subjects of an outage that are not processes.
+MODELS: Final = "models"
+DATABASE: Final = "database"
 
 QUEUE: Final[dict[Queue, str]] = {
     "engine": "ticks and their rules",
@@ -40,6 +46,12 @@ def what_happened(kind: IncidentKind, subject: str | None) -> str:
             return "The owner stopped the mind."
         case "paused":
             return f"The owner paused the {f'{subject} queue' if subject else 'mind'}."
+        case "outage" if subject == MODELS:
+            return "The mind could not reach its models."
+        case "outage" if subject == DATABASE:
+            return "The database did not answer, or had no room to write."
+        case "disk":
+            return "The world's disk is nearly full."
         case "outage":
             return f"The {subject} stopped working, or lost its way to Temporal."
         case "stall":
@@ -47,6 +59,18 @@ def what_happened(kind: IncidentKind, subject: str | None) -> str:
         case "floor":
             cause = _FLOOR_CAUSE.get(subject, "")
             return f"The mind had thinking to do, and reached no verdict.{cause}"
+
+
+def not_running(process: str) -> str:
+    return f"The {process} is not running."
+
+
+def no_model_for(roles: Sequence[str]) -> str:
+    return f"The mind has no model for these roles: {', '.join(roles)}."
+
+
+def cannot_reach(roles: Sequence[str]) -> str:
+    return f"The mind cannot reach its models for these roles: {', '.join(roles)}."
 
 
 def state(incident: IncidentView) -> str:

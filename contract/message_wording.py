@@ -7,7 +7,7 @@ from contract import budget_wording as money
 from contract import control_wording as control
 from contract import events as e
 from contract import recovery, recovery_wording
-from contract.control import Fault, IncidentList
+from contract.control import HOLDS, Fault, IncidentList
 from contract.figures import counted, dollars, moment
 from contract.messages import DeliveryView, Message, Week
 from contract.money import UNCLAIMED
@@ -42,14 +42,16 @@ REPORTED: Final = (
 )
 
 _FAULT: Final[dict[Fault, str]] = {
-    "outage": "The {} is down",
+    "outage": "The {} down",
     "stall": "A tick has stalled",
     "floor": "The mind has stopped reaching verdicts",
+    "disk": "The disk is nearly full",
 }
 _MENDED: Final[dict[Fault, str]] = {
-    "outage": "The {} is back",
+    "outage": "The {} back",
     "stall": "The tick is moving again",
     "floor": "The mind is no longer stuck",
+    "disk": "The disk has room again",
 }
 
 
@@ -71,20 +73,23 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
 
     def alert(topic: str, title: str, body: str | None, page: str) -> Message | None:
         path = f"/owner/{page}"
-        return (
-            Message(kind="alert", topic=topic, title=title, body=body, path=path) if body else None
-        )
+        if not body:
+            return None
+        woke = isinstance(event, e.LadderStepped) and event.rung != "hibernation"
+        mends = woke or isinstance(event, e.IncidentClosed | e.ModelRecovered)
+        return Message(kind="alert", topic=topic, title=title, body=body, path=path, mends=mends)
 
     news = money.news(event)
     match event:
         case e.IncidentOpened() | e.IncidentClosed():
             topic = f"outage/{event.subject}" if event.kind == "outage" else event.kind
             told = control.what_happened(event.kind, event.subject)
+            which = f"{event.subject} {'are' if event.subject == control.MODELS else 'is'}"
             if isinstance(event, e.IncidentClosed):
                 body = f"{told} It lasted {control.lasting(event.since, at)}."
-                return alert(topic, _MENDED[event.kind].format(event.subject), body, "incidents")
+                return alert(topic, _MENDED[event.kind].format(which), body, "incidents")
             body = f"{told} That began on {moment(event.since)}. Run: human42 doctor"
-            return alert(topic, _FAULT[event.kind].format(event.subject), body, "incidents")
+            return alert(topic, _FAULT[event.kind].format(which), body, "incidents")
         case e.DrillCompleted() if not event.passed:
             body = f"{_drill(event, at)} To see why, run: human42 snapshot --drill"
             return alert("drill", "The restore drill failed", body, "incidents")
@@ -101,7 +106,7 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
             topic = f"breaker/{event.breaker}/{event.cap_micros}"
             return alert(topic, "A spending breaker has tripped", news, "spend")
         case e.ProviderSuspended():
-            return alert(f"provider/{event.provider}", "A provider is suspended", news, "spend")
+            return alert(f"provider/{event.subject}", "A model is suspended", news, "spend")
         case e.ModelLost() | e.ModelDemoted():
             return alert(f"model/{event.model}", "A model is set aside", news, "spend")
         case e.ModelRecovered():
@@ -181,7 +186,8 @@ def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
         f"Incidents: {control.record(incidents)}",
         "",
         "As of now",
-        *map(control.state, status.incidents),
+        *status.condition.problems,
+        *(control.state(each) for each in status.incidents if each.kind in HOLDS),
         f"Tick {status.tick:,}; {counted(status.agents, 'agent')}. {money.pace(status)}.",
         f"Spent: {money.spending(status.budget)}.",
         *troubled,

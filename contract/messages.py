@@ -16,6 +16,8 @@ class Message(Shape):
     body: str
     path: str
     to_every_channel: bool = False
+    # It says that its topic's trouble is over.
+    mends: bool = False
 
 
 class DeliveryView(Shape):

@@ -62,7 +62,8 @@ def what_stays(reach: RedactionReach, *, purged: bool = False) -> list[str]:
     if reach.merged_commit and not purged:
         said.append(
             f"The roster's git history keeps the words, from commit {reach.merged_commit[:12]}, "
-            f"and so do its snapshots. To purge them, run: human42 redact {reach.id} --purge-history"
+            "and so do its snapshots. To purge them, run: "
+            f"human42 redact {reach.id} --purge-history"
         )
     if reach.merged_commit:
         said.append("A mirror on GitHub keeps them until you delete that repository.")

@@ -315,11 +315,20 @@ class CheckedModel(Shape):
     provider: str
     milliseconds: int
     failure: Failure | None = None
+    call: str | None = Field(None, description="The kind of call that failed.")
     reply: Untrusted | None = Field(None, description="What the provider said, if it failed.")
     key_is_unlimited: bool | None = None
 
 
+class Condition(Shape):
+    """What every view of the mind's health is made from."""
+
+    can_think: bool = Field(description="False if a process or a role's models are missing.")
+    problems: tuple[str, ...] = Field(description="Empty if nothing is wrong. No hold is one.")
+
+
 class StatusView(Shape):
+    condition: Condition
     tick: int
     tick_open: bool
     rung: Rung
@@ -335,7 +344,8 @@ class StatusView(Shape):
 
 
 class Health(Shape):
-    status: Literal["ok"] = "ok"
+    status: Literal["ok", "degraded"] = "ok"
+    problems: tuple[str, ...] | None = None
 
 
 class ErrorDetail(Shape):

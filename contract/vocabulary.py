@@ -86,6 +86,7 @@ Failure = Literal[
     "hourly_budget",
     "suspended",
     "restored",
+    "keeps_data",
 ]
 
 # Failures that say nothing about the idea, and so are never held against it.
@@ -99,6 +100,7 @@ OUTAGES: Final[frozenset[Failure]] = frozenset(
         "hourly_budget",
         "suspended",
         "restored",
+        "keeps_data",
     }
 )
 SCHEMA_FAILURES: Final[tuple[Failure, ...]] = ("invalid_reply", "cut_off")

@@ -82,6 +82,12 @@ HINDRANCE: Final[dict[Hindrance, str]] = {
     "no_budget": "The mind cannot afford a committee just now. Thoughts wait safely.",
 }
 
+_STUCK: Final[dict[Hindrance | None, str]] = {
+    "starting": "The mind is not running yet",
+    "unstaffed": "The mind has no model for a step",
+    "unreachable": "The mind cannot reach its models",
+}
+
 # Said around other people's words, for those who hear the page instead of seeing it.
 VOICE: Final = {"fact": "Record:", "agent": "Agent", "thought": "Thought:", "end": "End of quote."}
 
@@ -168,7 +174,8 @@ FAILURE: Final[dict[Failure, str]] = {
     "filtered": "its model's provider would not take these words",
     "lost": "the call was interrupted",
     "hourly_budget": "its model has had all its requests for this hour",
-    "suspended": "its model's provider is suspended for overbilling",
+    "suspended": "its model is suspended for overbilling",
+    "keeps_data": "its model has no endpoint that promises to keep no data",
     "restored": "paid calls wait for the owner after a restore",
 }
 
@@ -297,9 +304,11 @@ def state_of(thought: ThoughtView) -> str:
     return verdict(final) if final else STAGE[thought.stage]
 
 
-def activity(tick: int, *, thinking: bool, waiting: int, held: bool = False) -> str:
+def activity(
+    tick: int, *, thinking: bool, waiting: int, held: bool = False, stuck: Hindrance | None = None
+) -> str:
     doing = f"Tick {tick:,} is under way" if thinking else "The mind is resting"
-    doing = "The mind is paused" if held else doing
+    doing = "The mind is paused" if held else _STUCK.get(stuck, doing)
     return f"{doing}. {counted(waiting, 'thought')} waiting." if waiting else f"{doing}."
 
 

@@ -87,6 +87,7 @@ other_host() {
   done
   [ "$duty" != runner ] || live command -v bwrap >/dev/null || fail "A runner needs bubblewrap."
   program
+  [ "$duty" != runner ] || id human42-runner &>/dev/null || live useradd --system human42-runner
   install -d -m 700 "$folder"
   [ "$certificate" -ef "$folder" ] || install -m 600 "$certificate"/{ca,identity}.pem "$folder"
   echo "OPTIONS=--gate $gate $*" >"$folder/environment"

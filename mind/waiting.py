@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final
 
-from contract.vocabulary import ROLE_NEEDED, Hindrance, ModelRole, Stage
+from contract.vocabulary import ROLE_NEEDED, THINKING_ROLES, Hindrance, ModelRole, Stage
 
 _INTAKE_SECONDS: Final = 5
 
@@ -24,6 +24,15 @@ class Outlook:
     open_tick_seconds: int | None
     held: bool = False
     intake_held: bool = False
+
+    @property
+    def unstaffed(self) -> list[ModelRole]:
+        """Of the roles that a verdict needs."""
+        return [role for role in THINKING_ROLES if role not in self.staffed]
+
+    @property
+    def unreachable(self) -> list[ModelRole]:
+        return [r for r in THINKING_ROLES if r in self.staffed and r not in self.reachable]
 
 
 def hindrance(stage: Stage, outlook: Outlook) -> Hindrance | None:

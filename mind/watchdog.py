@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from contract.control import Fault
+from contract.control_wording import MODELS
 from contract.vocabulary import Hindrance
 
 
@@ -19,6 +20,9 @@ class Vitals:
     progressed_at: datetime | None
     # Since when it has had thinking to do and has finished none. None if it has none to do.
     fruitless_since: datetime | None
+    # Every model of a role that a verdict needs is set aside.
+    models_down: bool = False
+    disk_low: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Watch:
         self._longest_gap = longest_gap
         self._looked_at: datetime | None = None
         self._excused_at: dict[Fault, datetime] = {}
+        self._models_up_at: datetime | None = None
 
     def look(self, vitals: Vitals, now: datetime) -> list[Symptom]:
         self._excuse(vitals, now)
@@ -62,6 +67,12 @@ class Watch:
             symptom("outage", process, seen_at or self._excused_at["outage"], limits.outage)
             for process, seen_at in vitals.absent.items()
         ]
+        if not vitals.models_down or self._models_up_at is None:
+            self._models_up_at = now
+        if vitals.models_down:
+            found.append(symptom("outage", MODELS, self._models_up_at, limits.outage / 2))
+        if vitals.disk_low:
+            found.append(Symptom("disk", None, now, proven=True))
         if vitals.progressed_at and now - vitals.progressed_at >= limits.stall:
             found.append(symptom("stall", str(vitals.tick), vitals.progressed_at, limits.stall))
         if vitals.fruitless_since and now - vitals.fruitless_since >= limits.floor:
@@ -78,7 +89,7 @@ class Watch:
         excuses: dict[Fault, bool] = {
             "outage": unwatched,
             "stall": explained,
-            "floor": explained or resting,
+            "floor": explained or resting or vitals.models_down,
         }
         self._excused_at |= {kind: now for kind, excused in excuses.items() if excused}
 

@@ -1,4 +1,4 @@
-"""A broker that lives for one errand: it calls each model once, and prints how that went."""
+"""A broker that lives for one errand: it tries each model's kinds of call, and reports."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         async def check(model: ModelCard) -> None:
             began, failure = time.monotonic(), None
             try:
-                await broker.probe(model, "decisions")
+                await broker.probe(model, "decisions", every_kind=True)
             except NoAnswer as raised:
                 failure = raised
             checked = CheckedModel(
@@ -33,6 +33,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 provider=model.provider,
                 milliseconds=round(1000 * (time.monotonic() - began)),
                 failure=failure and failure.reason,
+                call=failure and failure.call,
                 reply=shortened(cleaned(failure.reply), _REPLY_SHOWN_CHARS)
                 if failure and failure.reply
                 else None,

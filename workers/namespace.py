@@ -15,9 +15,11 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from contract import steps
+from contract.errors import InvalidRequest
 
 _USUAL_RETENTION_DAYS: Final = 7
 _RPC_TIMEOUT: Final = timedelta(seconds=5)
+_NOT_OFFERED: Final = (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED)
 _ATTRIBUTES: Final = {
     steps.TICK_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
     steps.IDEA_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
@@ -30,8 +32,35 @@ def retention(days: int | None) -> Duration:
 
 
 async def prepare_namespace(client: Client, retention_days: int | None) -> None:
-    await _set_retention(client, retention_days)
-    await _add_attributes(client)
+    """A hosted server leaves both to its own console, so there they are only checked."""
+    try:
+        await _set_retention(client, retention_days)
+    except RPCError as error:
+        if error.status not in _NOT_OFFERED:
+            raise
+    try:
+        await _add_attributes(client)
+    except RPCError as error:
+        if error.status not in _NOT_OFFERED:
+            raise
+        await _require_attributes(client)
+
+
+async def _require_attributes(client: Client) -> None:
+    missing = []
+    for name, kind in _ATTRIBUTES.items():
+        try:
+            await client.count_workflows(f"{name} IS NOT NULL")
+        except RPCError as error:
+            if error.status != RPCStatusCode.INVALID_ARGUMENT:
+                raise
+            missing.append(f"{name} ({IndexedValueType.Name(kind).split('_')[-1].capitalize()})")
+    if missing:
+        raise InvalidRequest(
+            f"The Temporal namespace '{client.namespace}' lacks search attributes, and does not "
+            "let a client add them.",
+            f"Add these in its settings: {', '.join(missing)}.",
+        )
 
 
 async def _set_retention(client: Client, days: int | None) -> None:

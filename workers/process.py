@@ -21,6 +21,8 @@ from workers.logs import start_logging
 
 # The supervisor resolves the settings once, so that a restarted process agrees with the others.
 SETTINGS_VARIABLE: Final = "HUMAN42_RESOLVED_SETTINGS"
+# For a scratch world's broker: its login to the real world, whose cap its calls count against.
+LEDGER_VARIABLE: Final = "HUMAN42_LEDGER_LOGIN"
 
 _log = logging.getLogger(__name__)
 

@@ -1,8 +1,10 @@
-"""A broker for one fork or evaluation. Its ledger is a scratch world's, whose cap is --max-cost."""
+"""A broker for one fork or evaluation, in a scratch world whose cap is --max-cost."""
 
 import asyncio
+import os
 import sys
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Final
 
@@ -22,6 +24,7 @@ from mind.chronicle import Chronicle
 from mind.routing import first_choices
 from prompts.render import replace_framing, require_replacements_used
 from substrate.broker.broker import Broker
+from substrate.broker.clerk import Clerk
 from substrate.bundle.reading import Bundle
 from substrate.research.decision_evaluation import answer_of, backed, single_answer
 from substrate.research.evaluation import Evaluation
@@ -36,7 +39,8 @@ from substrate.store.database import Database
 from substrate.store.deliberation import OpenDecision, read_open
 from substrate.store.log import EventFilter, appending, read_events
 from substrate.store.tables import blobs, texts
-from workers.process import database_url, run_process
+from substrate.store.world import read_parameters
+from workers.process import LEDGER_VARIABLE, database_url, run_process
 
 Order = ForkOrder | DecisionForkOrder | EvalOrder
 _ORDER: Final[TypeAdapter[Order]] = TypeAdapter(Order)
@@ -49,7 +53,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
     async with (
         Database(database_url(settings), connections=8) as database,
         Database(settings.owner_database_url or "") as owners,
-        Broker(database, settings, folders) as broker,
+        _real_ledger() as payer,
+        Broker(database, settings, folders, payer) as broker,
         HookSandbox() as sandbox,
     ):
         try:
@@ -69,11 +74,23 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 print(judged.model_dump_json(), flush=True)
         except Outage as outage:
             remedy = (
-                "Raise --max-cost."
+                "Raise --max-cost, or the share of `decisions` under [budget.shares]."
                 if outage.reason == "no_budget"
                 else "Run `human42 models check`."
             )
             raise Unavailable(f"It had to stop: {FAILURE[outage.reason]}.", remedy) from None
+
+
+@asynccontextmanager
+async def _real_ledger() -> AsyncIterator[Clerk | None]:
+    """It is given one whenever a model has a price."""
+    if (login := os.environ.pop(LEDGER_VARIABLE, None)) is None:
+        yield None
+        return
+    async with Database(login) as database:
+        async with database.glance() as connection:
+            parameters = await read_parameters(connection)
+        yield Clerk(database, parameters.caps, parameters.models)
 
 
 async def _fork(

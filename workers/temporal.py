@@ -21,6 +21,8 @@ from substrate.gate.protocol import KEEPALIVE_MS
 from substrate.settings.folders import Folders
 from substrate.settings.hosts import NamesTemporal
 from substrate.settings.schema import Settings
+from substrate.settings.secret_files import read_key
+from substrate.settings.values import is_loopback
 from workers.logs import safe_summary
 from workers.pulse import keep_pulse
 from workers.tracing import Tracing
@@ -45,18 +47,21 @@ async def connect(
     namespace: str,
     tls: TLSConfig | None = None,
     keepalive: KeepAliveConfig = KeepAliveConfig.default,
+    api_key: str | None = None,
 ) -> Client:
     return await Client.connect(
         address,
         namespace=namespace,
-        tls=tls,
+        # A key goes in the clear only to this machine.
+        tls=tls or bool(api_key and not is_loopback(f"//{address}")),
+        api_key=api_key,
         keep_alive_config=keepalive,
         data_converter=pydantic_data_converter,
     )
 
 
 async def connect_to(world: NamesTemporal) -> Client:
-    return await connect(*_way_to(world))
+    return await connect(*_way_to(world), api_key=_api_key(world))
 
 
 async def connect_when_up(
@@ -64,12 +69,13 @@ async def connect_when_up(
     namespace: str,
     tls: TLSConfig | None = None,
     keepalive: KeepAliveConfig = KeepAliveConfig.default,
+    api_key: str | None = None,
 ) -> Client:
     attempt = 0
     while True:
         attempt += 1
         try:
-            keep_pulse(client := await connect(address, namespace, tls, keepalive))
+            keep_pulse(client := await connect(address, namespace, tls, keepalive, api_key))
             return client
         except RuntimeError:
             if attempt == _ATTEMPTS_IN_SILENCE:
@@ -80,7 +86,7 @@ async def connect_when_up(
 
 
 async def connect_patiently(settings: Settings) -> Client:
-    return await connect_when_up(*_way_to(settings))
+    return await connect_when_up(*_way_to(settings), api_key=_api_key(settings))
 
 
 def _way_to(world: NamesTemporal) -> tuple[str, str, TLSConfig | None]:
@@ -95,6 +101,12 @@ def _way_to(world: NamesTemporal) -> tuple[str, str, TLSConfig | None]:
         domain=world.temporal_tls.server_name,
     )
     return world.temporal_address, world.temporal_namespace, tls
+
+
+def _api_key(world: NamesTemporal) -> str | None:
+    if (file := world.temporal_api_key_file) is None:
+        return None
+    return read_key(Folders.from_environment().home, file, "temporal_api_key_file")
 
 
 def _pem(file: str | None, setting: str) -> bytes | None:

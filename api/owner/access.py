@@ -86,7 +86,7 @@ async def the_owner(owner: MaybeOwner, world: TheWorld) -> Owner:
     return owner
 
 
-async def _at_console(owner: MaybeOwner, world: TheWorld) -> Owner:
+async def at_console(owner: MaybeOwner, world: TheWorld) -> Owner:
     """The token has no second factor, so it opens the console only where nothing else has."""
     if world.oidc and not (owner and owner.session):
         raise SignInNeeded("The console is for the mind's owner.", "Sign in at /owner.")
@@ -94,4 +94,4 @@ async def _at_console(owner: MaybeOwner, world: TheWorld) -> Owner:
 
 
 TheOwner = Annotated[Owner, Depends(the_owner)]
-AtConsole = Annotated[Owner, Depends(_at_console)]
+AtConsole = Annotated[Owner, Depends(at_console)]

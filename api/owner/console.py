@@ -8,8 +8,10 @@ from api.forms import TheForm
 from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
 from api.thoughts import Before
+from contract import budget_wording
 from contract.decisions import NewDecision, NewDocument
 from domains.billing.claims import loose_payments, payment_troubles
+from domains.operations.queries import standing_refusals
 from substrate.control import orders
 from substrate.store import decisions
 from substrate.store.approvals import count_waiting
@@ -36,6 +38,7 @@ async def overview(owner: AtConsole) -> HTMLResponse:
             for channel in owner.world.settings.channels
             if channel.name in unreached
         ]
+        troubles += map(budget_wording.refusal, await standing_refusals(connection))
         payments = 0
         if owner.world.settings.stripe:
             payments = len(await loose_payments(connection))

@@ -7,9 +7,10 @@ from urllib.parse import quote
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.owner.access import NOTICE_COOKIE, PRIVATE, Owner
+from api.owner.temporal_ui import upstream_of
 from api.pages.render import page
 from contract import steps
-from substrate.settings.setup import read_temporal_ui
+from substrate.settings.setup import TEMPORAL_UI_PATH
 
 # After an action, a cookie names one of these. It is shown once.
 NOTICES: Final = {
@@ -24,7 +25,7 @@ NOTICES: Final = {
     "unbanned": "Its sender may send thoughts again.",
     "overturned": "The thought is allowed, and goes on. A bar that its refusal led to is lifted.",
     "revived": "The agent comes back before the next tick.",
-    "provider": "The provider is in use again.",
+    "provider": "It is in use again.",
     "stated": "That now counts against the cap, and paid calls may carry on.",
     "assigned": "The payment is now that account's.",
     "unassigned": "The payment is unclaimed again.",
@@ -44,7 +45,7 @@ class TemporalUi:
 
 def console_page(owner: Owner, name: str, /, **facts: Any) -> HTMLResponse:
     settings = owner.world.settings
-    ui = settings.temporal_ui_url or read_temporal_ui(owner.world.folders)
+    ui = settings.temporal_ui_url or (upstream_of(owner.world) and TEMPORAL_UI_PATH)
     namespace = quote(settings.temporal_namespace, safe="")
     response = page(
         f"owner/{name}",

@@ -3,11 +3,11 @@
 from fastapi import FastAPI
 
 from api.errors import send_to_sign_in
-from api.owner import approvals, console, sign_in, thoughts, upkeep
+from api.owner import approvals, console, sign_in, temporal_ui, thoughts, upkeep
 from api.owner.access import SignInNeeded
 
 
 def add_console(app: FastAPI) -> None:
-    for pages in (sign_in, console, approvals, thoughts, upkeep):
+    for pages in (sign_in, console, approvals, thoughts, upkeep, temporal_ui):
         app.include_router(pages.router, include_in_schema=False)
     app.add_exception_handler(SignInNeeded, send_to_sign_in("/owner/sign-in"))

@@ -16,9 +16,10 @@ from contract.errors import Conflict
 from contract.events import RosterAttested
 from substrate.store import outbox
 from substrate.store.agents import list_agents, read_agent, read_members
+from substrate.store.condition import read_condition
 from substrate.store.incidents import list_incidents
 from substrate.store.log import appending, now
-from substrate.store.models import resume_provider
+from substrate.store.models import read_suspended, resume_provider
 from substrate.store.recovery import state_spending
 from substrate.store.rostering import read_attested_commit
 from substrate.store.status import read_status
@@ -33,7 +34,7 @@ router = APIRouter(prefix="/owner")
 async def spend_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         view = await read_status(connection)
-    suspended = sorted({each.card.provider for each in view.models if each.reason == "suspended"})
+        suspended = await read_suspended(connection)
     return console_page(
         owner, "spend", view=view, spend=spend_chart(view.budget), suspended=suspended
     )
@@ -87,11 +88,13 @@ async def revive(name: str, owner: AtConsole) -> RedirectResponse:
 async def incidents_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
         listed = await list_incidents(connection, now() - timedelta(days=DAYS_SHOWN), now())
+        condition = await read_condition(connection)
         messages = await outbox.list_messages(connection, _MESSAGES_SHOWN)
     return console_page(
         owner,
         "incidents",
         listed=listed,
+        condition=condition,
         days=DAYS_SHOWN,
         messages=messages,
         channels=owner.world.settings.channels,

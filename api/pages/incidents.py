@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from api.pages.render import page
 from api.world import TheWorld
 from contract.control import HOLDS, IncidentList
+from substrate.store.condition import read_condition
 from substrate.store.digests import read_birth
 from substrate.store.incidents import list_incidents
 from substrate.store.log import now
@@ -39,9 +40,10 @@ async def get_incidents(
 async def incidents_page(world: TheWorld) -> HTMLResponse:
     listed = await get_incidents(world)
     async with world.database.glance() as connection:
-        born = await read_birth(connection)
+        born, condition = await read_birth(connection), await read_condition(connection)
     dates = (now().date() - timedelta(days=back) for back in reversed(range(DAYS_SHOWN)))
-    return page("incidents", listed=listed, days=[_day(each, listed, born) for each in dates])
+    days = [_day(each, listed, born) for each in dates]
+    return page("incidents", listed=listed, days=days, condition=condition)
 
 
 def _day(day: date, listed: IncidentList, born: datetime) -> Day:

@@ -22,6 +22,7 @@ from contract import (
     task_wording,
     wording,
 )
+from contract.control import HOLDS
 from contract.decisions import CONTEXT_MAX_CHARS
 from contract.features import FEATURE_MAX, FEATURE_MEANINGS
 from contract.shape import rfc3339
@@ -89,6 +90,7 @@ _TEMPLATES.globals |= {
     "FEATURE_MAX": FEATURE_MAX,
     "FEATURE_MEANINGS": FEATURE_MEANINGS,
     "FOLLOW_SECONDS": FOLLOW_SECONDS,
+    "HOLDS": HOLDS,
     "OPEN_STAGES": OPEN_STAGES,
     "STANCE_MAX": STANCE_MAX,
     "THOUGHT_MAX_CHARS": THOUGHT_MAX_CHARS,

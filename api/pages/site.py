@@ -9,12 +9,12 @@ from fastapi.responses import HTMLResponse
 
 from api.pages.render import page
 from api.pages.spend_chart import spend_chart
+from api.reading import get_status
 from api.visitors import COOKIE, COOKIE_LIFE
 from api.world import TheWorld
 from contract.agent import HUE_MAX
 from substrate.store.agents import list_agents
 from substrate.store.money.accounts import SESSION_LIFE
-from substrate.store.status import read_status
 from substrate.store.visitors import ADDRESSES_KEPT
 from substrate.store.world import read_parameters, read_roster_commit
 
@@ -25,8 +25,7 @@ router = APIRouter()
 
 @router.get("/status")
 async def status_page(world: TheWorld) -> HTMLResponse:
-    async with world.database.snapshot() as connection:
-        status = await read_status(connection)
+    status = await get_status(world)
     now = (await world.feed.current()).world
     return page("status", view=status, now=now, spend=spend_chart(status.budget))
 

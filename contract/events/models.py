@@ -1,6 +1,6 @@
 """Calls, money, and how the models are faring."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from contract.events.base import Payload
 from contract.shape import Instant
@@ -53,12 +53,25 @@ class ProviderSuspended(Payload):
     """It billed more than was reserved. The amounts follow in the call's own record."""
 
     event_type = "provider.suspended"
+    schema_version = 2
     provider: str
     call: str
+    # The one model that is set aside. Without one, it is all of the provider's.
+    model: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"{self.provider}/{self.model}" if self.model else self.provider
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 2 only added `model`, which is optional."""
+        return stored
 
 
 class ProviderResumed(Payload):
     event_type = "provider.resumed"
+    # The subject of the suspension: a provider, or one of its models.
     provider: str
 
 

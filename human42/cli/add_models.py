@@ -1,4 +1,4 @@
-"""`human42 models add`."""
+"""`human42 models add` and `remove`."""
 
 import getpass
 import os
@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
 from contract.dollars import typed_usd
-from contract.errors import InvalidRequest
+from contract.errors import InvalidRequest, NotFound, nearest
 from contract.figures import counted, dollars, size
 from human42.cli.layout import Entry, entries
 from human42.cli.models import registry_row, registry_table
@@ -23,12 +24,13 @@ from human42.stack.embedded import chat_model_folder
 from human42.stack.weights import CHAT_WEIGHTS
 from mind.allowance import daily_share_micros
 from mind.budget import committee_micros, usual_committee_micros
-from substrate.catalogue import ollama, openrouter
+from substrate.catalogue import compatible, ollama, openrouter
+from substrate.catalogue.compatible import Price
 from substrate.catalogue.staffing import staffed
-from substrate.settings.editing import save_config, with_provider, with_setting
+from substrate.settings.editing import save_config, with_provider, with_setting, without_models
 from substrate.settings.folders import Folders, is_filled, write_private
 from substrate.settings.loading import read_config, settings_of
-from substrate.settings.models import Model, Provider
+from substrate.settings.models import USUAL_URLS, Model, Provider
 from substrate.settings.registry import (
     card_of,
     licence_bars,
@@ -38,12 +40,17 @@ from substrate.settings.registry import (
     unstaffed,
 )
 from substrate.settings.schema import Settings
-from substrate.settings.secret_files import checked_key, private_file
+from substrate.settings.secret_files import checked_key, private_file, provider_key, read_key
 
 # Models are chosen so that the cap pays for about a committee an hour, and never dearer than this.
 _COMMITTEES_A_DAY: Final = 24
 _DEAREST_COMMITTEE_MICROS: Final = 50_000
-_KEY_FILE: Final = "secrets/openrouter.key"
+_HOSTED: Final = {
+    "openrouter": "OpenRouter",
+    "openai": "OpenAI",
+    "anthropic": "Anthropic",
+    "gemini": "Gemini",
+}
 
 
 @dataclass(frozen=True)
@@ -55,20 +62,26 @@ class Addition:
     key_file: Path | None
     fallback: bool | None
     dry_run: bool
+    name: str | None = None
+    price: str | None = None
 
 
 async def add(out: Output, asked: Addition) -> None:
     folders = Folders.from_environment()
     config = read_config(folders.config)
     before = settings_of(config, folders.config)
-    paid = asked.source == "openrouter"
+    price = _price(asked.price) if asked.price else None
+    paid = asked.source in _HOSTED or bool(price and (price.read or price.written))
     if asked.monthly_usd or (paid and before.budget.monthly_usd is None):
         cap = asked.monthly_usd or _ask_for_cap(out)
         config = with_setting(config, "budget", "monthly_usd", str(typed_usd(cap, "--monthly-usd")))
         before = settings_of(config, folders.config)
     provider = _provider(asked, before)
+    # OpenRouter's catalogue is public, so a dry run needs no key.
+    unneeded = asked.source == "ollama" or (asked.source == "openrouter" and asked.dry_run)
+    key = None if unneeded else _key(out, asked, provider, folders.home)
     with out.console.status("Reading the catalogue…"):
-        models = await _proposal(asked, provider, before)
+        provider, models = await _proposal(asked, provider, before, key, price)
     if asked.fallback is not None or "fallback" not in before.embedded.model_fields_set:
         config = with_setting(config, "embedded", "fallback", asked.fallback is not False)
     config = with_provider(config, provider, models)
@@ -79,40 +92,98 @@ async def add(out: Output, asked: Addition) -> None:
         out.say(
             Entry("Note", f"The fallback is a {download} download. --no-fallback leaves it out.")
         )
+    if asked.source in _HOSTED.keys() - {"openrouter"} and not price:
+        dated = f"The price is the list price of {compatible.PRICES_AS_OF}. --price gives another."
+        out.say(Entry("Note", dated))
     if asked.dry_run:
         out.say("", "Nothing was written.")
         return out.done(result)
-    if provider.api_key_file and paid:
-        _keep_key(out, asked.key_file, folders.home / Path(provider.api_key_file).expanduser())
-    save_config(folders.config, config)
-    running = _restart(folders)
-    taken_up = "The running world is restarting with it." if running else ""
-    out.say("", f"Written to {folders.config}. {taken_up}")
+    if key and provider.api_key_file:
+        write_private(folders.home / Path(provider.api_key_file).expanduser(), key)
+    running = _save(out, folders, config)
     out.suggest("Try each model with:", "models check")
     out.done(result, ["models check", "models list" if running else "up"])
 
 
-def _provider(asked: Addition, settings: Settings) -> Provider:
-    fields: dict[str, object] = {"name": asked.source, "kind": asked.source}
-    if asked.source == "openrouter":
-        fields |= {"base_url": openrouter.USUAL_URL, "api_key_file": _KEY_FILE, "concurrency": 27}
+async def remove(out: Output, name: str, *, dry_run: bool) -> None:
+    """`name` is a provider's, or a model's with or without its provider."""
+    folders = Folders.from_environment()
+    config = read_config(folders.config)
+    listed = {f"{m.provider}/{m.id}": m for m in settings_of(config, folders.config).models}
+    gone = [
+        each
+        for each, model in listed.items()
+        if name.strip().lower() in map(str.lower, (each, model.id, model.provider))
+    ]
+    if not gone:
+        guess = f"Did you mean '{nearest(name, listed)}'?" if listed else "It lists none."
+        raise NotFound(f"{folders.config} has no model or provider called {name[:100]!a}.", guess)
+    config = without_models(config, gone)
+    after = settings_of(config, folders.config)
+    result = _describe(out, after) | {"removed": gone, "written": not dry_run}
+    out.say(*entries("Removed", gone))
+    if dry_run:
+        out.say("", "Nothing was written.")
     else:
+        _save(out, folders, config)
+    out.done(result, ["models list"])
+
+
+def _save(out: Output, folders: Folders, config: str) -> bool:
+    """Returns whether a running world is taking it up."""
+    save_config(folders.config, config)
+    running = _restart(folders)
+    taken_up = "The running world is restarting with it." if running else ""
+    out.say("", f"Written to {folders.config}. {taken_up}")
+    return running
+
+
+def _price(typed: str) -> Price:
+    read, slash, written = typed.partition("/")
+    if not slash:
+        raise InvalidRequest("--price needs two amounts.", "Write it as read/written: 1.25/10.")
+    return Price(typed_usd(read, "--price"), typed_usd(written, "--price"))
+
+
+def _provider(asked: Addition, settings: Settings) -> Provider:
+    name = asked.name or asked.source
+    kind = "openai" if asked.source == "compatible" else asked.source
+    fields: dict[str, object] = {"name": name}
+    if asked.source in _HOSTED:
+        usual = next(url for each, url in USUAL_URLS.items() if each == kind)
+        fields |= {
+            "kind": kind,
+            "base_url": usual,
+            "concurrency": 27 if kind == "openrouter" else 9,
+        }
+    elif asked.source == "ollama":
         # It serves a call at a time, and may first have to load the model.
-        fields |= {"base_url": ollama.USUAL_URL, "concurrency": 1, "timeout_seconds": 300}
+        fields |= {"kind": kind, "base_url": ollama.USUAL_URL, "concurrency": 1}
+        fields["timeout_seconds"] = 300
+    if asked.source in _HOSTED or (asked.key_file and asked.source == "compatible"):
+        fields["api_key_file"] = f"secrets/{quote(name, safe='')}.key"
     for known in settings.providers:
-        same_kind = known.server_kind == asked.source and not (asked.url or known.hosts)
-        if same_kind or known.name == asked.source:
+        # Any server may have the kind `openai`, so that alone does not make it the same one.
+        same_kind = known.server_kind == kind != "openai" and not known.hosts
+        if known.name == name or (same_kind and not (asked.url or asked.name)):
             fields |= known.model_dump(exclude_unset=True)
     if asked.url:
         url = asked.url.strip().rstrip("/")
-        fields["base_url"] = f"{'' if '://' in url else 'http://'}{url.removesuffix('/v1')}/v1"
+        url = url if "://" in url else f"http://{url}"
+        ends_in_v1 = asked.source in ("ollama", "openrouter")
+        fields["base_url"] = f"{url.removesuffix('/v1')}/v1" if ends_in_v1 else url
     try:
         return Provider.model_validate(fields)
     except ValidationError:
-        raise InvalidRequest("--url is not an address.", "Write it as http://host:11434.") from None
+        raise InvalidRequest(
+            "--url is missing or is not an address, or --name is not one word.",
+            "Write the address as http://host:8000/v1.",
+        ) from None
 
 
-async def _proposal(asked: Addition, provider: Provider, settings: Settings) -> list[Model]:
+async def _proposal(
+    asked: Addition, provider: Provider, settings: Settings, key: str | None, price: Price | None
+) -> tuple[Provider, list[Model]]:
     # Giving any models lifts the embedded ones' smaller committees.
     rules = settings.committee if settings.models else type(settings.committee)()
 
@@ -122,6 +193,11 @@ async def _proposal(asked: Addition, provider: Provider, settings: Settings) -> 
 
     if asked.source == "ollama":
         offers = await ollama.offers(provider, asked.models)
+    elif asked.source != "openrouter":
+        hosted = asked.source in _HOSTED
+        provider, offers = await compatible.offers(
+            provider, key, asked.models, price, hosted=hosted
+        )
     else:
         afforded = daily_share_micros(settings.budget.caps) // _COMMITTEES_A_DAY
         ceiling = min(afforded, _DEAREST_COMMITTEE_MICROS)
@@ -132,7 +208,7 @@ async def _proposal(asked: Addition, provider: Provider, settings: Settings) -> 
             "[licences] allows none of the models found.", "Name some with --model."
         )
     kept = [pair.card for pair in pairs(settings) if pair.card.provider != provider.name]
-    return staffed(allowed, kept, all_of=bool(asked.models))
+    return provider, staffed(allowed, kept, all_of=bool(asked.models))
 
 
 def _describe(out: Output, settings: Settings) -> dict[str, object]:
@@ -172,21 +248,24 @@ def _ask_for_cap(out: Output) -> str:
     return input("The most that a month may cost, in dollars: ")
 
 
-def _keep_key(out: Output, source: Path | None, target: Path) -> None:
-    if str(source) == "-":
+def _key(out: Output, asked: Addition, provider: Provider, home: Path) -> str | None:
+    if provider.api_key_file is None:
+        return None
+    whose = _HOSTED.get(asked.source, provider.name)
+    if str(asked.key_file) == "-":
         read = sys.stdin.read()
-    elif source:
-        read = private_file(source).read_text(encoding="utf-8-sig", errors="replace")
-    elif target.exists():
-        return
+    elif asked.key_file:
+        read = private_file(asked.key_file).read_text(encoding="utf-8-sig", errors="replace")
+    elif (home / Path(provider.api_key_file).expanduser()).exists():
+        return read_key(home, provider.api_key_file, provider_key(provider))
     elif out.as_json or not sys.stdin.isatty():
         raise InvalidRequest(
-            "OpenRouter needs a key, and nothing was written.",
+            f"{whose} needs a key, and nothing was written.",
             "Give its file with --key-file PATH, or pipe it in with --key-file -.",
         )
     else:
-        read = getpass.getpass("Your OpenRouter key (it is not shown): ")
-    write_private(target, checked_key(read, "What you gave"))
+        read = getpass.getpass(f"Your {whose} key (it is not shown): ")
+    return checked_key(read, "What you gave")
 
 
 def _restart(folders: Folders) -> bool:

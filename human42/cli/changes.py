@@ -4,11 +4,8 @@ import asyncio
 import json
 import shlex
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Final
-
-from temporalio.service import RPCError
 
 from contract import steps
 from contract.errors import InvalidRequest
@@ -24,7 +21,6 @@ from human42.stack.programs import TEMPORAL
 from substrate.store import approvals as store
 from substrate.store.log import appending
 from substrate.store.thoughts import read_thought
-from workers.temporal import connect_to
 
 # A command waits this long for what follows by itself, so that it can say how that went.
 _PATIENCE_SECONDS: Final = 20
@@ -87,13 +83,6 @@ async def decide(
                 if approves
                 else store.reject(log, thought, reason)
             )
-            code = await store.current_code(log.connection, task.thought)
-        # The decision is safe in the log, where the engine finds it even without this.
-        with suppress(RuntimeError, RPCError):
-            client = await connect_to(owner.address)
-            signal = steps.APPROVE_SIGNAL if approves else steps.REJECT_SIGNAL
-            idea = client.get_workflow_handle(steps.idea_workflow_id(task.thought))
-            await (idea.signal(signal, code) if code else idea.signal(steps.LOOK_SIGNAL))
         await _follow(out, owner, task.thought)
 
 

@@ -102,7 +102,8 @@ async def check(out: Output) -> None:
 def _outcome(model: CheckedModel) -> list[Entry]:
     if model.failure is None:
         return [Entry("Answered", f"{model.name}, in {model.milliseconds / 1000:.1f} s")]
-    failed = Entry("Failed", Text(f"{model.name}: {money.TROUBLE[model.failure]}.", "red"))
+    told = f"{model.name}, on a call for {model.call}: {money.TROUBLE[model.failure]}."
+    failed = Entry("Failed", Text(told, "red"))
     return [failed, *entries("", [quote_for_terminal(model.reply)] if model.reply else [])]
 
 

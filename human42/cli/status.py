@@ -7,6 +7,7 @@ from rich.text import Text
 
 from contract import budget_wording as money
 from contract import control_wording, recovery_wording
+from contract.control import HOLDS
 from contract.figures import dollars
 from contract.steps import ENGINE_QUEUE
 from contract.views import BudgetView, ModelView
@@ -31,15 +32,19 @@ async def status(out: Output) -> None:
     address, safety = owner.address, view.recovery
     counts = ", ".join(f"{count:,} {name}" for name, count in view.thoughts.items() if count)
     activity = "thinking" if view.tick_open else "resting"
+    if not view.condition.can_think:
+        activity = "not thinking"
     if view.waiting_for:
         activity = f"waiting for the {' and the '.join(view.waiting_for)}"
     if any(each.holds(ENGINE_QUEUE) for each in view.incidents):
         activity = "held"
+    holds = [each for each in view.incidents if each.kind in HOLDS]
     out.say(
         Entry("World", f"{owner.folders.home}, at {address.url}"),
         Entry("Temporal", address.temporal_ui_url or address.temporal_address),
         Entry("Tick", f"{view.tick}, {activity}"),
-        *entries("Incident", (Text(control_wording.state(e), "red") for e in view.incidents)),
+        *entries("Problem", (Text(problem, "red") for problem in view.condition.problems)),
+        *entries("Incident", (Text(control_wording.state(e), "red") for e in holds)),
         Entry("Pace", money.pace(view)),
         Entry("Roster", f"{view.agents} agents"),
         Entry("Thoughts", counts or "none yet"),

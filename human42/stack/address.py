@@ -22,6 +22,7 @@ class Address(Shape):
     temporal_address: str
     temporal_namespace: str
     temporal_tls: TemporalTls | None = None
+    temporal_api_key_file: str | None = None
     temporal_ui_url: str | None = None
     gate_address: str
     has_identity_provider: bool = False

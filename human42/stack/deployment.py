@@ -15,7 +15,7 @@ from human42.stack.address import Address, find_deployment, is_supervised, publi
 from human42.stack.embedded import fetch_encoder
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Service, Supervisor
-from human42.stack.world import open_database, process_of, require_temporal
+from human42.stack.world import open_database, process_of, require_temporal, temporal_ui_address
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.settings.folders import OWNER_SECRET, Folders, write_private
@@ -64,7 +64,8 @@ async def prepare(settings: Settings, folders: Folders, progress: Progress) -> A
         temporal_address=settings.temporal_address,
         temporal_namespace=settings.temporal_namespace,
         temporal_tls=settings.temporal_tls,
-        temporal_ui_url=settings.temporal_ui_url,
+        temporal_api_key_file=settings.temporal_api_key_file,
+        temporal_ui_url=temporal_ui_address(settings),
         has_identity_provider=settings.identity is not None,
     )
     publish_deployment(folders, address)

@@ -29,6 +29,7 @@ from substrate.settings.schema import Budget, Settings
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.log import appending
 from substrate.store.provision import provision
+from workers.process import LEDGER_VARIABLE
 
 _LINE_MAX_BYTES = 100_000_000
 
@@ -62,10 +63,12 @@ async def run_in_scratch_world(
     *,
     with_roster: bool = True,
 ) -> AsyncGenerator[bytes, None]:
-    """With the world's models and keys, a ledger of its own and, if wanted, its roster."""
-    settings = _capped(sized_for_machine(settings, folders, progress), max_cost_usd)
+    """With the world's models, keys and cap, a database of its own and, if wanted, its roster."""
+    own = sized_for_machine(settings, folders, progress)
+    settings = _capped(own, max_cost_usd)
     await _refuse_if_held(folders)
     async with AsyncExitStack() as stack:
+        ledger = await _broker_login(stack, own, folders, progress) if _is_paid(own) else None
         scratch = Folders(Path(stack.enter_context(tempfile.TemporaryDirectory())), folders.cache)
         scratch.run.mkdir()
         supervisor = await stack.enter_async_context(Supervisor(scratch, progress))
@@ -89,7 +92,7 @@ async def run_in_scratch_world(
                 await log.append(WorldCreated(standing_supply=0))
                 await log.append(WorldConfigured(parameters=parameters(settings)))
         settings = settings.model_copy(update={"owner_database_url": logins["owner"]})
-        lines = run_worker(worker, logins["broker"], settings, folders, given, scratch)
+        lines = run_worker(worker, logins["broker"], settings, folders, given, scratch, ledger)
         async for line in await stack.enter_async_context(aclosing(lines)):
             yield line
 
@@ -103,11 +106,24 @@ async def _refuse_if_held(folders: Folders) -> None:
                 await Brake(database, folders).check(BROKER_QUEUE)
 
 
+def _is_paid(settings: Settings) -> bool:
+    return any(model.prices and not model.prices.free for model in settings.models)
+
+
+async def _broker_login(
+    stack: AsyncExitStack, settings: Settings, folders: Folders, progress: Progress
+) -> str:
+    try:
+        return find_world(folders).broker_database_url
+    except NotRunning:
+        return (await _start_database(stack, settings, folders, progress))[0]
+
+
 def _capped(settings: Settings, max_cost_usd: Decimal | None) -> Settings:
-    if any(model.prices and not model.prices.free for model in settings.models):
+    if _is_paid(settings):
         if max_cost_usd is None:
             raise InvalidRequest(
-                "This calls paid models outside the world's own ledger.",
+                "This calls paid models.",
                 "Give the most that it may cost with --max-cost.",
             )
         if max_cost_usd > (cap := settings.budget.monthly_usd or 0):
@@ -134,6 +150,7 @@ async def run_worker(
     folders: Folders,
     given: str,
     scratch: Folders | None = None,
+    ledger: str | None = None,
 ) -> AsyncGenerator[bytes, None]:
     service = process_of(worker, login, settings, folders)
     log = (scratch or folders).logs / f"{worker}.log"
@@ -143,7 +160,8 @@ async def run_worker(
         process = await asyncio.create_subprocess_exec(
             *service.command,
             cwd=log.parent,
-            env=child_environment(service.environment),
+            env=child_environment(service.environment)
+            | ({LEDGER_VARIABLE: ledger} if ledger else {}),
             stdin=orders,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -160,17 +178,24 @@ async def run_worker(
             await process.wait()
 
 
-async def _start_servers(
+async def _start_database(
     stack: AsyncExitStack, settings: Settings, folders: Folders, progress: Progress
-) -> tuple[str, int | None]:
+) -> tuple[str, Supervisor]:
+    """Returns the broker's login."""
     stack.enter_context(sole_supervisor(folders))
     await asyncio.to_thread(clear_leftovers, folders)
     supervisor = await stack.enter_async_context(Supervisor(folders, progress))
-    logins = await open_database(settings, folders, supervisor, progress)
+    return (await open_database(settings, folders, supervisor, progress))["broker"], supervisor
+
+
+async def _start_servers(
+    stack: AsyncExitStack, settings: Settings, folders: Folders, progress: Progress
+) -> tuple[str, int | None]:
+    login, supervisor = await _start_database(stack, settings, folders, progress)
     at_hand = is_filled(chat_model_folder(settings.embedded, folders.cache))
     if settings.models and not (settings.embedded.fallback and at_hand):
-        return logins["broker"], None
-    return logins["broker"], await _start_model_server(settings, folders, supervisor, progress)
+        return login, None
+    return login, await _start_model_server(settings, folders, supervisor, progress)
 
 
 async def _start_model_server(

@@ -8,10 +8,12 @@ from typing import Final
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.service import RPCError
 
+from human42.stack import private_network
 from human42.stack.ports import LOOPBACK, free_port
-from human42.stack.supervisor import Service, Supervisor
+from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from substrate.settings.setup import TEMPORAL_UI_PATH
 from workers.temporal import connect_to
 
 _OPTIONS: Final = (
@@ -31,11 +33,13 @@ _OPTIONS: Final = (
 @dataclass(frozen=True)
 class TemporalServer:
     address: str
+    # Only the console is told of it, and shows it to the owner.
     ui_url: str | None
+    is_open_to_others: bool = False
 
 
 async def start_temporal(
-    programs: Path, folders: Folders, supervisor: Supervisor, namespace: str, ui_port: int = 0
+    programs: Path, folders: Folders, supervisor: Supervisor, namespace: str, root_path: str = ""
 ) -> TemporalServer:
     state = folders.home / "temporal"
     # The server cannot open a database whose creation was interrupted.
@@ -45,11 +49,12 @@ async def start_temporal(
     if not (state / "state.db").exists():
         state.mkdir(mode=0o700, exist_ok=True)
         unfinished.touch()
-    port, ui_port = free_port(), free_port(ui_port)
+    port, ui_port = free_port(), free_port()
     command: list[str | Path] = [
+        *(*PYTHON_MODULE, private_network.__name__, f"{port},{ui_port}"),
         *(programs / "temporal", "server", "start-dev", "--db-filename=state.db"),
         *(f"--ip={LOOPBACK}", f"--port={port}", f"--ui-port={ui_port}"),
-        f"--namespace={namespace}",
+        *(f"--namespace={namespace}", f"--ui-public-path={root_path}{TEMPORAL_UI_PATH}"),
         *_OPTIONS,
     ]
     # Its heap is small, and Go would otherwise collect it many times in each tick.
@@ -59,7 +64,8 @@ async def start_temporal(
     named = Settings(temporal_address=address, temporal_namespace=namespace)
     await supervisor.until(lambda: serves(named), "Temporal")
     unfinished.unlink(missing_ok=True)
-    return TemporalServer(address, f"http://{LOOPBACK}:{ui_port}")
+    is_open = (state / private_network.OPEN_TO_OTHERS).exists()
+    return TemporalServer(address, f"http://{LOOPBACK}:{ui_port}", is_open)
 
 
 async def serves(settings: Settings) -> bool:

@@ -32,17 +32,17 @@ from substrate.settings.folders import (
     is_filled,
 )
 from substrate.settings.registry import omissions, parameters, shortcomings
-from substrate.settings.schema import Observatory, Settings
+from substrate.settings.schema import Settings
 from substrate.settings.secret_files import require_provider_keys, unusable_secrets
-from substrate.settings.setup import post_temporal_ui
+from substrate.settings.setup import TEMPORAL_UI_PATH, post_temporal_ui
 from substrate.store.boundary import prepare_world
 from substrate.store.database import Database, DatabaseUnavailable
 from substrate.store.log import appending, now
 from substrate.store.provision import Role, provision
 from substrate.store.world import PROCESSES, Process, absent_processes
+from workers.namespace import prepare_namespace
 from workers.process import SETTINGS_VARIABLE
-
-_USUAL_UI_PORT = 8233
+from workers.temporal import connect_to
 
 
 @asynccontextmanager
@@ -101,7 +101,8 @@ async def _start(
         temporal_address=server.address,
         temporal_namespace=settings.temporal_namespace,
         temporal_tls=settings.temporal_tls,
-        temporal_ui_url=settings.temporal_ui_url or server.ui_url,
+        temporal_ui_url=temporal_ui_address(settings, server.ui_url),
+        temporal_api_key_file=settings.temporal_api_key_file,
         has_identity_provider=settings.identity is not None,
         embedded_port=settings.embedded.port if settings.uses_embedded_models else None,
         logins={"owner": logins["owner"], "broker": logins["broker"]},
@@ -185,9 +186,13 @@ async def _temporal(
     address, namespace = settings.temporal_address, settings.temporal_namespace
     if address is None:
         programs = await fetch_program(TEMPORAL, folders.cache, progress)
-        # Only one world can hold the usual public port, so two never race for this one.
-        ui_port = _USUAL_UI_PORT if settings.observatory.port == Observatory().port else 0
-        return await temporal.start_temporal(programs, folders, supervisor, namespace, ui_port)
+        root = settings.observatory.root_path
+        server = await temporal.start_temporal(programs, folders, supervisor, namespace, root)
+        if server.is_open_to_others:
+            progress.note(
+                "This system gives Temporal no network of its own, so other users can reach it."
+            )
+        return server
     await require_temporal(settings)
     return TemporalServer(address, ui_url=None)
 
@@ -197,9 +202,17 @@ async def require_temporal(settings: Settings) -> None:
     if not await temporal.serves(settings):
         raise Unavailable(
             f"No Temporal server at {address} serves the namespace '{namespace}'.",
-            "Check temporal_address, temporal_namespace and [temporal_tls], "
-            "or remove them for the embedded one.",
+            "Check temporal_address, temporal_namespace, temporal_api_key_file and "
+            "[temporal_tls], or remove them for the embedded one.",
         )
+    # The engine does this too, and would only log what the owner has to add.
+    await prepare_namespace(await connect_to(settings), settings.temporal_retention_days)
+
+
+def temporal_ui_address(settings: Settings, embedded_ui: str | None = None) -> str | None:
+    behind_console = embedded_ui or settings.temporal_ui_upstream
+    in_console = behind_console and settings.observatory.url + TEMPORAL_UI_PATH
+    return settings.temporal_ui_url or in_console
 
 
 def process_of(role: str, login: str | None, settings: Settings, folders: Folders) -> Service:

@@ -9,13 +9,13 @@ from typing import Any, Final
 from google.protobuf.json_format import MessageToJson
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
-from temporalio.api.history.v1 import History
+from temporalio.api.history.v1 import History, HistoryEvent
 from temporalio.client import Client, WorkflowExecution, WorkflowHistory
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError, RPCStatusCode
 
 from contract.shape import rfc3339
-from contract.steps import TICK_ATTRIBUTE
+from contract.steps import APPROVE_SIGNAL, HEED, REJECT_SIGNAL, TICK_ATTRIBUTE
 from substrate.store.database import Database
 from substrate.store.tables import histories
 
@@ -45,6 +45,7 @@ async def archive_histories(client: Client, database: Database) -> int:
 def packed(history: WorkflowHistory) -> bytes:
     for event in history.events:
         forget_the_machine(event)
+        _forget_what_was_signalled(event)
     # The SDK's own JSON is indented, which takes Python twice as long to write.
     written = MessageToJson(History(events=history.events), indent=None)
     return gzip.compress(written.encode(), compresslevel=6, mtime=0)
@@ -59,6 +60,15 @@ def forget_the_machine(message: Any) -> None:
             message.name = "sticky"
         elif hasattr(value, "ListFields"):
             forget_the_machine(value)
+
+
+def _forget_what_was_signalled(event: HistoryEvent) -> None:
+    """A code or a reason that the owner typed into Temporal. A replay reads neither."""
+    signalled = event.workflow_execution_signaled_event_attributes
+    if signalled.signal_name in (APPROVE_SIGNAL, REJECT_SIGNAL):
+        signalled.ClearField("input")
+    if event.activity_task_scheduled_event_attributes.activity_type.name == HEED.name:
+        event.activity_task_scheduled_event_attributes.ClearField("input")
 
 
 class _Expired(Exception):

@@ -21,6 +21,7 @@ from substrate.broker.failures import NoAnswer
 from substrate.broker.health import Health
 from substrate.broker.line import PROBE, LiveLine
 from substrate.broker.model import Model
+from substrate.broker.probes import probes_for
 from substrate.broker.pulled import PulledServer
 from substrate.broker.recorded import RecordedReplies
 from substrate.broker.replies import Assessment, Parsed, Remark, Vote
@@ -40,7 +41,10 @@ from substrate.store.texts import new_id
 class Broker:
     """Each question returns the answering model's name and its answer, or raises NoAnswer."""
 
-    def __init__(self, database: Database, settings: Settings, folders: Folders) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, folders: Folders, payer: Clerk | None = None
+    ) -> None:
+        """`payer` keeps the real world's ledger, if `database` is only a scratch world's."""
         self._database = database
         listed = pairs(settings)
         self._pairs = {pair.card.name: pair for pair in listed}
@@ -49,7 +53,7 @@ class Broker:
         self._servers = {n: _server(p, folders, database) for n, p in one_each.items()}
         self._turns = {name: Turns(pair.provider.concurrency) for name, pair in one_each.items()}
         self.embedder = Embedder(folders.encoder)
-        self._clerk = Clerk(database, settings.budget.caps, self.models)
+        self._clerk = Clerk(database, settings.budget.caps, self.models, payer)
         self.brake = Brake(database, folders)
         self._caller = Caller(self._clerk, settings.broker, listed, self._servers, self.brake)
         self._health = Health(database, settings.broker, self.models, self._servers)
@@ -68,13 +72,20 @@ class Broker:
             await self.brake.check(BROKER_QUEUE)
             await self._health.tend(self.probe)
 
-    async def probe(self, model: ModelCard, sub_cap: SubCap | None = None) -> None:
-        """One small call, through the ledger like any other, whatever state the model is in."""
+    async def probe(
+        self, model: ModelCard, sub_cap: SubCap | None = None, *, every_kind: bool = False
+    ) -> None:
+        """Through the ledger like any other call, whatever state the model is in."""
         pair = self._pairs[model.name]
         role = model.roles[0] if model.roles else "moderator"
         errand = Errand(f"{PROBE}/{new_id()}", role, sub_cap or SUB_CAP_OF[role])
         line = LiveLine(self._caller, self._turns, errand, health=None, troubles={})
-        await model_of(line, pair, self._pairs.values()).probe()
+        for kind, probe in probes_for(model, every_kind=every_kind).items():
+            try:
+                await probe(model_of(line, pair, self._pairs.values()))
+            except NoAnswer as failure:
+                failure.call = kind
+                raise
 
     async def key_is_unlimited(self, provider: str) -> bool | None:
         return await self._servers[provider].key_is_unlimited()
@@ -125,8 +136,10 @@ class Broker:
                 pair = self._pairs[model.name]
                 return model.name, await ask(model_of(line, pair, self._pairs.values()))
             except NoAnswer as failure:
+                if failure.reason == "filtered":
+                    failure = await self._filter_or_outage(model, errand, failure)
                 failures.append(failure)
-                # The embedded moderator must not let through what a better one would not read.
+                # No other moderator may let through what one would not even read.
                 if failure.reason == "filtered" and errand.role == "moderator":
                     raise
             if len(failures) == 1 and len(untried) > 1:
@@ -148,6 +161,18 @@ class Broker:
             errand, lambda m: m.ask(question, if_small), assigned
         )
         return self._pairs[name].card, answer
+
+    async def _filter_or_outage(
+        self, model: ModelCard, errand: Errand, filtered: NoAnswer
+    ) -> NoAnswer:
+        """Only a provider that takes harmless words has refused these for what they say."""
+        try:
+            await self.probe(model, errand.sub_cap)
+        except NoAnswer as failure:
+            outage = NoAnswer("denied") if failure.reason == "filtered" else failure
+            await self._health.failed(errand, model, outage)
+            return outage
+        return filtered
 
     async def _fit_milli(self, errand: Errand) -> dict[str, int]:
         if errand.agent is None:

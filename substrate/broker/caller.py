@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -18,8 +19,8 @@ from substrate.broker.clerk import SETTLE_GRACE_SECONDS, Clerk
 from substrate.broker.context import estimated_tokens
 from substrate.broker.failures import InvalidReply, NoAnswer
 from substrate.broker.replies import Parsed
-from substrate.broker.servers import tailored
 from substrate.control.brake import Brake
+from substrate.llm.profiles import output_limit, refused_in, tailored
 from substrate.settings import schema
 from substrate.settings.registry import Pair
 from substrate.store.calls import Errand
@@ -66,6 +67,8 @@ class Caller:
         self._retries = retries
         self._registry = [pair.card for pair in pairs]
         self._servers = servers
+        # By model, the parameters that it has refused. A restart learns them again, for nothing.
+        self._refused = defaultdict[str, set[str]](set)
 
     async def call(self, call: Call[Parsed], *, once: bool) -> Parsed:
         if not lineage.permits(self._registry, call.pair.card, call.errand.role):
@@ -102,9 +105,24 @@ class Caller:
         return await self._attempt(call.asking(max_tokens=max_tokens))
 
     async def _attempt(self, call: Call[Parsed]) -> Parsed:
-        pair, paid = call.pair, not call.pair.card.prices.free
+        """A request with a parameter that the model refuses is sent again without it."""
+        if call.pair.is_encoder:
+            return await self._send(call, call.request)
         private = call.errand.private or call.errand.decision is not None
-        request = call.request if pair.is_encoder else tailored(call.request, pair, private)
+        refused = self._refused[call.pair.card.name]
+        while True:
+            request = tailored(call.request, call.pair, private, refused)
+            try:
+                return await self._send(call, request)
+            except NoAnswer as failure:
+                if failure.reason != "rejected":
+                    raise
+                refused |= refused_in(failure.reply or "", request)
+                if tailored(call.request, call.pair, private, refused) == request:
+                    raise
+
+    async def _send(self, call: Call[Parsed], request: dict[str, Any]) -> Parsed:
+        pair, paid = call.pair, not call.pair.card.prices.free
         for_an_idea = call.errand.thought and call.errand.sub_cap in _SPENT_BY_IDEAS
         queue = INTAKE_QUEUE if for_an_idea else BROKER_QUEUE
         await self._brake.check(queue)
@@ -144,6 +162,6 @@ def _reservation(call: Call[Parsed], request: dict[str, Any]) -> Reservation:
         card,
         call.purpose,
         body,
-        worst_case_micros(card.prices, len(body.encode()), request.get("max_tokens", 0)),
+        worst_case_micros(card.prices, len(body.encode()), output_limit(request)),
         timedelta(seconds=call.pair.provider.longest_seconds + SETTLE_GRACE_SECONDS),
     )

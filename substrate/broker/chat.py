@@ -12,9 +12,11 @@ import openai
 from substrate.broker.failures import NoAnswer
 from substrate.broker.servers import failure_of, may_have_billed, status_inside
 from substrate.settings.models import Provider
+from substrate.settings.proxies import require_usable_proxies
 from substrate.settings.values import is_loopback
 
 _CONNECT_TIMEOUT_SECONDS: Final = 5
+_NO_SUCH_ROUTE: Final = (404, 405)
 _DOWN_STATUSES: Final = (502, 503, 504)
 _LONGEST_RETRY_AFTER_SECONDS: Final = 86_400
 # A local server's key is often a plain word, which an agent must stay free to say.
@@ -26,8 +28,11 @@ class ChatServer:
         self._api_key = api_key or ""
         self._kind = provider.server_kind
         self._timeout_seconds = provider.timeout_seconds
+        self._urls = provider.api_urls
+        if not is_loopback(provider.base_url):
+            require_usable_proxies()
         self._client = openai.AsyncOpenAI(
-            base_url=provider.base_url,
+            base_url=self._urls[0],
             # Given no key, the SDK would take one from the environment.
             api_key=api_key or "none",
             max_retries=0,
@@ -43,9 +48,7 @@ class ChatServer:
         """The reply's body as it came, since the SDK's types trust servers to be well behaved."""
         try:
             async with asyncio.timeout(self._timeout_seconds):
-                response = await self._client.post(
-                    "/chat/completions", body=request, cast_to=httpx2.Response
-                )
+                response = await self._post(request)
         except TimeoutError:
             raise NoAnswer("timeout", maybe_billed=True) from None
         except openai.APIStatusError as error:
@@ -82,9 +85,25 @@ class ChatServer:
     async def close(self) -> None:
         await self._client.close()
 
+    async def _post(self, request: dict[str, Any]) -> httpx2.Response:
+        for url in (urls := self._urls):
+            try:
+                response = await self._client.post(
+                    f"{url}/chat/completions", body=request, cast_to=httpx2.Response
+                )
+            except openai.APIStatusError as error:
+                if error.status_code in _NO_SUCH_ROUTE and url != urls[-1]:
+                    continue
+                raise
+            self._urls = [url]
+            break
+        return response
+
     async def _get(self, path: str) -> httpx2.Response:
         return await self._client.get(
-            path, cast_to=httpx2.Response, options={"timeout": _CONNECT_TIMEOUT_SECONDS}
+            self._urls[0] + path,
+            cast_to=httpx2.Response,
+            options={"timeout": _CONNECT_TIMEOUT_SECONDS},
         )
 
     def _failure(self, status: int, response: httpx2.Response, *, maybe_billed: bool) -> NoAnswer:

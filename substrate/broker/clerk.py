@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Final
 
 from contract.parameters import Caps, ModelCard
@@ -18,10 +19,20 @@ from substrate.store.models import read_troubles
 
 # How long a reply that was paid for waits for the database to come back.
 SETTLE_GRACE_SECONDS: Final = 30
+RESEARCH: Final = "research"
 
 
 class Clerk:
-    def __init__(self, database: Database, caps: Caps, models: Sequence[ModelCard]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        caps: Caps,
+        models: Sequence[ModelCard],
+        payer: "Clerk | None" = None,
+    ) -> None:
+        """Each paid call is also reserved and settled in the `payer`'s ledger, without words."""
+        self._payer = payer
+        self._paid_there: set[str] = set()
         self._database = database
         self._caps = caps
         self._models = models
@@ -35,6 +46,20 @@ class Clerk:
 
     async def reserve(self, reservation: Reservation) -> str:
         """Returns the call's id, or raises NoAnswer. Only then may the request be sent."""
+        await self._reserve_here(reservation)
+        if self._payer and reservation.micros:
+            errand = Errand(f"{RESEARCH}/{reservation.call}", reservation.errand.role, "decisions")
+            try:
+                await self._payer.reserve(
+                    replace(reservation, errand=errand, purpose=RESEARCH, request="")
+                )
+            except BaseException:
+                await self.settle(Settlement(reservation.call, "lost", cost_micros=0))
+                raise
+            self._paid_there.add(reservation.call)
+        return reservation.call
+
+    async def _reserve_here(self, reservation: Reservation) -> None:
         asked = self._reservations.add(reservation)
         try:
             refusal = await asyncio.shield(asked)
@@ -44,9 +69,11 @@ class Clerk:
             raise
         if refusal:
             raise NoAnswer(refusal, wanted_micros=reservation.micros)
-        return reservation.call
 
     async def settle(self, settlement: Settlement) -> None:
+        if self._payer and settlement.call in self._paid_there:
+            self._paid_there.remove(settlement.call)
+            await self._payer.settle(replace(settlement, reply=None))
         await asyncio.shield(self._settlements.add(settlement))
 
     async def tidy(self) -> None:

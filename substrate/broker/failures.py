@@ -19,6 +19,8 @@ class NoAnswer(Exception):
         self.maybe_billed = maybe_billed
         self.retry_after_seconds = retry_after_seconds
         self.wanted_micros = wanted_micros
+        # Of a probe, the kind of call that failed.
+        self.call: str | None = None
 
 
 class InvalidReply(Exception):

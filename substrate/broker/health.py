@@ -1,9 +1,9 @@
 """Sets aside a model that fails, and brings it back when a probe finds it well."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Final
+from typing import Final, Protocol
 
 from contract.events import ModelDemoted, ModelLost, ModelRecovered
 from contract.parameters import ModelCard
@@ -19,10 +19,13 @@ from substrate.store.log import appending, now
 from substrate.store.models import read_troubles
 from substrate.store.world import latest_tick
 
-Probe = Callable[[ModelCard], Awaitable[None]]
+
+class Probe(Protocol):
+    async def __call__(self, model: ModelCard, *, every_kind: bool) -> None: ...
+
 
 _NOT_ITS_FAULT: Final[frozenset[Failure]] = frozenset(
-    {"no_model", "no_budget", "suspended", "restored", "filtered"}
+    {"no_model", "no_budget", "suspended", "restored", "filtered", "keeps_data"}
 )
 # Any other failure may be down to one thought, and so only makes the model a suspect.
 _SURELY_ITS_FAULT: Final[frozenset[Failure]] = frozenset({"unreachable", "denied", "hourly_budget"})
@@ -42,7 +45,8 @@ class Health:
         self._failover = timedelta(seconds=settings.failover_seconds)
         self._probes = Backoff(settings.probe_seconds)
         self._errands = Backoff(4 * settings.backoff_seconds)
-        self._suspects: set[str] = set()
+        # By model, how it last failed.
+        self._suspects: dict[str, Failure] = {}
         self._asked_to_wait: dict[str, datetime] = {}
         self._counted_tick = 0
 
@@ -55,8 +59,10 @@ class Health:
 
     def answered(self, errand: Errand, model: ModelCard) -> None:
         self._errands.clear(f"{errand.key} {model.name}")
-        self._probes.clear(model.name)
-        self._suspects.discard(model.name)
+        # It may refuse one kind of call, and take every other.
+        if self._suspects.get(model.name) != "rejected":
+            self._probes.clear(model.name)
+            self._suspects.pop(model.name, None)
 
     async def failed(self, errand: Errand, model: ModelCard, failure: NoAnswer) -> None:
         if failure.reason in _NOT_ITS_FAULT:
@@ -69,7 +75,7 @@ class Health:
         # An endpoint that keeps data is refused for a private call, and is well for any other.
         private_refusal = errand.decision is not None and failure.reason == "denied"
         if private_refusal or not (long_wait or failure.reason in _SURELY_ITS_FAULT):
-            self._suspects.add(model.name)
+            self._suspects[model.name] = failure.reason
         elif await self._lose(model, failure.reason):
             self._probes.failed(model.name, failure)
 
@@ -93,13 +99,14 @@ class Health:
         if not await self._servers[model.provider].answers():
             await self._lose(model, "unreachable")
             return None
-        self._suspects.discard(model.name)
+        reasons = self._suspects.pop(model.name, None), trouble and trouble.reason
         try:
-            await probe(model)
+            await probe(model, every_kind="rejected" in reasons)
         except NoAnswer as failure:
-            if failure.reason not in _NOT_ITS_FAULT:
+            reason = "denied" if failure.reason == "filtered" else failure.reason
+            if reason not in _NOT_ITS_FAULT:
                 self._probes.failed(model.name, failure)
-                await self._lose(model, failure.reason)
+                await self._lose(model, reason)
         else:
             if state == "lost" or served:
                 await self._recover(model)

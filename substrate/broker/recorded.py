@@ -9,7 +9,7 @@ from contract.chain import sha256_hex
 from contract.vocabulary import Failure
 
 # The rest of a request is either compared apart, or says how to send it and not what is asked.
-_ASKING: Final = ("messages", "response_format", "stop", "logprobs", "task", "input")
+_ASKING: Final = ("messages", "stop", "logprobs", "task", "input")
 # Each retry adds one to the sampling seed.
 _RETRIES_MAX: Final = 10
 

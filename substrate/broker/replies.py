@@ -21,6 +21,10 @@ Parsed = TypeVar("Parsed")
 _DECODER: Final = json.JSONDecoder(strict=False)
 _OBJECT_START: Final = re.compile(r'\{\s*"')
 _OPENINGS_TRIED: Final = 5
+# Each family has its own tags for reasoning, so any are taken for that but those of an answer.
+_START_TAG: Final = re.compile(r"\s*(<[\w:|-]+>|\[[A-Z_]+\]|◁\w+▷)")
+_END_TAG: Final = re.compile(r"</[\w:-]+>|\[/[A-Z_]+\]|◁/\w+▷|<\|(end_of_\w+|message)\|>|<\w+\|>")
+_ANSWER_TAG: Final = re.compile(r"(?i)answer|json|response|output|result|final|solution")
 
 
 @dataclass(frozen=True)
@@ -107,11 +111,29 @@ def content_of(body: str) -> str:
             content = "".join(text for text in texts if isinstance(text, str))
         case _:
             raise InvalidReply
-    if content.lstrip().startswith(("{", "```")):
-        return content
-    # Some chat templates open the thinking themselves, so only its end is in the reply.
-    _, closed, said = content.partition("</think>")
-    return said if closed else content.partition("<think>")[0]
+    return content if content.lstrip().startswith(("{", "```")) else _after_reasoning(content)
+
+
+def _after_reasoning(content: str) -> str:
+    """Some chat templates open the reasoning themselves, so only its end is in the reply."""
+    ends = [end for end in _END_TAG.finditer(content) if not _ANSWER_TAG.search(end[0])]
+    answered = [end for end in ends if _OBJECT_START.search(content, end.end())]
+    opening = _START_TAG.match(content)
+    reasons = opening is not None and not _ANSWER_TAG.search(opening[0])
+    if ends := answered or [end for end in ends if reasons or "think" in end[0]]:
+        return content[ends[-1].end() :]
+    return "" if reasons else content.partition("<think>")[0]
+
+
+def _answer_in(body: str, *, finished: bool) -> str:
+    """A server whose reasoning parser misses the end of the reasoning files all of it there."""
+    message: Any = first_choice(body).get("message")
+    match message:
+        case {"reasoning_content": str(said)} | {"reasoning": str(said)} if (
+            finished and not str(message.get("content") or "").strip()
+        ):
+            return _after_reasoning(said)
+    return content_of(body)
 
 
 def answer_of(body: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
@@ -122,7 +144,7 @@ def answer_of(body: str, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
         raise Filtered
     cut_off = choice.get("finish_reason") == "length"
     try:
-        content = content_of(body).strip()
+        content = _answer_in(body, finished=not cut_off).strip()
         # What a model says on its way to an answer is not the answer.
         if cut_off and not (content.startswith("{") and content.endswith("}")):
             raise InvalidReply

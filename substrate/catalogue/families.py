@@ -9,7 +9,7 @@ _PATTERNS: Final = {
     "llama": r"(?<!o)llama|hermes",
     "mistral": r"mi[sx]tral|ministral|magistral|codestral|devstral|pixtral",
     "gemini": r"gemini|gemma",
-    "gpt": r"gpt|^openai/",
+    "gpt": r"gpt|^openai/|^o\d",
     "claude": r"claude",
     "deepseek": r"deepseek",
     "glm": r"glm",

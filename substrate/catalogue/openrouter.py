@@ -1,13 +1,16 @@
 """Picks from OpenRouter's catalogue, and pins each model to one endpoint at its highest price."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from functools import partial
+from itertools import chain
 from typing import Annotated, Final, Literal
 
 from pydantic import BaseModel, Field, OnErrorOmit
 
-from contract.errors import InvalidRequest
+from contract.errors import InvalidRequest, Unavailable
 from contract.vocabulary import Capability
 from mind.budget import TOKENS_PER_MTOK
 from substrate.catalogue.families import family_of, is_specialised
@@ -16,7 +19,6 @@ from substrate.catalogue.staffing import FAMILIES_WANTED, named
 from substrate.settings.models import Model, Provider
 from substrate.settings.values import Name
 
-USUAL_URL: Final = "https://openrouter.ai/api/v1"
 _REMEDY: Final = "Check the network, or give another address with --url."
 _NEEDED: Final = frozenset({"structured_outputs", "response_format", "max_tokens"})
 _OPTIONAL: Final[tuple[Literal["seed", "temperature"], ...]] = ("seed", "temperature")
@@ -96,6 +98,20 @@ class _Endpoint(_Served):
     tag: Name
     status: int = 0
 
+    @property
+    def is_sound(self) -> bool:
+        """A flex tier is the cheapest, and can take minutes to answer."""
+        return self.suits and self.status == 0 and "flex" not in self.tag.split("/")
+
+
+class _Discreet(BaseModel):
+    model_id: str
+    tag: str
+
+
+class _ZeroRetention(BaseModel):
+    data: list[OnErrorOmit[_Discreet]]
+
 
 class _Catalogue(BaseModel):
     data: list[OnErrorOmit[_Listed]]
@@ -115,8 +131,17 @@ async def offers(
     """Those named or else, from each family, a recent one whose `cost` is under `ceiling`."""
     catalogue = (await fetch(f"{provider.base_url}/models", _Catalogue, _REMEDY)).data
     listed = {each.id: each for each in catalogue}
+    # Such a twin is its sibling run several times over, and bills for tokens past `max_tokens`.
+    twins = {name for name in listed if name.endswith("-pro") and name[:-4] in listed}
+    if unbounded := sorted(twins.intersection(wanted)):
+        raise InvalidRequest(
+            f"{unbounded[0]} can bill beyond its limit on tokens, so no cap can hold it.",
+            f"Choose {unbounded[0].removesuffix('-pro')}.",
+        )
+    catalogue = [each for each in catalogue if each.id not in twins]
+    pin = partial(_pinned, provider=provider, cost=cost, discreet=await _keeping_no_data(provider))
     if names := named(wanted, list(listed)):
-        pinned = await asyncio.gather(*(_pinned(listed[name], provider, cost) for name in names))
+        pinned = await asyncio.gather(*(pin(listed[name]) for name in names))
         if lacking := [name for name, model in zip(names, pinned, strict=True) if model is None]:
             raise InvalidRequest(
                 f"No endpoint serves {', '.join(lacking)} by the token with structured output.",
@@ -134,20 +159,38 @@ async def offers(
             # Price is the catalogue's only sign of strength, and age is the other thing it tells.
             dearest = max(costs[each.id] for each in kin)
             best = max(kin, key=lambda each: (2 * costs[each.id] >= dearest, each.created))
-            if (model := await _pinned(best, provider, cost)) and cost(model) <= 2 * ceiling:
+            if (model := await pin(best)) and cost(model) <= 2 * ceiling:
                 found.append(model)
     if not found:
         raise InvalidRequest("The catalogue has no model with structured output.", _REMEDY)
     return sorted(found, key=cost, reverse=True)
 
 
+async def _keeping_no_data(provider: Provider) -> set[tuple[str, str]]:
+    """Each such endpoint's model and tag. A gateway like OpenRouter may have no such list."""
+    with suppress(Unavailable):
+        listed = await fetch(f"{provider.base_url}/endpoints/zdr", _ZeroRetention, _REMEDY)
+        return {(each.model_id, each.tag) for each in listed.data}
+    return set()
+
+
 async def _pinned(
-    listed: _Listed, provider: Provider, cost: Callable[[Model], int]
+    listed: _Listed,
+    *,
+    provider: Provider,
+    cost: Callable[[Model], int],
+    discreet: Collection[tuple[str, str]],
 ) -> Model | None:
+    """To the cheapest endpoint that can take a private decision, unless that costs over double."""
     url = f"{provider.base_url}/models/{listed.id}/endpoints"
     endpoints = (await fetch(url, _EndpointsPage, _REMEDY)).data.endpoints
-    sound = (_model(listed, e, provider, e.tag) for e in endpoints if e.suits and e.status == 0)
-    return min(sound, key=cost, default=None)
+    sound = sorted((_model(listed, e, provider, e.tag) for e in endpoints if e.is_sound), key=cost)
+    fit = (
+        model
+        for model in sound
+        if (listed.id, *model.endpoints) in discreet and cost(model) <= 2 * cost(sound[0])
+    )
+    return next(chain(fit if provider.zero_retention else (), sound), None)
 
 
 def _model(listed: _Listed, served: _Served, provider: Provider, *endpoints: str) -> Model:

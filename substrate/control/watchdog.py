@@ -1,18 +1,22 @@
 """Opens an incident when the mind stops thinking, and closes it when the mind carries on."""
 
+import time
 from collections.abc import Sequence
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Final
 
 from contract.control import IncidentView
+from contract.control_wording import DATABASE
 from contract.events import IncidentClosed, IncidentOpened, Payload
 from mind.watchdog import Limits, Symptom, Watch
+from substrate.control.disk import is_full, is_nearly_full
 from substrate.control.orders import record_switch
 from substrate.control.switch import thrown_at
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
-from substrate.store.incidents import open_incidents
+from substrate.store.database import Database, DatabaseUnavailable
+from substrate.store.incidents import list_incidents, open_incidents
 from substrate.store.log import appending, now
 from substrate.store.vitals import read_vitals
 
@@ -36,11 +40,42 @@ class Watchdog:
             ),
             longest_gap=timedelta(seconds=given.look_seconds) + _SLACK,
         )
+        self._disk_warning_mb = given.disk_warning_mb
+        self._database_limit = timedelta(seconds=given.outage_seconds / 4)
+        # No incident can be logged while the database is out, so its start is kept here.
+        self._database_out_since: datetime | None = None
 
     async def watch(self) -> None:
+        began, clock = now(), time.monotonic()
+        try:
+            await self._look()
+            if is_full(self._folders):
+                raise DatabaseUnavailable("has no room to write")
+            # By a clock that stops while the machine sleeps.
+            waited = timedelta(seconds=time.monotonic() - clock)
+            if since := self._database_out_since or (waited >= self._database_limit and began):
+                await self._log_database_outage(since)
+        except DatabaseUnavailable:
+            self._database_out_since = self._database_out_since or began
+            raise
+        self._database_out_since = None
+
+    async def _log_database_outage(self, since: datetime) -> None:
+        if now() - since < self._database_limit:
+            return
+        async with appending(self._database) as log:
+            # The other watchdog has seen the same.
+            logged = (await list_incidents(log.connection, since, now())).incidents
+            if all(each.subject != DATABASE for each in logged):
+                outage = {"kind": "outage", "subject": DATABASE, "since": since}
+                await log.append(IncidentOpened(**outage))
+                await log.append(IncidentClosed(**outage, incident=log.seq))
+
+    async def _look(self) -> None:
         async with self._database.snapshot() as connection:
             vitals = await read_vitals(connection, self._daydream)
             seen = await open_incidents(connection)
+        vitals = replace(vitals, disk_low=is_nearly_full(self._folders, self._disk_warning_mb))
         changes = _changes(self._watch.look(vitals, now()), seen)
         unlogged = thrown_at(self._folders) and all(each.kind != "killed" for each in seen)
         if changes or unlogged:

@@ -6,13 +6,11 @@ from typing import Final
 
 import httpx2
 
-from contract.control import HOLDS
 from contract.errors import Unavailable
 from substrate.settings.secret_files import HEARTBEAT_URL, read_secret
 from substrate.settings.values import is_loopback
+from substrate.store.condition import read_condition
 from substrate.store.database import Database
-from substrate.store.incidents import open_incidents
-from substrate.store.world import absent_processes
 
 _TIMEOUT_SECONDS: Final = 10
 
@@ -26,8 +24,7 @@ class Heartbeat:
     async def beat(self) -> None:
         """A mind that its owner holds is well."""
         async with self.database.glance() as connection:
-            faults = [each for each in await open_incidents(connection) if each.kind not in HOLDS]
-            if faults or await absent_processes(connection):
+            if (await read_condition(connection)).problems:
                 return
         url = read_secret(self.home, self.url_file, HEARTBEAT_URL)
         try:

@@ -1,6 +1,6 @@
 """Changes config.toml, and leaves the owner's comments and layout as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,24 @@ def with_provider(config: str, provider: Provider, models: Sequence[Model]) -> s
     document = tomlkit.parse(config)
     _replace(document, "providers", "name", provider.name, [provider])
     _replace(document, "models", "provider", provider.name, models)
+    return tomlkit.dumps(document)
+
+
+def without_models(config: str, names: Collection[str]) -> str:
+    """They are given as `provider/id`. A provider goes with its last model."""
+    document = tomlkit.parse(config)
+
+    def keep(array: str, stays: Callable[[Any], bool]) -> None:
+        for place in reversed(range(len(entries := document.get(array, [])))):
+            if not stays(entries[place]):
+                del entries[place]
+        if not entries:
+            document.pop(array, None)
+
+    keep("models", lambda model: f"{model['provider']}/{model['id']}" not in names)
+    emptied = {name.partition("/")[0] for name in names}
+    emptied -= {model["provider"] for model in document.get("models", ())}
+    keep("providers", lambda provider: provider["name"] not in emptied)
     return tomlkit.dumps(document)
 
 

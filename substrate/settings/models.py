@@ -33,7 +33,13 @@ from substrate.settings.values import (
 ENCODER_PROVIDER: Final = "encoder"
 OLLAMA_PORT: Final = 11434
 
-ServerKind = Literal["openai", "openrouter", "ollama", "llamacpp", "vllm"]
+ServerKind = Literal["openai", "anthropic", "gemini", "openrouter", "ollama", "llamacpp", "vllm"]
+USUAL_URLS: Final[dict[ServerKind, str]] = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
 EmbeddedModelName = Literal["smollm3-3b", "smollm2-1.7b", "smollm2-135m"]
 
 
@@ -73,11 +79,13 @@ class Provider(Section):
     hosts: tuple[HostName, ...] = ()
     """Instead of `base_url`, [the hosts](deployment.md#an-inference-host) that dial in for it."""
     kind: ServerKind | None = None
-    """`openai`, `openrouter`, `ollama`, `llamacpp` or `vllm`. Unset, the address tells."""
+    """Which [profile](models.md#profiles) it is asked by. Unset, the address tells."""
     api_key_file: str | None = None
     """A file of mode 600. No key is taken from the environment."""
     local: bool | None = None
     """Whether it is your own machine, for `--local-only`. Unset, its address and prices tell."""
+    zero_retention: bool = True
+    """Whether OpenRouter may send a decision only to endpoints that keep no data."""
     concurrency: int = Field(4, ge=1, le=200)
     """Calls at once."""
     timeout_seconds: float = Field(120, gt=0, le=3600)
@@ -113,9 +121,19 @@ class Provider(Section):
         if self.kind:
             return self.kind
         address = urlsplit(self.base_url)
-        if f".{address.hostname}".endswith(".openrouter.ai"):
-            return "openrouter"
+        for kind, usual in USUAL_URLS.items():
+            if f".{address.hostname}".endswith(f".{urlsplit(usual).hostname}"):
+                return kind
         return "ollama" if address.port == OLLAMA_PORT else "openai"
+
+    @property
+    def api_urls(self) -> list[str]:
+        """Where its routes may be, the likeliest first. People leave out `/v1`, or add a route."""
+        given = self.base_url.removesuffix("/chat/completions")
+        for usual in USUAL_URLS.values():
+            if f"{usual}/".startswith(f"{given}/"):
+                return [usual]
+        return [given] if given.endswith("/v1") else [given, f"{given}/v1"]
 
 
 class Model(Section):

@@ -14,11 +14,14 @@ class Watchdog(Section):
     look_seconds: float = Field(10, ge=0.1, le=3600)
     """How often it looks."""
     outage_seconds: float = Field(120, ge=1, le=10**7)
-    """How long a process is gone before [an incident](owning.md#incidents) opens."""
+    """How long a process is gone before [an incident](owning.md#incidents) opens. The models get
+    half of that, and the database a quarter."""
     stall_seconds: float = Field(300, ge=1, le=10**7)
     """The same, for a tick that does not move."""
     floor_seconds: float = Field(3600, ge=1, le=10**7)
     """The same, for a mind that has work and finishes none."""
+    disk_warning_mb: int = Field(1000, ge=0)
+    """The free space under which it warns, unless that is over a fifth of the disk."""
 
 
 class Heartbeat(Section):

@@ -63,7 +63,7 @@ def pairs(settings: Settings) -> list[Pair]:
         if (card := card_of(model)) and not licence_bars(card, settings)
     ]
     if settings.uses_embedded_models:
-        listed += _embedded_pairs(settings)
+        listed += _embedded_pairs(settings, moderates=not _has_moderator(listed))
     cards = lineage.separated([pair.card for pair in listed])
     return [replace(pair, card=card) for pair, card in zip(listed, cards, strict=True)]
 
@@ -193,7 +193,12 @@ def _too_small(model: Model, role: ModelRole) -> bool:
     return model.context_tokens < _least_context(model, role)
 
 
-def _embedded_pairs(settings: Settings) -> list[Pair]:
+def _has_moderator(listed: list[Pair]) -> bool:
+    return any("moderator" in pair.card.roles for pair in listed)
+
+
+def _embedded_pairs(settings: Settings, *, moderates: bool) -> list[Pair]:
+    """While a better moderator is down, thoughts wait: what this one lets through is public."""
     server = Provider(
         name=EMBEDDED_PROVIDER,
         kind="llamacpp",
@@ -201,7 +206,8 @@ def _embedded_pairs(settings: Settings) -> list[Pair]:
         concurrency=1,
         timeout_seconds=300,
     )
-    encoder = ENCODER.model_copy(update={"standby": bool(settings.models)})
+    roles = ENCODER.roles if moderates else ("assessor",)
+    encoder = ENCODER.model_copy(update={"standby": bool(settings.models), "roles": roles})
     chat = encoder.model_copy(
         update={
             "id": settings.embedded.model,

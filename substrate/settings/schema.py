@@ -255,8 +255,12 @@ class Settings(Section):
     """How long Temporal keeps a closed workflow. Left out, 7 days, unless it keeps them longer."""
     temporal_tls: TemporalTls | None = None
     """For a Temporal server that speaks TLS."""
+    temporal_api_key_file: str | None = None
+    """A file of mode 600 with an API key, as for [Temporal Cloud](deployment.md#temporal-cloud)."""
     temporal_ui_url: WebAddress | None = None
-    """Where the console's links into Temporal lead, if not to the embedded UI."""
+    """Where the console's links into Temporal lead, if to a UI with a sign-in of its own."""
+    temporal_ui_upstream: WebAddress | None = None
+    """A Temporal UI for the console to show at `/owner/temporal`, as it does the embedded one."""
     budget: Budget = Budget()
     licences: Licences = Licences()
     tick: Tick = Tick()

@@ -1,5 +1,6 @@
 """Reads a one-line secret from the file that a setting names."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ STRIPE_KEY: Final = "stripe.api_key_file"
 GITHUB_TOKEN: Final = "github.token_file"  # noqa: S105
 S3_KEY: Final = "snapshots.s3.secret_key_file"
 READERS: Final = ("broker", "api")
+# `NAME=key` or `Bearer key`. A key of its own may end in `=`, and has none before that.
+_AS_IN_A_SCRIPT: Final = re.compile(r"^(Bearer |(export )?[A-Za-z_]\w* *= *(?=[^=\s]))")
 
 
 def channel_url(channel: Channel) -> str:
@@ -101,7 +104,7 @@ def read_key(home: Path, named: str, setting: str) -> str:
 
 
 def checked_key(written: str, where: str) -> str:
-    key = written.strip()
+    key = _AS_IN_A_SCRIPT.sub("", written.strip()).strip("'\"")
     if not (key.isascii() and key.isprintable()) or " " in key or not key:
         raise InvalidRequest(
             f"{where} holds more or less than a key.", "Give only the key, on one line."

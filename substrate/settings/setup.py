@@ -3,6 +3,8 @@
 from contract.shape import Shape
 from substrate.settings.folders import Folders, write_private
 
+TEMPORAL_UI_PATH = "/owner/temporal"
+
 
 class Setup(Shape):
     step: str

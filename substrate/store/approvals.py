@@ -184,7 +184,7 @@ async def heed(log: Log, signal: OwnersSignal) -> IgnoredBecause | None:
     if task and not ignored and is_outdated(task, await read_circumstances(log.connection)):
         ignored = "stale"
     if task is None or ignored:
-        # The owner's own command always repeats by signal what it has logged.
+        # A signal may well follow a decision that the owner has made in another way.
         if not (ignored == "repeated" and offer_seq):
             await log.append(
                 e.SignalIgnored(

@@ -1,9 +1,11 @@
 """Connections and transactions, with every kind of lost connection under one name."""
 
-from collections.abc import AsyncIterator, Callable
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import asyncpg
 from sqlalchemy import Row, event, exc, make_url, text
@@ -13,10 +15,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from contract.errors import Unavailable
 
 AnyRow = Row[*tuple[Any, ...]]
+Read = TypeVar("Read")
 
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 15
 _OUT_OF_RESOURCES = "53"
+# asyncpg would send these to the server as settings, which would refuse the connection.
+_LIBPQ_ONLY = (
+    *("channel_binding", "connect_timeout", "fallback_application_name", "gssencmode"),
+    *("keepalives", "keepalives_count", "keepalives_idle", "keepalives_interval"),
+    *("load_balance_hosts", "sslcompression", "sslsni", "tcp_user_timeout"),
+)
 _ACT_FOR = text("SELECT set_config('human42.account', :account, true)")
 
 
@@ -27,8 +36,13 @@ class DatabaseUnavailable(Unavailable):
 
 class Database:
     def __init__(self, url: str, *, connections: int = 2) -> None:
-        # asyncpg reads the address itself, so that libpq's options (sslmode and such) all work.
-        self._dsn = make_url(url).set(drivername="postgresql").render_as_string(hide_password=False)
+        # asyncpg reads the address itself, so that libpq's options (sslmode and such) work.
+        address = make_url(url).set(drivername="postgresql").difference_update_query(_LIBPQ_ONLY)
+        self._tls: dict[str, ssl.SSLContext] = {}
+        if address.query.get("sslrootcert") == "system":
+            address = address.difference_update_query(["sslrootcert", "sslmode"])
+            self._tls["ssl"] = ssl.create_default_context()
+        self._dsn = address.render_as_string(hide_password=False)
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self._connect,
@@ -105,9 +119,18 @@ class Database:
 
     async def _connect(self) -> asyncpg.Connection:
         try:
-            return await asyncpg.connect(self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS)
+            return await asyncpg.connect(self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS, **self._tls)
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise DatabaseUnavailable from error
+
+
+async def promptly(reading: Coroutine[Any, Any, Read], seconds: float) -> Read:
+    """A frozen server would hang the cleaning up too, so a late query is not waited for."""
+    task = asyncio.create_task(reading)
+    if not (await asyncio.wait([task], timeout=seconds))[0]:
+        task.cancel()
+        raise DatabaseUnavailable
+    return task.result()
 
 
 def _refuse_if_closed(connection: AdaptedConnection, *_: object) -> None:

@@ -105,7 +105,7 @@ async def reserve(
     granted = []
     for each in wanted:
         errand, model = each.errand, each.model
-        if model.provider in suspended:
+        if model.provider in suspended or model.name in suspended:
             refusals.append("suspended")
         elif each.micros and restored:
             refusals.append("restored")
@@ -125,15 +125,15 @@ async def reserve(
 
 
 async def settle(connection: AsyncConnection, settlements: Sequence[Settlement]) -> None:
-    """Closes each reservation, once, and suspends a provider that billed more than one."""
+    """Closes each reservation, once, and suspends a model that billed more than one."""
     columns = columns_of(settlements, *vars(settlements[0]))
     rows = (await connection.execute(_SETTLE, columns)).all()
     await _log(connection, [row for row in rows if row.logged])
-    overbilled = {row.provider: row.id for row in rows if row.cost_micros > row.reserved_micros}
-    for provider, call in overbilled.items():
+    for row in (row for row in rows if row.cost_micros > row.reserved_micros):
         log = await Log.lock(connection)
-        if provider not in set(await connection.scalars(select(suspensions.c.provider))):
-            await log.append(ProviderSuspended(provider=provider, call=call))
+        suspension = ProviderSuspended(provider=row.provider, model=row.model, call=row.id)
+        if suspension.subject not in set(await connection.scalars(select(suspensions.c.provider))):
+            await log.append(suspension)
 
 
 async def log_unsealed_calls(connection: AsyncConnection) -> None:

@@ -34,13 +34,18 @@ async def read_live_world(
     outlook = await read_outlook(connection)
     waiting = await connection.scalar(select(func.count()).where(QUEUED)) or 0
     thinking = outlook.open_tick_seconds is not None
+    wait = await read_wait(connection, outlook)
     return LiveWorld(
         tick=outlook.tick,
         waiting=waiting,
         activity=wording.activity(
-            outlook.tick, thinking=thinking, waiting=waiting, held=outlook.held
+            outlook.tick,
+            thinking=thinking,
+            waiting=waiting,
+            held=outlook.held,
+            stuck=wait.hindrance,
         ),
-        wait=(await read_wait(connection, outlook)).message,
+        wait=wait.message,
         setup=setup and wording.setting_up(setup.step, setup.done_bytes, setup.total_bytes),
         setup_percent=100 * (setup.done_bytes or 0) // setup.total_bytes
         if setup and setup.total_bytes

@@ -23,7 +23,9 @@ _TROUBLES: Final = text("""
 
 
 async def read_troubles(connection: AsyncConnection, models: Sequence[ModelCard]) -> Troubles:
-    known = {name: Trouble(*rest) for name, *rest in await connection.execute(_TROUBLES)}
+    # A suspension outweighs whatever else is wrong with the same model.
+    rows = sorted(await connection.execute(_TROUBLES), key=lambda row: row.state == "suspended")
+    known = {name: Trouble(*rest) for name, *rest in rows}
     paid = {model.name: known.get(None) for model in models if not model.prices.free}
     found = {
         model.name: known.get(model.provider) or paid.get(model.name) or known.get(model.name)
@@ -39,9 +41,14 @@ async def read_tallies(connection: AsyncConnection) -> Tallies:
     return dict(tallies)
 
 
-async def resume_provider(log: Log, provider: str) -> None:
-    suspended = list(await log.connection.scalars(select(suspensions.c.provider)))
-    if provider not in suspended:
-        remedy = f"Did you mean '{nearest(provider, suspended)}'?" if suspended else "None is."
-        raise Conflict("That provider is not suspended.", remedy, commands=["models list"])
-    await log.append(ProviderResumed(provider=provider))
+async def resume_provider(log: Log, name: str) -> None:
+    """`name` is a suspended model's, or a provider's, for all of its own."""
+    suspended = await read_suspended(log.connection)
+    if not (named := [each for each in suspended if name in (each, *each.split("/", 1))]):
+        remedy = f"Did you mean '{nearest(name, suspended)}'?" if suspended else "None is."
+        raise Conflict("That model or provider is not suspended.", remedy, commands=["models list"])
+    await log.extend([ProviderResumed(provider=each) for each in named])
+
+
+async def read_suspended(connection: AsyncConnection) -> list[str]:
+    return sorted(await connection.scalars(select(suspensions.c.provider)))

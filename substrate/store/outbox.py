@@ -14,8 +14,9 @@ from contract.messages import DeliveryView, Message, MessageKind, MessageView
 from substrate.store.log import Log, now
 from substrate.store.tables import deliveries, messages, reported
 
-# Enough for a trouble and its end.
-_AT_ONCE_PER_TOPIC: Final = 2
+# Enough for a trouble and its end, twice.
+_AT_ONCE_PER_TOPIC: Final = 4
+_SETTLING: Final = timedelta(minutes=10)
 _REMOVED: Final = "The channel was removed."
 
 
@@ -55,18 +56,22 @@ async def post(
     channels: Sequence[str],
     quiet: timedelta,
 ) -> None:
-    """A topic that keeps changing is folded into one late message, which has its last state."""
-    at, words = now(), message.model_dump(by_alias=False, exclude={"to_every_channel"})
+    """Bad news is never held back. Good news that keeps changing is, to see if it lasts."""
+    at = now()
+    words = message.model_dump(by_alias=False, exclude={"to_every_channel", "mends"})
     lately = select(messages).where(messages.c.topic == message.topic, messages.c.at > at - quiet)
-    latest_first = lately.order_by(messages.c.number.desc()).limit(_AT_ONCE_PER_TOPIC)
-    recent = (await connection.execute(latest_first)).all() if message.topic else []
-    if recent and (recent[0].at > at or recent[0].title == message.title):
-        unsent = words if recent[0].at > at else {}
+    latest_first = lately.order_by(messages.c.number.desc()).limit(_AT_ONCE_PER_TOPIC + 1)
+    recent = list(await connection.execute(latest_first)) if message.topic else []
+    if recent and recent[0].at > at and recent[0].title != message.title:
+        unsent = recent.pop(0).id
+        await connection.execute(deliveries.delete().filter_by(message=unsent))
+        await connection.execute(messages.delete().filter_by(id=unsent))
+    if recent and recent[0].title == message.title:
         folded = messages.update().where(messages.c.id == recent[0].id)
-        await connection.execute(folded.values(repeats=messages.c.repeats + 1, **unsent))
+        await connection.execute(folded.values(repeats=messages.c.repeats + 1))
         return
-    if len(recent) == _AT_ONCE_PER_TOPIC:
-        at = recent[-1].at + quiet
+    if message.mends and len(recent) >= _AT_ONCE_PER_TOPIC:
+        at += min(_SETTLING, quiet)
     number = select(func.coalesce(func.max(messages.c.number), 0) + 1).scalar_subquery()
     await connection.execute(messages.insert().values(id=key, number=number, at=at, **words))
     for channel in channels:

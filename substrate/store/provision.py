@@ -67,5 +67,12 @@ def _login(connection: Connection, admin_url: str, role: Role, secret: str) -> s
         f"ON DATABASE {quote(database)} TO {quote(name)}",
     ):
         connection.exec_driver_sql(statement)
-    login = make_url(admin_url).set(username=name, password=password, database=database)
+    admin = make_url(admin_url)
+    # A pooler finds the database by what follows the role, as in `postgres.project`.
+    typed, real = admin.username or "", connection.execute(text("SELECT session_user")).scalar_one()
+    tenant = typed.removeprefix(real) if typed.startswith((f"{real}.", f"{real}@")) else ""
+    login = admin.set(
+        username=name + tenant, password=password, database=admin.database or database
+    )
+    login = login.difference_update_query(["user", "password"])
     return login.render_as_string(hide_password=False)

@@ -16,6 +16,7 @@ from mind.lineage import unstaffed
 from substrate.store import world
 from substrate.store.agents import agent_names
 from substrate.store.books import read_spend
+from substrate.store.condition import read_condition
 from substrate.store.incidents import open_incidents
 from substrate.store.log import head_seq
 from substrate.store.models import read_tallies
@@ -34,6 +35,7 @@ async def read_status(connection: AsyncConnection) -> StatusView:
     for stage, count in await connection.execute(by_stage):
         counts[status_of(stage)] += count
     return StatusView(
+        condition=await read_condition(connection),
         tick=tick.opened.tick if tick else 0,
         tick_open=tick is not None and tick.verdicts is None,
         rung=await read_rung(connection),

@@ -54,13 +54,15 @@ async def read_vitals(connection: AsyncConnection, daydream: Daydream) -> Vitals
         fruitless_since = max(oldest.occurred_at, await _latest(connection, _FRUIT))
     elif await daydream_wait(connection, await read_means(connection), daydream) == 0:
         fruitless_since = await _latest(connection, _FRUIT)
+    outlook = await read_outlook(connection)
     return Vitals(
         absent={process: seen.get(process) for process in await absent_processes(connection)},
         held=await is_held(connection, ENGINE_QUEUE, INTAKE_QUEUE),
-        hindrance=hindrance(oldest.stage, await read_outlook(connection)) if oldest else None,
+        hindrance=hindrance(oldest.stage, outlook) if oldest else None,
         tick=tick.number if tick else None,
         progressed_at=await _progress(connection, tick.number, tick.opened_at) if tick else None,
         fruitless_since=fruitless_since,
+        models_down=bool(outlook.unreachable),
     )
 
 

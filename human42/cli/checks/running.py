@@ -4,18 +4,18 @@ import secrets
 from collections.abc import AsyncIterator, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ValidationError
 from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.service import RPCError
 
 from contract import control_wording, recovery, recovery_wording
-from contract.budget_wording import model_state
+from contract.budget_wording import model_state, refusal
 from contract.control import HOLDS
 from contract.runs import RunResult
 from contract.shape import rfc3339
 from contract.steps import ENGINE_QUEUE, MIND_ID, RUNNER_QUEUE
+from domains.operations.queries import standing_refusals
 from human42.cli.checks.check import Check, either
 from human42.cli.owner import Owner
 from human42.cli.payments import check_polling
@@ -40,6 +40,7 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         no_runner = await absent_processes(connection, ["runner"])
         failures = await copy_failures(connection)
         unreached = await channel_failures(connection)
+        refusals = await standing_refusals(connection)
     yield Check(name="database", result="ok", message=f"{status.events:,} events")
     for sentence in owner.unapplied():
         yield Check(name="config", result="note", message=sentence)
@@ -54,9 +55,13 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
     held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, RUNNER_QUEUE))
     if alive and up["engine"] and up["runner"] and not held:
         yield await _canary(address)
-    for incident in status.incidents:
-        result: Literal["note", "failed"] = "note" if incident.kind in HOLDS else "failed"
-        yield Check(name="incident", result=result, message=control_wording.state(incident))
+    for problem in status.condition.problems:
+        yield Check(name="incident", result="failed", message=problem)
+    for hold in (each for each in status.incidents if each.kind in HOLDS):
+        yield Check(name="incident", result="note", message=control_wording.state(hold))
+    for call in refusals:
+        told = f"{refusal(call)} To read it, run: human42 calls {call.id}"
+        yield Check(name="model", result="failed", message=told)
     for channel, failure in unreached.items():
         yield Check(name="messages", result="failed", message=f"{channel}: {failure}")
     for model in status.models:
@@ -64,7 +69,7 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         if since := model.reason == "restored" and status.recovery.spending_unstated_since:
             trouble = f"{model.name} is set aside. {recovery_wording.unstated(since)}"
         elif model.state == "suspended":
-            trouble += f" Correct its prices, then run: human42 models resume {model.card.provider}"
+            trouble += f" Correct its prices, then run: human42 models resume {model.name}"
         if model.state == "failed_over" or model.reason == "hourly_budget":
             yield Check(name="model", result="note", message=trouble)
         else:

@@ -5,21 +5,26 @@ import shutil
 from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Final
 
+import httpx2
+
 from contract.errors import Human42Error
 from contract.figures import size
 from contract.vocabulary import THINKING_ROLES
 from human42.cli.checks.check import Check, either
 from human42.stack.address import find_deployment
 from human42.stack.embedded import chat_model_folder
-from human42.stack.ports import accepts_at
 from human42.stack.programs import POSTGRES, TEMPORAL
 from substrate.gate.authority import Authority
 from substrate.settings.folders import Folders, is_filled
+from substrate.settings.models import USUAL_URLS, Provider
+from substrate.settings.proxies import require_usable_proxies
 from substrate.settings.registry import omissions, shortcomings, unstaffed
 from substrate.settings.schema import GitHub, Settings
 from substrate.settings.secret_files import GITHUB_TOKEN, READERS, secret_file, unusable_secrets
+from substrate.settings.values import is_loopback
 
 _LOW_DISK_BYTES: Final = 500_000_000
+_PROVIDER_SECONDS: Final = 5
 
 
 def secrets_at_hand(folders: Folders) -> Collection[str]:
@@ -69,9 +74,32 @@ async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[
     for check in _certificates(settings, folders):
         yield check
     for provider in (each for each in settings.providers if not each.hosts):
-        where = f"{provider.name} at {provider.base_url}"
-        listens = await accepts_at(provider.base_url)
-        yield either("provider", listens, where, f"Nothing answers for {where}. Is it running?")
+        yield await _check_provider(provider)
+
+
+async def _check_provider(provider: Provider) -> Check:
+    """With no key, since only the broker reads one. A 401 shows that the route is there."""
+    where, remote = f"{provider.name} at {provider.base_url}", not is_loopback(provider.base_url)
+    try:
+        if remote:
+            require_usable_proxies()
+        async with httpx2.AsyncClient(timeout=_PROVIDER_SECONDS, trust_env=remote) as client:
+            for url in provider.api_urls:
+                async with client.stream("GET", f"{url}/models") as listing:
+                    if listing.status_code != 404:
+                        return Check(
+                            name="provider", result="ok", message=f"{provider.name} at {url}"
+                        )
+    except Human42Error as error:
+        return Check(name="provider", result="failed", message=str(error))
+    except httpx2.HTTPError:
+        unanswered = f"Nothing answers for {where}. Is it running?"
+        return Check(name="provider", result="failed", message=unanswered)
+    # Gemini has no such route for a request with no key.
+    if provider.api_urls[0] in USUAL_URLS.values():
+        return Check(name="provider", result="ok", message=where)
+    unlisted = f"{where} has no route /models. Check base_url, which usually ends in /v1."
+    return Check(name="provider", result="note", message=unlisted)
 
 
 def _certificates(settings: Settings, folders: Folders) -> Iterator[Check]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.output import DryRun, Json, Output, run
 
 models = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -14,6 +14,10 @@ models = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_
 class Source(StrEnum):
     OLLAMA = "ollama"
     OPENROUTER = "openrouter"
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+    GEMINI = "gemini"
+    COMPATIBLE = "compatible"
 
 
 @models.command("list")
@@ -26,11 +30,16 @@ def list_models(json: Json = False) -> None:
 
 @models.command()
 def add(
-    source: Annotated[Source, typer.Argument(case_sensitive=False, metavar="ollama|openrouter")],
+    source: Annotated[Source, typer.Argument(case_sensitive=False, metavar="|".join(Source))],
     url: Annotated[str | None, typer.Option(help="The server's address, if not the usual.")] = None,
     model: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Choose them yourself. May be repeated.")
     ] = None,
+    price: Annotated[
+        str | None,
+        typer.Option(metavar="READ/WRITTEN", help="Their dollars for a million tokens: 1.25/10."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="What to call the provider.")] = None,
     monthly_usd: Annotated[
         str | None, typer.Option(metavar="DOLLARS", help="The most that a month may cost.")
     ] = None,
@@ -47,21 +56,37 @@ def add(
     """Read a catalogue, staff the roles from it, and write the configuration."""
     from human42.cli.add_models import Addition, add
 
-    asked = Addition(source.value, url, model or (), monthly_usd, key_file, fallback, dry_run)
+    asked = Addition(
+        source.value, url, model or (), monthly_usd, key_file, fallback, dry_run, name, price
+    )
     run(Output("models add", json), lambda out: add(out, asked))
 
 
 @models.command()
+def remove(
+    name: Annotated[str, typer.Argument(metavar="MODEL|PROVIDER")],
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Take a model, or a provider with all of its models, out of the configuration."""
+    from human42.cli.add_models import remove
+
+    run(Output("models remove", json), lambda out: remove(out, name, dry_run=dry_run))
+
+
+@models.command()
 def check(json: Json = False) -> None:
-    """Make one small call to each model, under the cap."""
+    """Try each model with each kind of call that its roles make, under the cap."""
     from human42.cli.models import check
 
     run(Output("models check", json), check)
 
 
 @models.command()
-def resume(provider: str, json: Json = False) -> None:
-    """Lift the suspension of a provider that billed more than was reserved."""
+def resume(
+    provider: Annotated[str, typer.Argument(metavar="MODEL|PROVIDER")], json: Json = False
+) -> None:
+    """Lift the suspension of a model that billed more than was reserved."""
     from human42.cli.models import resume
 
     run(Output("models resume", json), lambda out: resume(out, provider))

@@ -46,6 +46,16 @@ def show(
 
 
 @thoughts.command()
+def calls(
+    subject: Annotated[str | None, typer.Argument(metavar="[ID]")] = None, json: Json = False
+) -> None:
+    """Show each call about a thought or a decision. With no ID, those that providers refuse."""
+    from human42.cli.calls import calls
+
+    run(Output("calls", json), lambda out: calls(out, subject))
+
+
+@thoughts.command()
 def ban(
     thought: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     dry_run: DryRun = False,

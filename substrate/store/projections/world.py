@@ -53,7 +53,7 @@ def _(event: e.ModelRecovered, place: Place) -> Changes:
 
 @changes.register
 def _(event: e.ProviderSuspended, place: Place) -> Changes:
-    yield t.suspensions.insert().values(provider=event.provider, since=place.at)
+    yield t.suspensions.insert().values(provider=event.subject, since=place.at)
 
 
 @changes.register
