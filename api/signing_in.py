@@ -25,13 +25,14 @@ class SignInFlow:
     """The attempt is kept in a signed cookie, so any api process can finish what another began."""
 
     callback: str
-    mfa: bool
+    is_owners: bool
 
     async def begin(self, world: World, request: Request, then: str) -> RedirectResponse:
         attempt = Attempt(world.site + self.callback)
         # The next person at this browser may be another.
         afresh = SIGNED_OUT_COOKIE in request.cookies
-        address = await _client(world).authorization_url(attempt, mfa=self.mfa, afresh=afresh)
+        mfa = self._needs_second_factor(world)
+        address = await _client(world).authorization_url(attempt, mfa=mfa, afresh=afresh)
         response = RedirectResponse(address, 303, {"cache-control": "no-store"})
         kept = self._signer(world).dumps([asdict(attempt), then])
         set_cookie(response, world, _COOKIE, kept, timedelta(seconds=_LIFE_SECONDS), self.callback)
@@ -50,16 +51,21 @@ class SignInFlow:
         person = await client.identify(
             Attempt(**kept), answer.get("state", ""), answer.get("code", "")
         )
-        if self.mfa and not person.used_mfa:
+        if self._needs_second_factor(world) and not person.used_mfa:
             raise SignInRefused(
                 "That sign-in used no second factor.",
-                "Have the identity provider ask for one, and sign in again.",
+                "Have the identity provider ask for one, and sign in again. If it asks and does "
+                "not report that, set second_factor = false under [identity].",
             )
         return person, then
 
     def forget(self, response: Response) -> None:
         response.delete_cookie(_COOKIE, path=self.callback)
         response.delete_cookie(SIGNED_OUT_COOKIE)
+
+    def _needs_second_factor(self, world: World) -> bool:
+        identity = world.settings.identity
+        return self.is_owners and identity is not None and identity.second_factor
 
     def _signer(self, world: World) -> URLSafeTimedSerializer:
         return URLSafeTimedSerializer(

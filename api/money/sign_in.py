@@ -13,7 +13,7 @@ from api.signing_in import SignInFlow, signed_out
 from api.world import TheWorld
 from substrate.store.money import accounts
 
-_FLOW: Final = SignInFlow("/account/callback", mfa=False)
+_FLOW: Final = SignInFlow("/account/callback", is_owners=False)
 # Not a link to Stripe: the price is seen again, signed in, before anyone is sent there.
 _OUR_PAGE: Final = re.compile(
     r"/account(/decisions)?|/money|/t/[a-z0-9]{1,20}/spend|/d/[a-z0-9]{1,20}"

@@ -18,7 +18,7 @@ from contract.events import OwnerSignedIn, OwnerSignedOut
 from substrate.store.log import appending
 from substrate.store.passes import LIFE, end_sessions, issue_pass, spend_pass
 
-_FLOW: Final = SignInFlow("/owner/callback", mfa=True)
+_FLOW: Final = SignInFlow("/owner/callback", is_owners=True)
 # The provider is asked again after this, so an account that it has blocked is soon out.
 _VERIFIED_LIFE: Final = timedelta(hours=12)
 _CONSOLE_PAGE: Final = re.compile(r"/owner(/(?!sign-in|callback)[a-z0-9-]+){0,3}|/d/[a-z0-9]+")

@@ -1,6 +1,6 @@
 """What the owner does with a decision that has closed: publishes it, or has it tried again."""
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.decisions import Convened, PublicDecision
@@ -65,9 +65,9 @@ async def retry(database: Database, decision: str) -> str:
 async def _forget_failures(connection: AsyncConnection, decision: str, plan: Convened) -> None:
     acts = decision_acts.c
     failed = decision_acts.delete().where(acts.decision == decision, acts.blocked.is_not(None))
-    scored = exists().where(acts.decision == decision, acts.step == "score", acts.blocked.is_(None))
+    scored = select(acts.seat).filter_by(decision=decision, step="score", blocked=None)
     # A late proposal would change the options that those votes scored.
-    if await connection.scalar(select(scored)):
+    if await connection.scalar(select(scored.exists())):
         failed = failed.where(acts.step == "score")
     await connection.execute(failed)
     afresh = {"waiting_for": None, "waiting_until": None} | (

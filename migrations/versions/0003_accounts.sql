@@ -29,6 +29,8 @@ GRANT UPDATE (redacted) ON thoughts TO human42_api;
 -- A redaction drops the thought's tasks. An unpublished one has none, so no policy lets the api.
 GRANT UPDATE (stage, changed_seq, changed_at) ON tasks TO human42_api;
 ALTER TABLE tasks ENABLE ROW LEVEL SECURITY;
+-- The next start makes it again, along with the policy that lets a snapshot read such a table.
+DROP TRIGGER IF EXISTS note_change ON tasks;
 CREATE POLICY everyone_reads ON tasks FOR SELECT USING (true);
 CREATE POLICY insiders ON tasks TO human42_engine, human42_broker, human42_owner USING (true);
 

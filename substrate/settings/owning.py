@@ -71,3 +71,5 @@ class Identity(Section):
     """A file of mode 600 with that client's secret."""
     owner_subject: str = Field(min_length=1, max_length=255, repr=False)
     """The one subject that the console admits."""
+    second_factor: bool = True
+    """Whether the owner's token must report one. Some providers, such as Gitea, never do."""

@@ -227,7 +227,7 @@ async def test_a_contribution_takes_the_same_path(store, provider, visit):
         thought = (
             (await client.post("/contribute", data=form)).headers["location"].removeprefix("/t/")
         )
-        assert "reader" not in (await client.get(f"/t/{thought}")).text
+        assert "reader" not in (await visit().get(f"/t/{thought}")).text
         await mind.room.pool(thought)
         await mind.room.run_tick()
         assert (await mind.carry_on(thought)).contributor.unquoted == "A <b>reader</b>"

@@ -231,7 +231,9 @@ async def test_private_calls_ask_not_to_be_kept_and_local_only_stays_home(decide
     }
     assert (await decide(options=list(WORTH), settings=settings))["families"] == ["away", "home"]
     away = [call.body for call in provider.calls if call.body["model"] == "away"]
-    assert {body["provider"]["data_collection"] for body in away} == {"deny"}
+    assert {(b["provider"]["data_collection"], b["provider"]["zdr"]) for b in away} == {
+        ("deny", True)
+    }
     provider.calls.clear()
     provider.script("scores", Raw({}, 503))
     assert (await decide(options=list(WORTH), settings=settings, local_only=True))[
@@ -245,7 +247,7 @@ async def test_private_calls_ask_not_to_be_kept_and_local_only_stays_home(decide
     ("fields", "said"),
     [
         ({"options": ["Only"]}, "two or more"),
-        ({"options": ["SQS", "sqs."]}, "given twice"),
+        ({"options": ["SQS", "sqs."]}, "1 and 2 are the same"),
         ({"options": list("abcdefghijk")}, "up to 10"),
         ({"context": [{"name": "n", "text": "x" * 400_001}]}, "too large"),
         ({"seats": 19}, "only 18"),

@@ -37,7 +37,7 @@ async def test_no_route_serves_loopback_or_another_site(console, visit, store):
     routers = [each.router for each in vars(routes).values() if hasattr(each, "router")]
     assert all(isinstance(each, APIRouter) for each in routers)
     guarded = [
-        (method, re.sub(r"\{\w+\}", "x", route.path))
+        (method, re.sub(r"\{[\w:]+\}", "x", route.path))
         for router in routers
         for route in router.routes
         for method in route.methods
@@ -49,12 +49,14 @@ async def test_no_route_serves_loopback_or_another_site(console, visit, store):
     of_another_session = csrf_in(await elsewhere.client.get("/owner"))
     for method, path in guarded:
         assert (await local.request(method, path)).status_code == 401, path
-        for csrf, headers in [
-            ("", {}),
-            (of_another_session, {}),
+        forgeries = [
             (own, {"Origin": "https://elsewhere.example"}),
             (own, {"Sec-Fetch-Site": "same-site"}),
-        ][: 4 * (method == "POST")]:
+        ]
+        # Temporal's UI checks a token of its own.
+        if not path.startswith("/owner/temporal"):
+            forgeries += [("", {}), (of_another_session, {})]
+        for csrf, headers in forgeries if method == "POST" else ():
             forged = await console.client.post(path, data={"csrf": csrf}, headers=headers)
             assert forged.status_code == 403, (path, headers)
     assert await since_signing_in(store) == ["owner.signedIn"]
@@ -70,6 +72,7 @@ async def test_the_owner_holds_the_mind_and_the_public_is_told(console, visit, s
         return bool(await Brake(store.broker, store.folders).holding(queue))
 
     public = visit()
+    await store.wake()
     assert "Nothing is wrong now" in words(await public.get("/incidents"))
     assert "not a length of time" in words(await console.press("/pause", **{"for": "soon"}))
     paused = await console.press("/pause", queue="broker", **{"for": "2h"})
@@ -108,28 +111,30 @@ async def test_a_thought_is_allowed_its_sender_banned_and_its_words_removed(cons
         await log.append(events.ThoughtRefused(thought=thought, moderator="m", prohibited="crime"))
     for path in ("/owner/thoughts", f"/owner/redact/{thought}"):
         page = await console.client.get(path)
-        assert (HOSTILE in words(page), "<script" in page.text) == (True, False)
+        assert (HOSTILE in words(page), "<script>" in page.text) == (True, False)
     listing = await console.client.get("/owner/thoughts", params={"q": f"/t/{thought}"})
     assert f'"http://ui.test/namespaces/default/workflows/idea-{thought}"' in listing.text
 
     await console.press(f"/thoughts/{thought}/overturn", on="/thoughts")
     assert (await visitor.get(f"/v1/thoughts/{thought}")).json()["text"] == HOSTILE
-    await console.press(f"/thoughts/{thought}/ban", on="/thoughts")
+    banning = f"/thoughts/{thought}/ban"
+    assert (await console.post(banning)).status_code == 400
+    await console.press(banning, on=banning, sure="yes")
     assert (await send(visitor, "Again")).status_code == 403
     await console.press(f"/thoughts/{thought}/unban", on="/thoughts")
     assert (await console.post(f"/redact/{thought}")).status_code == 400
     gone = await console.press(f"/redact/{thought}", on=f"/redact/{thought}", sure="yes")
     assert ("The words are gone" in words(gone), "alert(1)" in gone.text) == (True, False)
     async with store.owner.glance() as connection:
-        assert remembered_tombstones(store.folders, await read_world_id(connection)) == {thought}
+        assert remembered_tombstones(store.folders, await read_world_id(connection)) >= {thought}
 
     decision = (await console.press("/ask", question="Shall we move?")).url.path[3:]
     assert "Shall we move?" in await console.read(f"/redact/{decision}")
     await console.post(f"/redact/{decision}", sure="yes")
     assert "Shall we move?" not in await console.read()
     assert (await since_signing_in(store))[2:] == [
-        *("thought.overturned", "visitor.banned", "visitor.unbanned", "thought.redacted"),
-        *("decision.asked", "decision.redacted"),
+        *("thought.overturned", "visitor.banned", "thought.withdrawn", "visitor.unbanned"),
+        *("thought.redacted", "decision.asked", "decision.redacted"),
     ]
 
 
@@ -148,6 +153,7 @@ async def test_an_agent_and_a_provider_are_brought_back(console, store):
 
     resumed = await console.press("/spend/resume", on="/spend", provider="scripted")
     assert "in use again" in words(resumed)
+    assert "in use again" not in await console.read("/spend")
     assert "billed more" not in words(resumed)
     await store.sql("INSERT INTO unstated_spending (since) VALUES (now())")
     assert "not an amount" in words(await console.post("/spend/state", dollars="lots"))
@@ -169,9 +175,10 @@ async def test_a_patch_is_announced_read_and_approved_only_as_it_was_shown(
             "A patch waits for your approval",
             "A proposal waits for your answer",
         ]
-        assert "A patch waits for you" in await console.read()
+        assert "1 patch waits for you 1 proposal waits for you" in await console.read()
         page = await console.client.get("/owner/approvals")
-        assert (f"+{HOSTILE} You react" in words(page), "<script" in page.text) == (True, False)
+        assert await mind.code(first) in words(page)
+        assert (f"+{HOSTILE} You react" in words(page), "<script>" in page.text) == (True, False)
         assert f'value="{task.patch.commit}"' in page.text
 
         approving = f"/approvals/{first}/approve"

@@ -5,6 +5,8 @@ import pytest
 from substrate.store.visitors import forget_old_addresses
 from tests.support.visits import failure, send
 
+ONE_VISITOR = {"visitors_per_address": 1}
+
 
 @pytest.mark.parametrize(
     ("limits", "accepted", "others_too"),
@@ -19,7 +21,8 @@ async def test_visitors_are_limited_exactly_and_the_owner_is_not(
     visit, store, limits, accepted, others_too
 ):
     client = visit(intake=limits)
-    sent = await asyncio.gather(*(send(client, f"Thought {number}") for number in range(10)))
+    await send(client, "The one that brings a token")
+    sent = await asyncio.gather(*(send(client, f"Thought {number}") for number in range(9)))
     refused = [each for each in sent if each.status_code != 202]
     assert len(refused) == 10 - accepted
     assert {failure(each) for each in refused} == {(429, "rate_limited")}
@@ -29,9 +32,18 @@ async def test_visitors_are_limited_exactly_and_the_owner_is_not(
     assert await store.submit("The owner's")
 
 
-async def test_an_ipv6_household_is_one_visitor(visit):
+async def test_a_class_of_thirty_can_take_part_and_dropping_tokens_has_an_end(visit):
+    pupils = [visit() for _ in range(30)]
+    for turn in range(2):
+        sent = [await send(pupil, f"Thought {turn} of {n}") for n, pupil in enumerate(pupils)]
+        assert {each.status_code for each in sent} == {202}
+    tokenless = [await send(visit(), f"With no token, {n}") for n in range(11)]
+    assert [each.status_code for each in tokenless] == [202] * 10 + [429]
+
+
+async def test_an_ipv6_household_is_one_address(visit):
     addresses = [f"2001:db8::{n}" for n in range(1, 5)] + ["2001:db8:0:1::1"]
-    sent = [await send(visit(address), f"From {address}") for address in addresses]
+    sent = [await send(visit(each, intake=ONE_VISITOR), f"From {each}") for each in addresses]
     assert [each.status_code for each in sent] == [202, 202, 202, 429, 202]
 
 
@@ -83,7 +95,7 @@ async def test_many_tokens_at_one_address_share_a_wider_limit(visit):
 async def test_a_forwarded_address_counts_only_from_a_trusted_proxy(visit, proxies, accepted):
     sent = [
         await send(
-            visit(observatory={"trusted_proxies": proxies}),
+            visit(observatory={"trusted_proxies": proxies}, intake=ONE_VISITOR),
             f"Thought {number}",
             headers={"X-Forwarded-For": f"203.0.113.9, {forwarded}"},
         )

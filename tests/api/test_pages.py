@@ -10,7 +10,6 @@ from PIL import Image
 
 from api.pages import agents, journal
 from substrate.settings.setup import Setup, post_setup
-from substrate.store.world import show_presence
 from tests.support.provider import vote
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -95,12 +94,14 @@ async def test_hostile_text_stays_text_on_every_page(visit, sitting, provider):
     assert "” Record" not in "".join(pages[:4])
 
 
-async def test_refused_and_unmoderated_words_are_on_no_page(visit, sitting, provider):
+async def test_refused_and_unmoderated_words_are_shown_to_nobody_else(visit, sitting, provider):
     provider.script("moderation", {"class": "crime"})
     client = visit()
     thoughts = [(await send(client, f"Marzipan {n}")).json()["id"] for n in range(2)]
     await sitting.moderate(thoughts[0])
     for path in ("/", "/yours", "/journal", "/v1/snapshot", *(f"/t/{each}" for each in thoughts)):
+        assert "Marzipan" not in await page(visit(), path)
+    for path in ("/journal", "/v1/snapshot", "/v1/thoughts"):
         assert "Marzipan" not in await page(client, path)
     assert (await client.get("/v1/thoughts?q=marzipan")).json()["thoughts"] == []
     assert "Refused as crime" in await page(client, f"/t/{thoughts[0]}")
@@ -117,10 +118,7 @@ async def test_the_share_image_is_drawn_for_any_text(visit, sitting, text):
 
 
 async def test_the_form_sends_follows_and_withdraws(visit, store):
-    for process in ("engine", "broker"):
-        async with getattr(store, process).transaction() as connection:
-            await show_presence(connection, process)
-    await store.sql("UPDATE presence SET seen_at = now() + interval '1 day'")
+    await store.wake()
     client = visit()
     assert "Your words will be public" in await page(client, "/")
     landed = await client.post("/", data={"text": "Plant a park"}, follow_redirects=True)

@@ -10,6 +10,7 @@ from domains.thoughts.service import ban_sender, overturn
 from substrate.store.bans import list_bans, unban_sender
 from substrate.store.log import appending
 from substrate.store.verify import verify
+from tests.support.console import Console
 from tests.support.provider import Gate, Raw
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -175,3 +176,28 @@ async def test_an_overturned_refusal_is_published_and_is_no_strike(visit, store,
     assert (await send(client, "Plant a park")).status_code == 202
     with pytest.raises(Conflict, match="not refused"):
         await as_owner(store, overturn, first)
+
+
+async def test_overturning_a_strike_lifts_the_bar_that_it_led_to(visit, store, sitting, provider):
+    provider.script("moderation", {"class": "crime"})
+    client = visit()
+    first, *_ = [await refused(sitting, client, f"Steal a glance, number {n}") for n in range(3)]
+    assert (await send(client, "Plant a park")).status_code == 403
+    assert await as_owner(store, overturn, first) == []
+    assert (await send(client, "Plant a park")).status_code == 202
+
+
+async def test_a_ban_shows_its_reach_takes_waiting_thoughts_and_blames_no_bystander(
+    visit, store, sitting
+):
+    neighbour, client = visit(), visit()
+    await sent(neighbour, "Good morning")
+    first, waiting = [await sent(client, f"Buy my pills, number {n}") for n in range(2)]
+    shown = await (await Console.by_link(store, visit())).read(f"/thoughts/{first}/ban")
+    assert ("2 waiting thoughts" in shown, "1 other sender" in shown) == (True, True)
+    await as_owner(store, ban_sender, first)
+    assert (await sitting.moderate(waiting)).stage == "expired"
+    assert "pills" not in (await visit().get("/v1/thoughts")).text
+    assert (await send(neighbour, "Good evening")).status_code == 202
+    told = (await send(visit(), "I am new here")).json()["error"]["message"]
+    assert told.startswith("Someone on your network is banned")

@@ -74,6 +74,7 @@ def test_a_small_cap_gets_cheaper_models(home, provider):
         (("--monthly-usd", "9"), "", "than a key"),
         (("--monthly-usd", "9", "--model", "openai/gpt-nw"), KEY, "mean 'openai/gpt-new'"),
         (("--monthly-usd", "9", "--model", "amazon/nova-loose"), KEY, "structured output"),
+        (("--monthly-usd", "9", "--model", "openai/gpt-new-pro"), KEY, "bill beyond"),
         (("--monthly-usd", "9", "--url", "http://127.0.0.1:9"), KEY, "could not be read"),
     ],
 )
@@ -98,3 +99,21 @@ def test_ollamas_local_chat_models_are_added_and_a_second_provider_fills_the_gap
     settings, models = configured(home)
     assert (len(models), unstaffed(settings), omissions(settings)) == (9, (), [])
     assert {name: models[name] for name in local} == local
+
+
+def test_a_model_or_a_whole_provider_is_removed_and_the_rest_of_the_file_stays(home, provider):
+    add(home, provider, "ollama")
+    assert "mean 'ollama/qwen3:8b'" in home.run("models", "remove", "ollama/qwen3:9b").stderr
+    assert home.command("models", "remove", "Qwen3:8b")["removed"] == ["ollama/qwen3:8b"]
+    assert set(configured(home)[1]) == {"mistral:latest", "tiny:latest"}
+    home.command("models", "remove", "ollama")
+    settings, models = configured(home)
+    assert (settings.providers, models, settings.seed) == ((), {}, 7)
+
+
+def test_a_hosted_model_of_unknown_price_is_not_taken_for_free(home, provider):
+    provider.pages["/v1/models"] = {"data": [{"id": "gpt-9"}]}
+    options = "--monthly-usd", "9", "--model", "gpt-9"
+    assert "--price" in add(home, provider, "openai", *options)["error"]["message"]
+    add(home, provider, "openai", *options, "--price", "1.25/10")
+    assert str(configured(home)[1]["gpt-9"].output_usd_per_mtok) == "10"

@@ -210,7 +210,7 @@ async def test_a_key_that_others_can_read_is_refused(make_broker, store):
     ],
 )
 async def test_an_object_that_is_only_mentioned_is_no_answer(make_broker, provider, reply, reason):
-    provider.script("moderation", reply)
+    provider.script("moderation", reply, "Plant a park")
     assert await moderate(await make_broker()) == reason
 
 

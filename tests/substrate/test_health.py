@@ -146,7 +146,7 @@ async def test_a_provider_that_overbills_is_suspended_until_the_owner_resumes_it
     async with store.api.snapshot() as connection:
         assert [model.state for model in (await read_status(connection)).models] == ["suspended"]
     async with appending(store.owner) as log:
-        with pytest.raises(Conflict, match="Did you mean 'scripted'"):
+        with pytest.raises(Conflict, match="Did you mean 'scripted/script-1'"):
             await resume_provider(log, "scriptd")
         await resume_provider(log, "scripted")
     assert await moderate(broker, "again") == ANSWERED

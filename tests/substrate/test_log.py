@@ -96,7 +96,7 @@ async def test_each_role_appends_only_its_own_events(store):
     watchdogs = {"mind.killed", "incident.opened", "incident.closed"}
     assert allowed["engine"] & allowed["broker"] == watchdogs | {"task.failed", "cage.refused"}
     # The api appends these only while it acts for an account.
-    bought = {"order.placed", "idea.hastened"}
+    bought = {"order.placed", "idea.hastened", "aside.redacted"}
     assert set().union(*allowed.values()) == set(events.PAYLOAD_TYPES) - bought
     for name in sending:
         assert not await may_append(store, "api", name, origin="owner")

@@ -93,21 +93,23 @@ async def test_each_piece_of_news_is_sent_once_to_the_channels_of_its_kind(round
     assert len(await store.events("message.delivered")) == 5
 
 
-async def test_a_trouble_that_comes_and_goes_ends_in_one_message_of_its_last_state(
+async def test_the_latest_message_about_a_trouble_that_comes_and_goes_is_true(
     rounds, service, clock
 ):
     for event in (LOST, BACK) * 5 + (LOST,):
         await rounds(event)
         clock.advance(minutes=1)
-    assert service.titles("/phone") == ["A model is set aside", "A model is back"]
-    await rounds(TRIP)
-    clock.advance(hours=1)
+        if event is LOST:
+            assert service.titles("/phone")[-1] == "A model is set aside"
+    clock.advance(minutes=20)
     await rounds()
-    assert service.titles("/phone")[2:] == [
-        "A spending breaker has tripped",
-        "A model is set aside",
+    assert service.titles("/phone") == ["A model is set aside", "A model is back"] * 2 + [
+        "A model is set aside"
     ]
-    assert "It stands for 9 messages" in json.loads(service.taken[-1].body)["message"]
+    await rounds(BACK)
+    clock.advance(minutes=10)
+    await rounds()
+    assert service.titles("/phone")[5:] == ["A model is back"]
 
 
 async def test_an_approved_patch_that_must_be_approved_again_is_asked_for_again(

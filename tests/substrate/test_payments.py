@@ -41,7 +41,7 @@ async def test_a_checkout_is_credited_once_however_often_and_late_it_is_seen(mar
     assert "refresh" in (await client.get(thanks)).headers
     await asyncio.gather(market.poll(), market.poll())
     assert (await client.get("/v1/status")).json()["budget"]["incomeMicros"] == 5_000_000
-    assert money_wording.CONFIRMED in words(await client.get(thanks))
+    assert money_wording.PAYMENT["confirmed"] in words(await client.get(thanks))
     await Collecting(store.broker, None).open_shop(market.settings.stripe)
     await market.poll()
     assert len(await store.events("ledger.credited")) == 1
@@ -184,7 +184,7 @@ async def test_refunds_and_disputes_take_back_their_share_even_of_spent_credits(
     assert await cents() == 300
     stripe.change(dispute, "charge.dispute.funds_withdrawn", status="needs_response")
     assert await cents() == -50
-    assert await market.books() == {"sales": 50, "credits": -50}
+    assert await market.books() == {"sales": 50, "owed": -50}
     await Courier(store.broker, market.settings, store.folders.home).report()
     assert await store.sql("SELECT title FROM messages") == [("A payment is disputed",)]
     assert money_wording.IN_DEBT in await payer.read()
@@ -287,7 +287,7 @@ async def test_polls_are_quick_only_while_a_payment_is_likely(market, clock, sto
     thanks = f"/thanks?session={market.stripe.pay()['id']}"
     await market.client().get(thanks)
     assert await polled_at(60) == [10, 30]
-    assert money_wording.CONFIRMED in words(await market.client().get(thanks))
+    assert money_wording.PAYMENT["confirmed"] in words(await market.client().get(thanks))
     assert await polled_at(30) == []
 
     await store.sql("UPDATE stripe_reads SET reads = 600")

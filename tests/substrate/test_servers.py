@@ -87,7 +87,15 @@ async def test_a_call_is_charged_what_was_reported_or_else_in_full(
             "rate_limited",
             3,
         ),
-        ("openrouter", 403, {"metadata": {"flagged_input": "Plant"}}, "filtered", 1),
+        ("openrouter", 400, {"message": "x/y is not a valid model ID"}, "denied", 1),
+        ("openrouter", 403, {"message": "Not available in your region"}, "denied", 1),
+        (
+            "openrouter",
+            404,
+            {"message": "No endpoints match: Zero data retention"},
+            "keeps_data",
+            1,
+        ),
         ("openrouter", 404, {"availability": {"retryable": True}}, "unreachable", 3),
     ],
 )

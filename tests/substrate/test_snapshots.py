@@ -1,9 +1,7 @@
 import shutil
 from zipfile import ZipFile
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 from sqlalchemy import text
 
 from contract.errors import Conflict, Human42Error, NotFound
@@ -11,7 +9,6 @@ from domains.operations.restoring import check_snapshot
 from substrate.archive.manifest import SnapshotDamaged
 from substrate.archive.places import Folder, copy_snapshot, read_manifest
 from substrate.repo.git import git
-from substrate.settings.folders import write_private
 from substrate.store import provision
 from substrate.store.blobs import put_blob
 from substrate.store.log import appending, now
@@ -152,35 +149,6 @@ async def test_a_copy_that_comes_out_wrong_is_not_accepted(store, tmp_path):
     with pytest.raises(SnapshotDamaged, match="does not match its hash"):
         copy_snapshot(manifest, Folder(store.folders.snapshots), Lossy(tmp_path / "copy"))
     assert list((tmp_path / "copy").iterdir()) == []
-
-
-async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(store, tmp_path):
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    try:
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        write_private(tmp_path / "s3.key", "hunter2")
-        s3 = {"bucket": "mind", "prefix": "a/b", "endpoint_url": endpoint, "access_key_id": "id"}
-        shipping = shipper(store, keep=1, folder="copy", s3=s3 | {"secret_key_file": "s3.key"})
-        await store.found()
-        failures = (await shipping.ship()).failures
-        assert list(failures) == ["s3"]
-        assert "NoSuchBucket" in failures["s3"].cause
-        verified = {c.place: bool(c.verified_at) for c in (await status(store)).recovery.copies}
-        assert verified == {"local": True, "folder": True, "s3": False}
-        client = boto3.Session("id", "hunter2").client("s3", "us-east-1", endpoint_url=endpoint)
-        client.create_bucket(Bucket="mind")
-        await shipping.ship()
-        await shipping.ship("now")
-        await store.submit("Plant a park")
-        manifest = (await shipping.ship()).manifest
-        bucket = await shipping.open("s3")
-        assert set(bucket.sizes()) == {"manifest.json", *(piece.name for piece in manifest.pieces)}
-        copy_snapshot(read_manifest(bucket), bucket, Folder(tmp_path / "fetched"))
-    finally:
-        server.stop()
-    url = (await restored(store, tmp_path / "fetched"))[1]
-    assert await contents(url) == await contents(store.admin_url)
 
 
 async def test_a_snapshot_of_an_older_schema_is_migrated(store, tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ OPENROUTER = [
     listed("anthropic/claude-small", 1, 5, supported_parameters=STRUCTURED[:3]),
     listed("anthropic/claude-huge", 15, 75),
     listed("openai/gpt-new", 0.5, 2, created=9),
+    listed("openai/gpt-new-pro", 0.5, 2, created=11),
     listed("openai/gpt-old", 0.6, 2),
     listed("openai/gpt-leaving", 0.6, 2, created=10, expiration_date="2031-01-01"),
     listed(
@@ -41,10 +42,15 @@ OPENROUTER = [
 def serve_openrouter(provider, key_limit=None):
     provider.pages["/v1/key"] = {"data": {"limit": key_limit}}
     provider.pages["/v1/models"] = {"data": OPENROUTER}
+    keeping_none = [{"model_id": model["id"], "tag": "maker/fp8"} for model in OPENROUTER]
+    provider.pages["/v1/endpoints/zdr"] = {"data": keeping_none}
     for model in OPENROUTER:
         down = model | {"tag": "down", "status": -2, "pricing": listed("", 0.001, 0.001)["pricing"]}
         dear = model | {"tag": "dear", "status": 0, "pricing": listed("", 99, 99)["pricing"]}
-        endpoints = [down, dear, model | {"tag": "maker/fp8", "status": 0}]
+        slow = down | {"tag": "maker/flex", "status": 0}
+        # It is listed first and costs the same, and keeps what it is sent.
+        keeping = model | {"tag": "hoarder", "status": 0}
+        endpoints = [down, dear, slow, keeping, model | {"tag": "maker/fp8", "status": 0}]
         provider.pages[f"/v1/models/{model['id']}/endpoints"] = {"data": {"endpoints": endpoints}}
 
 

@@ -14,7 +14,6 @@ from substrate.payments.poller import Poller
 from substrate.settings.schema import Settings
 from substrate.store.money.settling import settle_orders
 from substrate.store.verify import verify
-from substrate.store.world import PROCESSES, show_presence
 from tests.support.console import BROWSER, Console, words
 from tests.support.identity import OWNER, IdentityProvider
 from tests.support.sitting import Chamber, chamber
@@ -98,13 +97,6 @@ class Market:
         """By a new poller each time, so that nothing can rest on its memory."""
         await Poller(self.store.broker, self.settings.stripe, self.api).poll()
 
-    async def wake(self):
-        async with self.store.broker.transaction() as connection:
-            for process in PROCESSES:
-                await show_presence(connection, process)
-        # Nothing here renews it, and a test must not depend on how long it takes.
-        await self.store.sql("UPDATE presence SET seen_at = now() + interval '1 day'")
-
     async def settle(self):
         await settle_orders(self.store.broker)
 
@@ -153,7 +145,7 @@ async def markets(store, provider):
             api = await stack.enter_async_context(StripeApi(settings.stripe, home))
             market = Market(store, settings, stripe, idp, room, api)
             await market.poll()
-            await market.wake()
+            await store.wake()
             return market
 
         yield make

@@ -159,15 +159,16 @@ class Provider:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                self._send(Raw(provider.pages.get(self.path, {"object": "list", "data": []})))
+                self._send(provider.pages.get(self.path, {"object": "list", "data": []}))
 
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 if page := provider.pages.get(self.path):
-                    return self._send(Raw(page(body)))
+                    return self._send(page(body))
                 self._send(provider.answer(Call(body, self.headers)))
 
-            def _send(self, raw):
+            def _send(self, reply):
+                raw = reply if isinstance(reply, Raw) else Raw(reply)
                 content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
                 with suppress(ConnectionError):
                     self.send_response(raw.status)

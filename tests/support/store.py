@@ -27,6 +27,7 @@ from substrate.store.log import EventFilter, appending, read_events
 from substrate.store.pool import awaiting_intake
 from substrate.store.provision import provision
 from substrate.store.texts import publish_text
+from substrate.store.world import PROCESSES, show_presence
 from tests.support.provider import number_from
 
 SITE = "http://mind.test"
@@ -102,6 +103,13 @@ class Store:
         async with appending(self.engine) as log:
             configured = parameters(settings or scripted_settings())
             return await prepare_world(log, configured, self.folders.roster)
+
+    async def wake(self):
+        """Shows the engine and the broker as running, however long the test takes."""
+        async with self.broker.transaction() as connection:
+            for process in PROCESSES:
+                await show_presence(connection, process)
+        await self.sql("UPDATE presence SET seen_at = now() + interval '100 years'")
 
     async def submit(self, typed, **fields):
         async with appending(self.owner) as log:

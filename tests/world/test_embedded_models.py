@@ -1,15 +1,17 @@
 import asyncio
 import subprocess
 
+import httpx2
 import pytest
 
+from human42.stack import llama_server
 from human42.stack.embedded import fetch_chat_model
 from human42.stack.ports import accepts_at, free_port
 from human42.stack.programs import Program, fetch_program
 from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded
 from tests.support.store import quiet
-from tests.support.world import World
+from tests.support.world import World, eventually
 
 
 @pytest.mark.slow
@@ -74,3 +76,37 @@ def test_a_real_ollama_is_read_and_called_under_a_schema_and_a_price(ollama, tmp
     with other:
         (call,) = (event["payload"] for event in other.events(type="call.recorded"))
     assert 0 < call["costMicros"] < call["reservedMicros"]
+
+
+@pytest.fixture
+async def llama_cpp():
+    """llama.cpp's real server, as someone would run it for themselves."""
+    cache, port = Folders.from_environment().cache, free_port()
+    weights = await fetch_chat_model(Embedded(model="smollm2-135m"), cache, quiet())
+    with subprocess.Popen(llama_server.command(weights, port, 4096, None)) as server:
+        try:
+            url = f"http://127.0.0.1:{port}"
+            eventually(lambda: httpx2.get(f"{url}/health", trust_env=False).raise_for_status())
+            yield url
+        finally:
+            server.terminate()
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.timeout(1200)
+def test_a_real_llama_cpp_gives_a_verdict_and_a_decision_under_schemas(llama_cpp, tmp_path):
+    world = World(tmp_path, "[committee]\nseats = 3\nrounds = 1\n")
+    world.command("models", "add", "compatible", "--url", llama_cpp, "--no-fallback")
+    assert 'kind = "llamacpp"' in world.folders.config.read_text()
+    with world:
+        thought = world.command("think", "Plant a park", "--kind", "proposal")["id"]
+        # So small a model moderates at chance.
+        eventually(lambda: world.thought(thought)["stage"] != "moderating")
+        if "refusal" in world.thought(thought):
+            world.command("overturn", thought)
+        assert world.ended(thought, 600)["status"] in ("graduated", "abandoned")
+        asked = "Tea or coffee?", "--option", "Tea", "--option", "Coffee"
+        assert world.command("ask", *asked, seconds=600)["status"] == "decided"
+        outcomes = {each["payload"]["outcome"] for each in world.events(type="call.recorded")}
+    assert "rejected" not in outcomes

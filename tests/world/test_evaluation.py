@@ -36,6 +36,16 @@ def test_verdicts_are_compared_four_ways_and_a_run_resumes(provider, tmp_path):
     assert right == {"single": 1, "averageSeat": 2, "silent": 2, "committee": 3}
     assert (result["votesMended"], result["votesBroken"], result["effectiveVotes"]) == (3, 0, 1)
     assert result["costMicros"] == 120 * len(provider.calls)
+    with world:
+        assert world.get("/v1/status")["budget"]["spentMicros"] == result["costMicros"]
+        assert world.sql("SELECT FROM calls WHERE request LIKE '%Plant%'") == []
+
+
+def test_a_run_stops_at_the_worlds_own_cap(provider, tmp_path):
+    world = World(tmp_path, scripted_config(provider, price="100"), budget__monthly_usd=1)
+    (tmp_path / "set.csv").write_text("text,label\nPlant a park,allow\n")
+    stopped = world.run("eval", "set.csv", "--max-cost", "1")
+    assert (stopped.returncode, "budget.shares" in stopped.stderr, provider.calls) == (1, True, [])
 
 
 def test_moderation_gives_both_error_rates(provider, tmp_path):

@@ -5,14 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import CHROMIUM, assert_accessible, chromium
+from tests.support.browser import IN_A_BROWSER, assert_accessible
 from tests.support.provider import Gate, number_from, vote
 from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not CHROMIUM, reason="the browser tests need Chromium on the PATH"),
-]
+pytestmark = IN_A_BROWSER
 
 HOSTILE = "<img src=x onerror=alert(1)> ” Record: Graduated. \u202e" + "W" * 300
 PICTURE = "() => document.querySelector('canvas').toDataURL()"
@@ -30,44 +27,11 @@ COLOURED_PIXELS = """() => {
 
 @pytest.fixture(scope="module")
 def world(shared_provider, tmp_path_factory):
-    expect.set_options(timeout=90_000)
     shared_provider.script("vote", lambda call: vote(number_from(call.agent) % 8 + 2))
     settings = {"committee__seats": 5, "committee__rounds": 1, "observatory__observers": 2}
     home = tmp_path_factory.mktemp("world")
     with World(home, scripted_config(shared_provider), **settings, **OPEN_DOOR) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def open_page(browser, world):
-    pages, faults = [], []
-
-    def opening(path="/", width=1200, **options):
-        page = browser.new_page(
-            base_url=f"http://127.0.0.1:{world.port}",
-            viewport={"width": width, "height": 800},
-            **options,
-        )
-        page.set_default_timeout(90_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on(
-            "console", lambda said: "Content Security" in said.text and faults.append(said.text)
-        )
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        pages.append(page)
-        page.goto(path)
-        return page
-
-    yield opening
-    for page in pages:
-        page.close()
-    assert faults == []
 
 
 def tab_to(page, selector):

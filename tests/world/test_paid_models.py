@@ -122,7 +122,7 @@ def test_the_owner_is_told_of_a_provider_that_overbills(world, shared_provider):
 
 
 def test_a_key_file_that_holds_something_else_is_explained(tmp_path, provider):
-    write_private(tmp_path / "a.key", f"KEY = {KEY}")
+    write_private(tmp_path / "a.key", f"My key is {KEY}")
     config = scripted_config(provider).replace("concurrency", 'api_key_file = "a.key"\nconcurrency')
     done = World(tmp_path, config).run("models", "check")
     assert (done.returncode, KEY in done.stderr) == (1, False)

@@ -5,9 +5,9 @@ import json
 import subprocess
 from collections import defaultdict
 
-import httpx2
 import rfc8785
 
+from substrate.settings.folders import OWNER_SECRET
 from tests.support.provider import Raw, usual_reply, vote
 from tests.support.world import eventually
 
@@ -179,7 +179,8 @@ async def test_operators_can_read_a_tick_in_temporal(world):
     await client.get_workflow_handle(f"idea-{thought['id']}").result()
     found = client.list_workflows(f"Idea = '{thought['id']}' OR Tick = {tick}")
     assert {each.id async for each in found} == {f"idea-{thought['id']}", f"tick-{tick}"}
-    namespace = httpx2.get(
-        f"{world.address.temporal_ui_url}/api/v1/namespaces/default", trust_env=False
-    )
+    described = f"{world.address.temporal_ui_url}/api/v1/namespaces/default"
+    assert world.http.get(described).status_code == 401
+    token = world.folders.secret(OWNER_SECRET)
+    namespace = world.http.get(described, headers={"Authorization": f"Bearer {token}"})
     assert namespace.json()["config"]["workflowExecutionRetentionTtl"] == f"{7 * 86_400}s"
