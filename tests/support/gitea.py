@@ -48,7 +48,6 @@ class Gitea:
         client = {
             "name": "Human42",
             "confidential_client": True,
-            "skip_secondary_authorization": True,
             "redirect_uris": [f"{site}/{door}/callback" for door in ("owner", "account")],
         }
         made = httpx2.post(
@@ -67,10 +66,11 @@ class Gitea:
 
 
 def sign_in_as(page, user):
-    """From Gitea's own form."""
+    """From Gitea's own form, for the first time."""
     page.locator("#user_name").fill(user)
     page.locator("#password").fill(PASSWORD)
     page.keyboard.press("Enter")
+    page.locator("#authorize-app").click()
 
 
 @contextmanager

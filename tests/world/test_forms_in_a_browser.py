@@ -96,7 +96,7 @@ def test_the_owner_asks_through_an_outage_reads_the_preview_and_publishes(
     console, open_page, shared_provider
 ):
     shared_provider.script("scores", Raw({}, 503))
-    console.get_by_label("The question").fill("Which queue?")
+    console.get_by_label("The question", exact=True).fill("Which queue?")
     console.get_by_label("Options").fill("Kafka\nSQS")
     console.get_by_label("Notes").fill("語" * 4050)
     console.get_by_role("button", name="Ask, in private").click()

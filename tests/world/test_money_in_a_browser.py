@@ -25,7 +25,7 @@ def stripe():
 def world(shared_provider, stripe, tmp_path_factory):
     small_roster(home := tmp_path_factory.mktemp("world"))
     world = World(home, committee__seats=3, **OPEN_DOOR)
-    with gitea("payer", "leaver") as forge:
+    with gitea("payer", "leaver", "stranger") as forge:
         world.folders.config.write_text(
             scripted_config(shared_provider)
             + section("identity", forge.settings(home, f"http://127.0.0.1:{world.port}"))
@@ -52,11 +52,11 @@ def test_a_payer_buys_credits_asks_once_and_makes_one_key(open_page, world, stri
     assert_accessible(page)
 
     page.goto("/account")
-    page.get_by_label("The question").fill("Which queue?")
+    page.get_by_label("The question", exact=True).fill("Which queue?")
     page.get_by_label("Options").fill("Kafka")
     page.get_by_role("button", name="Ask, for $1.00").click()
     expect(page.get_by_label("Options")).to_have_accessible_description(re.compile("only one"))
-    expect(page.get_by_label("The question")).to_have_value("Which queue?")
+    expect(page.locator("[name=question]")).to_have_value("Which queue?")
     assert_accessible(page)
     page.get_by_label("Options").fill("Kafka\nSQS")
     page.get_by_role("button", name="Ask, for $1.00").dblclick()
@@ -87,7 +87,7 @@ def test_going_back_after_signing_out_stays_signed_out(open_page):
 
 def test_only_the_owner_reaches_the_console(open_page, world, stripe):
     stranger = open_page("/owner")
-    sign_in_as(stranger, "payer")
+    sign_in_as(stranger, "stranger")
     expect(stranger.locator("main")).to_contain_text("who is not this mind's owner")
 
     stripe.pay(CREDITS, 700)
