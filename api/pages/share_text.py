@@ -69,8 +69,8 @@ def _runs(line: str, bold: bool) -> Iterator[tuple[Face, str]]:
 
     def face_of(character: str) -> Face:
         nonlocal face
-        # An accent or a joiner belongs with the letter before it.
-        if unicodedata.category(character) not in ("Mn", "Cf") or face == _OWN:
+        # An accent, a vowel sign or a joiner belongs with the letter before it.
+        if unicodedata.category(character) not in ("Mn", "Mc", "Me", "Cf") or face == _OWN:
             face = _first_with(character)
         return face
 

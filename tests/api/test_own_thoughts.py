@@ -67,7 +67,7 @@ async def test_the_journal_puts_the_best_match_first(visit, store, asked, best):
     assert re.search("<bdi>(.*?)</bdi>", found.text)[1] == best
 
 
-@pytest.mark.parametrize("pair", ["🌳🔥", "园树", "عش", "שם", "कम"], ids=lambda pair: ascii(pair))
+@pytest.mark.parametrize("pair", ["🌳🔥", "园树", "عش", "שם", ("का", "की")], ids=ascii)
 async def test_the_share_picture_draws_each_letter_as_itself(visit, store, pair):
     pictures = []
     for letter in pair:
