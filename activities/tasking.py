@@ -6,6 +6,7 @@ from typing import Final, TypeVar
 
 from activities.intake import wait_for_a_model
 from contract import events as e
+from contract.chain import sha256_hex
 from contract.dollars import micros_of
 from contract.steps import IdeaRef, IdeaState
 from contract.tasks import DropReason, TaskStep
@@ -15,7 +16,7 @@ from mind.tasks import Task, next_step
 from substrate.broker.broker import Broker
 from substrate.broker.failures import NoAnswer
 from substrate.settings.schema import Settings
-from substrate.store.calls import Errand, count_failures, purse_spent_micros
+from substrate.store.calls import Errand, count_failures, purse_spent_micros, was_called_before
 from substrate.store.database import Database
 from substrate.store.intake import OWNER
 from substrate.store.pool import idea_state
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 
 # A call that times out may be billed, so an errand is not tried for ever.
 _TIMEOUTS_MAX: Final = 12
+_DIGEST_CHARS: Final = 16
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Tasking:
         if task and due:
             try:
                 words = stored.text if stored else Untrusted("")
-                await work(Job(task, text_id, words, allowed or task.is_overturned_at("screening")))
+                await work(Job(task, text_id, words, allowed))
             except NoAnswer as failure:
                 if not await self._empties_purse(task, step, failure):
                     raise wait_for_a_model(failure.reason) from None
@@ -87,11 +89,15 @@ class Tasking:
 
     async def screen(self, job: Job, act: str, words: Untrusted) -> str | None:
         """The moderator's name, if it allows all the words. Otherwise the task is dropped."""
-        moderator = OWNER
-        text = "" if job.task.is_overturned_at(job.task.stage) else words.unquoted
+        moderator, stage = OWNER, job.task.stage
+        # At the second look the words are always the same ones.
+        text = "" if stage == "screening" and job.task.is_overturned_at(stage) else words.unquoted
         for start in range(0, len(text), THOUGHT_MAX_CHARS):
-            errand = self.errand(job, f"{act}/{start}", "moderator")
             passage = Untrusted(text[start : start + THOUGHT_MAX_CHARS])
+            digest = sha256_hex(f"{job.text_id}{passage.unquoted}".encode())[:_DIGEST_CHARS]
+            if await self._was_overturned(job.task, digest):
+                continue
+            errand = self.errand(job, f"{act}/{start}/{digest}", "moderator")
             if (
                 answer := await self.unless_it_fails(errand, self.broker.screen(errand, passage))
             ) is None:
@@ -137,6 +143,14 @@ class Tasking:
 
     async def drop(self, task: Task, reason: DropReason, said: Untrusted | None = None) -> None:
         await self.record(task, e.TaskDropped, reason=reason, said=said)
+
+    async def _was_overturned(self, task: Task, digest: str) -> bool:
+        """An implementer that is asked again may write other words, which nobody has allowed."""
+        times = [each.at for each in task.history if isinstance(each.event, e.TaskOverturned)]
+        if not times:
+            return False
+        async with self.database.glance() as connection:
+            return await was_called_before(connection, task.thought, digest, max(times))
 
     async def _empties_purse(self, task: Task, step: TaskStep, failure: NoAnswer) -> bool:
         async with self.database.glance() as connection:

@@ -1,12 +1,14 @@
 """Tells every page, an error's too, what this site offers and under which path it is served."""
 
 import re
+from http import HTTPStatus
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.pages.render import OFFERED, Offered
 from api.world import World
 
+_ORIGIN = re.compile(rb"^https?://[^/]*")
 # In each header, the place just before a path on this site.
 _BEFORE_A_PATH = {
     b"location": re.compile(rb"^(?=/)"),
@@ -31,9 +33,11 @@ class SiteFrame:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_under_root(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [
-                    (n, self._rooted(n, value)) for n, value in message["headers"]
-                ]
+                headers = message["headers"]
+                # Starlette drops a trailing slash by a redirect to a whole address.
+                if message["status"] == HTTPStatus.TEMPORARY_REDIRECT:
+                    headers = [(name, _ORIGIN.sub(b"", value)) for name, value in headers]
+                message["headers"] = [(name, self._rooted(name, value)) for name, value in headers]
             await send(message)
 
         if self._root and f"{scope['path']}/".startswith(f"{self._root}/"):

@@ -47,6 +47,7 @@ _ABSENCE: Final[dict[Absence, str]] = {
     "too_dear": "it would have passed the cost limit",
     "unavailable": "it was set aside at the time",
 }
+LEAST_BAD: Final = "The seats scored even the winner below zero, so it is only the least bad."
 NONE_FOUND: Final = "No decision matches."
 NO_DISSENT: Final = "No seat preferred another option."
 NO_CONVERSATION: Final = "The conversation was shortened or left out, to stay within the cost."
@@ -77,6 +78,10 @@ def waiting(reason: Failure, until: datetime) -> str:
 
 def absent(model: str, reason: Absence) -> str:
     return f"{model} did not sit: {_ABSENCE[reason]}."
+
+
+def stood_in_for(model: str) -> str:
+    return f"{model} could not vote, so another model voted for some or all of its seats."
 
 
 def context_cut(uses: tuple[ContextUse, ...]) -> str | None:

@@ -13,6 +13,10 @@ PLACE: Final[dict[PlaceName, str]] = {
     "s3": "in S3",
 }
 NO_COPY: Final = "None has been made yet."
+PREDATES_DELETIONS: Final = (
+    "An earlier release took this snapshot. Accounts that were deleted and keys that were revoked "
+    "under that release, after it was taken, are back."
+)
 NO_KEY_SAVED: Final = "Nothing is copied to S3 until you have saved the key that encrypts it."
 SAVE_THE_KEY: Final = "Run `human42 snapshot --save-key FILE`, and keep that file off this machine."
 

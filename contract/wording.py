@@ -220,7 +220,7 @@ def ban_reach(reach: BanReach) -> list[str]:
     waiting = counted(len(reach.waiting), "waiting thought")
     said = [f"The sender can send nothing more, from {counted(reach.browsers, 'browser')}."]
     if reach.account:
-        said.append("Their account can send and spend nothing, from any browser.")
+        said.append("Their account can send and spend nothing, and its waiting remarks go unheard.")
     if reach.waiting:
         said.append(f"Their {waiting} will be withdrawn and hidden, for good.")
     if reach.network_until:

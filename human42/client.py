@@ -163,11 +163,11 @@ class Client:
         self, decision: str, *, words: bool | None = None, dry_run: bool = False
     ) -> Decision:
         """Returns what is public. With context, the seats' words are so only if `words` is set."""
-        method, act = ("GET", "preview") if dry_run else ("POST", "publish")
-        path = f"/v1/decisions/{quote(decision, safe='')}/{act}"
-        return Decision(
-            **self._call(method, path, params={} if words is None else {"words": words})
-        )
+        path = f"/v1/decisions/{quote(decision, safe='')}"
+        asked = {} if words is None else {"words": words}
+        if not dry_run:
+            self._call("POST", f"{path}/publish", params=asked)
+        return Decision(**self._call("GET", f"{path}/preview", params=asked))
 
     def retry(self, decision: str, *, wait: bool = True) -> Decision:
         """Takes up a decision that failed, from where it stopped."""

@@ -8,7 +8,7 @@ from typing import Final
 
 from PIL import Image, ImageDraw
 
-from api.pages.share_text import joined, reads_from_the_right, width_of, write_line
+from api.pages.share_text import is_legible, joined, reads_from_the_right, width_of, write_line
 from contract import figures, wording
 from contract.text import quote_for_terminal, shortened
 from contract.views import ThoughtView
@@ -48,7 +48,7 @@ def draw_share_image(thought: ThoughtView) -> bytes:
 
 def _draw_text(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
     quoted = thought.text and quote_for_terminal(shortened(thought.text, _TEXT_MAX_CHARS))
-    text = joined(quoted or wording.sent(thought))
+    text = joined(quoted if quoted and is_legible(quoted) else wording.sent(thought))
     for size in _TEXT_SIZES:
         lines, room = list(_wrapped(text, size)), int(_TEXT_HEIGHT / (size * 1.15))
         if len(lines) <= room:

@@ -37,6 +37,12 @@ def joined(text: str) -> str:
     return str(_JOINING.reshape(text))
 
 
+def is_legible(text: str) -> bool:
+    """Whether the fonts have most of its letters."""
+    letters = [each for each in text if each.isalpha()]
+    return 2 * sum(_first_with(each) is None for each in letters) <= len(letters)
+
+
 def reads_from_the_right(text: str) -> bool:
     strong = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
     return next(strong, "L") != "L"
@@ -71,7 +77,7 @@ def _runs(line: str, bold: bool) -> Iterator[tuple[Face, str]]:
         nonlocal face
         # An accent, a vowel sign or a joiner belongs with the letter before it.
         if unicodedata.category(character) not in ("Mn", "Mc", "Me", "Cf") or face == _OWN:
-            face = _first_with(character)
+            face = _first_with(character) or _OWN
         return face
 
     for each, letters in groupby(line, face_of):
@@ -79,15 +85,14 @@ def _runs(line: str, bold: bool) -> Iterator[tuple[Face, str]]:
 
 
 @lru_cache(maxsize=4096)
-def _first_with(character: str) -> Face:
-    """A letter that no font has is drawn as a box, and the rest of the words still are."""
+def _first_with(character: str) -> Face | None:
 
     def has_it(face: Face) -> bool:
         font = _font(face, 16)
         drawn, missing = (font.getmask(each, "RGBA") for each in (character, _NOT_A_CHARACTER))
         return bool(drawn.size != missing.size or drawn.histogram() != missing.histogram())
 
-    return _OWN if character.isspace() else next(filter(has_it, _FACES), _OWN)
+    return _OWN if character.isspace() else next(filter(has_it, _FACES), None)
 
 
 @cache

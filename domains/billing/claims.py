@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Final
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
@@ -20,9 +20,9 @@ from substrate.payments.pace import is_confirming
 from substrate.settings.payments import Stripe
 from substrate.store.log import Log, now
 from substrate.store.money.accounts import read_balance_micros
-from substrate.store.money.booking import holder_for, taken_back_minor_units
+from substrate.store.money.booking import IS_RETURNED, holder_for, taken_back_minor_units
 from substrate.store.money.polls import read_links, read_polling
-from substrate.store.money.tables import accounts, checkouts, payments, postings, reversals
+from substrate.store.money.tables import accounts, checkouts, payments, postings
 
 _SHOWN: Final = 200
 _MOVEMENTS_SHOWN: Final = 20
@@ -66,8 +66,6 @@ class AccountSummary:
 
 async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
     """Oldest first. One that has been wholly refunded needs nothing more."""
-    taken = select(func.coalesce(func.sum(reversals.c.minor_units), 0))
-    taken = taken.where(reversals.c.payment == checkouts.c.payment)
     waiting = (
         select(payments.c.id)
         .where(payments.c.holder == UNCLAIMED)
@@ -77,7 +75,7 @@ async def loose_payments(connection: AsyncConnection) -> list[LoosePayment]:
     rows = await connection.execute(
         select(checkouts, _LEFT.label("left_micros"))
         .outerjoin(payments, payments.c.id == checkouts.c.payment)
-        .where(checkouts.c.payment.in_(waiting), taken.scalar_subquery() < checkouts.c.minor_units)
+        .where(checkouts.c.payment.in_(waiting), ~IS_RETURNED)
         .order_by(checkouts.c.opened_at, checkouts.c.payment)
         .limit(_SHOWN)
     )

@@ -8,9 +8,10 @@ from substrate.store.bans import in_force
 from substrate.store.log import Log, happened
 from substrate.store.money import tables as t
 from substrate.store.money.accounts import read_balance_micros
+from substrate.store.money.booking import IS_RETURNED
 from substrate.store.money.keys import forget_key
 from substrate.store.redaction import redact_in
-from substrate.store.tables import bans, questions, texts, thoughts
+from substrate.store.tables import bans, questions, receipts, texts, thoughts
 from substrate.store.tombstones import add_tombstone
 
 
@@ -33,7 +34,9 @@ async def erase_account(log: Log, account: str, tombstone: str) -> bool:
     )
     await add_tombstone(connection, tombstone)
     awaited = select(t.checkouts.c.state).where(
-        t.checkouts.c.account == account, t.checkouts.c.state.in_(("pending", "set_aside"))
+        t.checkouts.c.account == account,
+        t.checkouts.c.state.in_(("pending", "set_aside")),
+        ~IS_RETURNED,
     )
     unsettled = select(awaited.exists() | exists().where(browsers.account == account))
     if await connection.scalar(unsettled) or await read_balance_micros(connection, account) < 0:
@@ -47,7 +50,12 @@ async def _erase_words(log: Log, account: str) -> None:
     connection = log.connection
     public = exists().where(texts.c.id == thoughts.c.text_id, texts.c.visibility == "public")
     sent = select(t.account_thoughts.c.thought).filter_by(account=account)
-    unpublished = select(thoughts.c.id).where(thoughts.c.id.in_(sent), ~public)
+    browsers = select(t.account_senders.c.sender).filter_by(account=account)
+    # One that someone else has sent too is theirs as well, and stays.
+    shared = select(receipts.c.thought).where(
+        receipts.c.thought == thoughts.c.id, receipts.c.sender.not_in(browsers)
+    )
+    unpublished = select(thoughts.c.id).where(thoughts.c.id.in_(sent), ~public, ~shared.exists())
     asked = select(questions.c.decision).where(questions.c.asker == account)
     for subject in sorted(await connection.scalars(unpublished.union(asked))):
         await redact_in(log, subject, with_daydreams=False)

@@ -1,6 +1,6 @@
 """What a payer who comes back from Stripe is told."""
 
-from sqlalchemy import select
+from sqlalchemy import case, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.money import UNCLAIMED, PaymentOutcome
@@ -10,6 +10,7 @@ from substrate.payments.pace import is_confirming
 from substrate.settings.payments import Stripe
 from substrate.store.incidents import is_held
 from substrate.store.log import now
+from substrate.store.money.booking import IS_RETURNED
 from substrate.store.money.polls import read_polling
 from substrate.store.money.tables import checkouts, payments
 
@@ -24,7 +25,9 @@ async def payment_outcome(
             return "returned"
         return "unclaimed" if paid.holder == UNCLAIMED else "confirmed"
     state: PaymentOutcome | None = await connection.scalar(
-        select(checkouts.c.state).where(checkouts.c.payment == payment)
+        select(case((IS_RETURNED, "returned"), else_=checkouts.c.state)).where(
+            checkouts.c.payment == payment
+        )
     )
     if state:
         return state

@@ -9,7 +9,7 @@ from sqlalchemy import func
 from contract.vocabulary import Failure
 from mind.routing import is_out
 from substrate.broker.failures import NoAnswer
-from substrate.store.calls import Errand
+from substrate.store.calls import Errand, count_failures
 from substrate.store.database import Database
 from substrate.store.log import now
 from substrate.store.models import read_troubles
@@ -19,6 +19,8 @@ from substrate.store.world import read_parameters
 _PASSING: Final[frozenset[Failure]] = frozenset(
     {"unreachable", "rate_limited", "hourly_budget", "suspended", "restored"}
 )
+# Of one act. Each may be billed in full, and a model that is really down is set aside sooner.
+_TIMEOUTS_MAX: Final = 12
 
 
 class StillWaiting(Exception):
@@ -41,7 +43,8 @@ class OutageGuard:
 
     async def wait_after(self, errand: Errand, failure: NoAnswer) -> None:
         """Returns if waiting would not help, or has gone on for long enough."""
-        if self.patience and failure.reason in _PASSING:
+        passes = failure.reason in _PASSING or await self._may_time_out_again(errand, failure)
+        if self.patience and passes:
             await self._wait(errand, failure.reason)
         await self.wait_for_models(errand)
 
@@ -51,6 +54,11 @@ class OutageGuard:
         )
         async with self.database.glance() as connection:
             await connection.execute(waiting.values(waiting_for=None, waiting_until=None))
+
+    async def _may_time_out_again(self, errand: Errand, failure: NoAnswer) -> bool:
+        async with self.database.glance() as connection:
+            timeouts = await count_failures(connection, None, errand.key, "timeout")
+        return failure.reason == "timeout" and timeouts < _TIMEOUTS_MAX
 
     async def _all_set_aside(self, errand: Errand) -> Failure | None:
         async with self.database.glance() as connection:

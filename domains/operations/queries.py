@@ -52,10 +52,14 @@ async def read_calls(connection: AsyncConnection, subject: str) -> list[CallView
 
 async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
     """Each model's latest refusal of a kind of call, unless it has since taken one of that kind."""
+    # A filter that stops a harmless probe is refusing that kind of call, and not its words.
+    is_refusal = _CALLS.c.outcome.in_(_REFUSED) | (
+        (_CALLS.c.outcome == "filtered") & (_CALLS.c.purpose == "probe")
+    )
     later, kind = _CALLS.alias(), _CALLS.c["provider", "model", "purpose"]
     latest = (
         select(_CALLS)
-        .where(_CALLS.c.issued_at > now() - _LATELY, _CALLS.c.outcome.in_(_REFUSED))
+        .where(_CALLS.c.issued_at > now() - _LATELY, is_refusal)
         .ext(distinct_on(*kind))
         .order_by(*kind, _CALLS.c.issued_at.desc())
         .subquery()
@@ -65,8 +69,7 @@ async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
         later.c.issued_at >= latest.c.issued_at,
         later.c.outcome == "ok",
     )
-    # A probe is of whichever kind failed last, and says nothing that the model's state does not.
-    standing = select(latest).where(~taken_since, latest.c.purpose != "probe")
+    standing = select(latest).where(~taken_since)
     in_use = {card.name for card in (await read_parameters(connection)).models}
     refused = map(_view, await connection.execute(standing))
     return [call for call in refused if call.model in in_use]

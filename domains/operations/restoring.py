@@ -50,6 +50,8 @@ class Restored(Shape):
     redacted: tuple[str, ...]
     deleted_accounts: tuple[str, ...]
     tombstones_until: Instant | None
+    # Its release kept no record of deleted accounts and revoked keys.
+    predates_deletions: bool
     spending_unstated_since: Instant | None
 
 
@@ -103,6 +105,7 @@ async def restore_into(
         redacted=redacted,
         deleted_accounts=deleted,
         tombstones_until=checked.tombstones_until,
+        predates_deletions=chain.revision < "0003",
         spending_unstated_since=await paid_calls_wait_since(connection),
     )
 

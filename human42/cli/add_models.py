@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import ValidationError
 
@@ -166,6 +166,7 @@ def _provider(asked: Addition, settings: Settings) -> Provider:
         # Any server may have the kind `openai`, so that alone does not make it the same one.
         same_kind = known.server_kind == kind != "openai" and not known.hosts
         if known.name == name or (same_kind and not (asked.url or asked.name)):
+            _require_same_server(asked, known)
             fields |= known.model_dump(exclude_unset=True)
     if asked.url:
         url = asked.url.strip().rstrip("/")
@@ -179,6 +180,16 @@ def _provider(asked: Addition, settings: Settings) -> Provider:
             "--url is missing or is not an address, or --name is not one word.",
             "Write the address as http://host:8000/v1.",
         ) from None
+
+
+def _require_same_server(asked: Addition, known: Provider) -> None:
+    """Otherwise the new server would be sent the known one's key, and take its models' place."""
+    given = urlsplit(f"//{(asked.url or known.base_url).strip().rpartition('://')[2]}")
+    if asked.source == "compatible" and given.netloc != urlsplit(known.base_url).netloc:
+        raise InvalidRequest(
+            f"The provider '{known.name}' is another server, and nothing was written.",
+            f"Call this one something else with --name, or first run: models remove {known.name}",
+        )
 
 
 async def _proposal(

@@ -7,7 +7,14 @@ from pathlib import Path
 from contract.dollars import micros_at_least, typed_usd
 from contract.errors import Conflict, InvalidRequest
 from contract.figures import counted, exact_dollars, moment, size
-from contract.recovery_wording import PLACE, tombstones_known, unstated, what_goes, what_stays
+from contract.recovery_wording import (
+    PLACE,
+    PREDATES_DELETIONS,
+    tombstones_known,
+    unstated,
+    what_goes,
+    what_stays,
+)
 from domains.privacy import service as privacy
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
@@ -94,6 +101,8 @@ async def restore(
         tombstones_known(restored.tombstones_until, restored.taken_at),
         "No snapshot holds keys, or where its copies go. Put back those that you had.",
     ]
+    if restored.predates_deletions:
+        notes.append(PREDATES_DELETIONS)
     if since := restored.spending_unstated_since:
         notes.append(unstated(since))
     out.say(

@@ -54,6 +54,7 @@ GRANT EXECUTE ON FUNCTION erase_aside TO human42_api;
 
 -- So that a payer who comes back from Stripe can be told what became of the payment.
 GRANT SELECT (payment, purpose) ON checkouts TO human42_api;
+GRANT SELECT (payment, minor_units) ON reversals TO human42_api;
 
 CREATE POLICY owner_unassigns ON events FOR INSERT TO human42_owner
 WITH CHECK (type = 'ledger.unclaimed');

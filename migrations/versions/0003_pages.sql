@@ -29,7 +29,9 @@ GRANT EXECUTE ON FUNCTION sent_text TO human42_api;
 CREATE FUNCTION prefix_query(language regconfig, words text) RETURNS tsquery
 LANGUAGE sql IMMUTABLE AS $$
     SELECT regexp_replace(
-        websearch_to_tsquery(language, words)::text, '(?<!!)(''[^'' ]{3,}'')', '\1:*', 'g'
+        -- A dash that stands alone is punctuation, and does not rule out the next word.
+        websearch_to_tsquery(language, regexp_replace(words, '-+(\s|$)', ' ', 'g'))::text,
+        '(?<!!)(''[^'' ]{3,}'')', '\1:*', 'g'
     )::tsquery
 $$;
 

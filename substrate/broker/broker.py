@@ -167,7 +167,7 @@ class Broker:
     ) -> NoAnswer:
         """Only a provider that takes harmless words has refused these for what they say."""
         try:
-            await self.probe(model, errand.sub_cap)
+            await self.probe(model, errand.sub_cap, every_kind=errand.role != "moderator")
         except NoAnswer as failure:
             outage = NoAnswer("denied") if failure.reason == "filtered" else failure
             await self._health.failed(errand, model, outage)

@@ -70,7 +70,9 @@ class Caller:
         # By model, the parameters that it has refused. A restart learns them again, for nothing.
         self._refused = defaultdict[str, set[str]](set)
 
-    async def call(self, call: Call[Parsed], *, once: bool) -> Parsed:
+    async def call(
+        self, call: Call[Parsed], *, once: bool, on_timeout: Callable[[], None] = lambda: None
+    ) -> Parsed:
         if not lineage.permits(self._registry, call.pair.card, call.errand.role):
             raise NoAnswer("no_model")
         attempt = 1
@@ -82,6 +84,8 @@ class Caller:
                 retry = patient and failure.reason in _WORTH_RETRYING
                 if once or not retry or attempt == self._retries.attempts:
                     raise
+                if failure.reason == "timeout":
+                    on_timeout()
                 # A committee's seats fail together, and must not all come back together.
                 jitter = secrets.SystemRandom().uniform(1, 1.5)
                 backoff_seconds = self._retries.backoff_seconds * 2 ** (attempt - 1) * jitter

@@ -27,6 +27,8 @@ class Probe(Protocol):
 _NOT_ITS_FAULT: Final[frozenset[Failure]] = frozenset(
     {"no_model", "no_budget", "suspended", "restored", "filtered", "keeps_data"}
 )
+# A provider may fail one kind of call in these ways, and take the others.
+_OF_ONE_KIND: Final[frozenset[Failure]] = frozenset({"rejected", "denied"})
 # Any other failure may be down to one thought, and so only makes the model a suspect.
 _SURELY_ITS_FAULT: Final[frozenset[Failure]] = frozenset({"unreachable", "denied", "hourly_budget"})
 
@@ -64,6 +66,10 @@ class Health:
             self._probes.clear(model.name)
             self._suspects.pop(model.name, None)
 
+    def suspect(self, model: ModelCard, reason: Failure) -> None:
+        """Has it probed at once, while the call that failed is still being tried again."""
+        self._suspects.setdefault(model.name, reason)
+
     async def failed(self, errand: Errand, model: ModelCard, failure: NoAnswer) -> None:
         if failure.reason in _NOT_ITS_FAULT:
             return
@@ -72,9 +78,7 @@ class Health:
         long_wait = failure.retry_after_seconds > MAX_RETRY_AFTER_SECONDS
         if long_wait:
             self._asked_to_wait[model.name] = now() + timedelta(seconds=failure.retry_after_seconds)
-        # An endpoint that keeps data is refused for a private call, and is well for any other.
-        private_refusal = errand.decision is not None and failure.reason == "denied"
-        if private_refusal or not (long_wait or failure.reason in _SURELY_ITS_FAULT):
+        if not (long_wait or failure.reason in _SURELY_ITS_FAULT):
             self._suspects[model.name] = failure.reason
         elif await self._lose(model, failure.reason):
             self._probes.failed(model.name, failure)
@@ -101,7 +105,7 @@ class Health:
             return None
         reasons = self._suspects.pop(model.name, None), trouble and trouble.reason
         try:
-            await probe(model, every_kind="rejected" in reasons)
+            await probe(model, every_kind=not _OF_ONE_KIND.isdisjoint(reasons))
         except NoAnswer as failure:
             reason = "denied" if failure.reason == "filtered" else failure.reason
             if reason not in _NOT_ITS_FAULT:

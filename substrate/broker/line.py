@@ -63,7 +63,9 @@ class LiveLine:
             raise NoAnswer(self.troubles[card.name].reason)
         health.hold_back(self.errand, card)
         try:
-            answer = await self.caller.call(call, once=out)
+            answer = await self.caller.call(
+                call, once=out, on_timeout=lambda: health.suspect(card, "timeout")
+            )
         except NoAnswer as failure:
             await health.failed(self.errand, card, failure)
             raise

@@ -21,10 +21,14 @@ Parsed = TypeVar("Parsed")
 _DECODER: Final = json.JSONDecoder(strict=False)
 _OBJECT_START: Final = re.compile(r'\{\s*"')
 _OPENINGS_TRIED: Final = 5
-# Each family has its own tags for reasoning, so any are taken for that but those of an answer.
-_START_TAG: Final = re.compile(r"\s*(<[\w:|-]+>|\[[A-Z_]+\]|◁\w+▷)")
-_END_TAG: Final = re.compile(r"</[\w:-]+>|\[/[A-Z_]+\]|◁/\w+▷|<\|(end_of_\w+|message)\|>|<\w+\|>")
-_ANSWER_TAG: Final = re.compile(r"(?i)answer|json|response|output|result|final|solution")
+# Each family has its own tags for reasoning, so any that ends before the answer is taken for one.
+_START_TAG: Final = re.compile(r"\s*(<[\w:|-]+>|\[\w+\]|◁\w+▷)")
+_END_TAG: Final = re.compile(r"(?i)<\|?/[\w:|-]+>|\[/\w+\]|◁/\w+▷|<\|(end_\w+|message)\|>|<\w+\|>")
+_ANSWER_TAG: Final = re.compile(r"(?i)answer|json|response|output|result|final|solution|box")
+_REASONING_TAG: Final = re.compile(r"(?i)think|thought|reason|analysis|channel|scratch")
+_REASONING_AT_END: Final = re.compile(
+    r"(?is)(?<=\})\s*<(\w*(?:think|thought|reason)\w*)>.*</\1>\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -111,15 +115,18 @@ def content_of(body: str) -> str:
             content = "".join(text for text in texts if isinstance(text, str))
         case _:
             raise InvalidReply
-    return content if content.lstrip().startswith(("{", "```")) else _after_reasoning(content)
+    if content.lstrip().startswith(("{", "```")):
+        return _REASONING_AT_END.sub("", content)
+    return _after_reasoning(content)
 
 
 def _after_reasoning(content: str) -> str:
     """Some chat templates open the reasoning themselves, so only its end is in the reply."""
-    ends = [end for end in _END_TAG.finditer(content) if not _ANSWER_TAG.search(end[0])]
+    tags = _END_TAG.finditer(content)
+    ends = [end for end in tags if _REASONING_TAG.search(end[0]) or not _ANSWER_TAG.search(end[0])]
     answered = [end for end in ends if _OBJECT_START.search(content, end.end())]
     opening = _START_TAG.match(content)
-    reasons = opening is not None and not _ANSWER_TAG.search(opening[0])
+    reasons = opening is not None and _REASONING_TAG.search(opening[0])
     if ends := answered or [end for end in ends if reasons or "think" in end[0]]:
         return content[ends[-1].end() :]
     return "" if reasons else content.partition("<think>")[0]

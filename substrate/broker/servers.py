@@ -24,7 +24,7 @@ _OVERFLOW: Final = re.compile(
 _FLAGGED: Final = re.compile(r'flagged_input|content_policy|content_filter|guardrail|"refusal"')
 # OpenRouter answers 400 for a slug that it does not know, and Gemini for a key.
 _UNKNOWN: Final = re.compile(r"not a valid model|model_not_found|API_KEY_INVALID|valid API key")
-_KEEPS_DATA: Final = re.compile(r"(?i)zero data retention|\bzdr\b")
+_KEEPS_DATA: Final = re.compile(r"(?i)zero data retention|data policy|\bzdr\b")
 _RETRYABLE: Final = re.compile(r'"retryable"\s*:\s*true')
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
@@ -75,8 +76,8 @@ def _records(path: Path, content: str) -> tuple[list[str], dict[int, Cells]]:
                 continue
             if twice := [name for name in _COLUMNS if header.count(name) > 1]:
                 raise InvalidRequest(f"{path} has two columns `{twice[0]}`.", "Rename one.")
-            if rows[-1][1] != [_END]:
-                cause = f"{path}, line {rows[-1][0]} opens a quotation that never ends."
+            if line := _unclosed_quotation(f"{content}\n{_END}", separator, rows):
+                cause = f"{path}, line {line} opens a quotation that never ends."
                 raise InvalidRequest(cause, "Close its quotes.")
             return header, dict(_under(path, header, rows[place + 1 : -1]))
     raise InvalidRequest(f"{path} has no header with a column `text`.", "Add that line.")
@@ -89,6 +90,21 @@ def _rows(content: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     for cells in reader:
         yield line, [cell.strip() for cell in cells]
         line = reader.line_num + 1
+
+
+def _unclosed_quotation(
+    content: str, separator: str, rows: list[tuple[int, list[str]]]
+) -> int | None:
+    """Its line. It swallows the rows up to the end, or up to the next quotation mark in any."""
+    lines = io.StringIO(content).readlines()
+    for (first, _), (following, _) in pairwise(rows):
+        if following > first + 1:
+            own = lines[first - 1 : following - 1]
+            try:
+                list(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
+            except csv.Error:
+                return first
+    return None if rows[-1][1] == [_END] else rows[-1][0]
 
 
 def _under(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Final, Literal
 
 from sqlalchemy import exists, func, select, text
@@ -120,6 +120,13 @@ async def count_failures(
 ) -> int:
     theirs = select(func.count()).where(calls.c.thought == thought, calls.c.outcome == reason)
     return await connection.scalar(theirs.where(calls.c.key.startswith(key_start))) or 0
+
+
+async def was_called_before(
+    connection: AsyncConnection, thought: str, key_end: str, before: datetime
+) -> bool:
+    made = calls.c.thought == thought, calls.c.key.endswith(key_end), calls.c.issued_at <= before
+    return bool(await connection.scalar(select(exists().where(*made))))
 
 
 async def purse_spent_micros(connection: AsyncConnection, purse: str) -> int:

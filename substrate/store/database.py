@@ -24,7 +24,7 @@ _OUT_OF_RESOURCES = "53"
 _LIBPQ_ONLY = (
     *("channel_binding", "connect_timeout", "fallback_application_name", "gssencmode"),
     *("keepalives", "keepalives_count", "keepalives_idle", "keepalives_interval"),
-    *("load_balance_hosts", "sslcompression", "sslsni", "tcp_user_timeout"),
+    *("load_balance_hosts", "require_auth", "sslcompression", "sslsni", "tcp_user_timeout"),
 )
 _ACT_FOR = text("SELECT set_config('human42.account', :account, true)")
 

@@ -213,6 +213,11 @@ def _notes(state: DecisionState) -> list[str]:
     if cut := decision_wording.context_cut(convened.context):
         notes.append(cut)
     notes += (decision_wording.absent(*each) for each in sorted(convened.absent_models.items()))
+    seated = {seat.agent: seat.model for seat in convened.seats}
+    replaced = {seated[vote.agent] for vote in votes if vote.model != seated[vote.agent]}
+    notes += map(decision_wording.stood_in_for, sorted(replaced))
+    if (found := state.finding) and not found.too_close and found.ranking[0].mean_milli < 0:
+        notes.append(decision_wording.LEAST_BAD)
     if (turns := state.of_step("discuss")) and all(act.blocked for act in turns):
         notes.append(decision_wording.NO_DEBATE)
     if convened.rounds < convened.rounds_wanted:

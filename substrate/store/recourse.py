@@ -4,7 +4,7 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict, Forbidden, Human42Error
-from contract.events import ThoughtOverturned, ThoughtWithdrawn
+from contract.events import TaskOverturned, ThoughtOverturned, ThoughtWithdrawn
 from contract.vocabulary import Origin
 from substrate.store.log import Log
 from substrate.store.tables import committees, events, receipts
@@ -53,6 +53,6 @@ async def owner_has_allowed(connection: AsyncConnection, thought: str) -> bool:
         twins.c.fingerprint.in_(its),
         twins.c.fingerprint != "",
         events.c.thought == twins.c.thought,
-        events.c.type == ThoughtOverturned.event_type,
+        events.c.type.in_((ThoughtOverturned.event_type, TaskOverturned.event_type)),
     )
     return bool(await connection.scalar(select(overturned)))

@@ -62,6 +62,25 @@ async def test_it_waits_out_an_outage_and_says_why(room, store, provider, clock)
     assert asked_for(provider, "remark") == 3
 
 
+@pytest.mark.parametrize("status", [504, 402, 401])
+async def test_a_timeout_or_a_refused_key_is_waited_out_too(room, store, provider, clock, status):
+    provider.script("scores", Raw({}, status))
+    assert (await attempt(room, decision := await ask(store))).waiting
+    provider.script("scores", usual_reply)
+    clock.advance(minutes=10)
+    assert (await attempt(room, decision)).status == "decided"
+
+
+async def test_a_model_that_another_voted_for_is_named(store, provider):
+    provider.script(
+        "scores", lambda c: Raw({}, 429) if c.body["model"] == "two" else usual_reply(c)
+    )
+    settings = scripted_settings(provider.url, models=[entry("one"), entry("two")])
+    async with chamber(store, settings) as room:
+        decided = await room.decide("Which queue?", options=OPTIONS, seats=4)
+    assert decision_wording.stood_in_for("scripted/two") in decided["notes"]
+
+
 async def test_one_that_is_asked_during_an_outage_waits_too(room, store, provider, clock):
     provider.stop()
     await attempt(room, await ask(store))
@@ -100,6 +119,8 @@ async def test_options_that_every_seat_dislikes_are_ranked_and_none_is_called_go
     decided = await room.decide("Which queue?", options=OPTIONS)
     assert (decided["doubt"], "winner" in decided) == ("none_is_good", False)
     assert [each["option"] for each in decided["ranking"]] == ["SQS", "Kafka"]
+    provider.script("scores", lambda call: scores(call, {"Kafka": -9, "SQS": -2}.get))
+    assert decision_wording.LEAST_BAD in (await room.decide("Which?", options=OPTIONS))["notes"]
 
 
 @pytest.mark.parametrize(("lines", "is_cut"), [(9000, False), (33_000, True)])

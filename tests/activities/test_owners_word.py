@@ -7,7 +7,7 @@ from domains.thoughts.service import overturn
 from substrate.repo.git import git
 from substrate.store.log import appending
 from substrate.store.verify import verify
-from tests.support.changing import AMYGDALA, works
+from tests.support.changing import AMYGDALA, NEWCOMER, plan, works
 from tests.support.console import Console, words
 from tests.support.snapshots import restored, tables_that_say
 
@@ -57,6 +57,23 @@ async def test_words_that_were_allowed_are_not_refused_again_and_a_later_refusal
         assert (await mind.room.moderate(again)).stage != "refused"
     async with store.owner.snapshot() as connection:
         assert (await verify(connection, rebuild=True)).rebuilt
+
+
+async def test_an_overturn_lets_through_the_patch_that_was_refused_and_no_other(store, provider):
+    def writes(persona):
+        provider.script("edit", NEWCOMER | {"persona": f"{persona} You weigh everything."})
+
+    provider.script(
+        "moderation", lambda c: {"class": "crime" if "You steal" in c.prompt else "none"}
+    )
+    provider.script("plan", plan(("add_agent", "heir")))
+    async with works(store, provider, "implementer") as mind:
+        thought = await mind.graduate("Add an heir")
+        for persona in ("You steal glances.", "You steal wallets."):
+            writes(persona)
+            assert (await mind.carry_on(thought)).status == "dropped"
+            await overturned(store, thought)
+        assert "You steal wallets." in (await mind.carry_on(thought)).patch.diff.unquoted
 
 
 async def test_the_console_redacts_a_patch_as_the_command_does(store, provider, visit):

@@ -54,11 +54,11 @@ async def test_words_that_the_mind_already_had_are_said_to_be_joined(visit, room
         ("Put a fountain in the park", "Put a fountain in the park"),
         ("fount", "Put a fountain in the park"),
         ("公园", "在公园里种树"),
+        ("Plant trees - lawns are dull", "Plant trees - lawns are dull"),
     ],
 )
 async def test_the_journal_puts_the_best_match_first(visit, store, asked, best):
-    for text in ("Put a fountain in the park", "在公园里种树"):
-        await store.pool(text)
+    await store.pool(best)
     for number in range(21):
         await store.pool(
             f"The park, put simply, could do with fountain number {number} and a bench"
@@ -93,4 +93,5 @@ async def test_a_site_under_a_path_keeps_its_links_and_cookies_there(visit, pref
     posted = await client.post(f"{prefix}/", data={"text": "Plant a park"})
     assert posted.headers["location"].startswith("/mind/t/")
     assert "Path=/mind" in posted.headers["set-cookie"]
+    assert (await client.get(f"{prefix}/journal/")).headers["location"] == "/mind/journal"
     assert (await client.get(f"{prefix}/static/site.css")).status_code == 200

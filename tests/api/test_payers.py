@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from activities.selling import Selling
 from contract import money_wording
 from domains.thoughts.service import ban_sender
 from substrate.store.database import Database
@@ -48,12 +49,15 @@ async def test_unpublished_words_go_with_the_account(market, store):
     payer = await market.payer(cents=500)
     public = await store.admit((await send(payer.client, "Plant a park")).json()["id"])
     await send(payer.client, "Zebedee owes me money")
+    shared = (await send(market.client(), "Dig a pond")).json()["id"]
+    assert (await send(payer.client, "Dig a pond")).json()["id"] == shared
     await payer.spend(public, "remark", text="Zebedee hates parks.")
     await market.room.run_tick()
     await market.settle()
     assert "opens a new, empty account" in await delete(payer)
     assert await tables_that_say(store.admin_url, "Zebedee") == set()
     assert (await market.room.read(public)).text.unquoted == "Plant a park"
+    assert (await market.room.read(shared)).status == "received"
     assert await market.rebuilds()
 
 
@@ -109,6 +113,18 @@ async def test_a_ban_follows_the_account_to_another_browser_and_past_its_deletio
     assert (await send(market.client(), "I am someone else")).status_code == 202
 
 
+async def test_a_banned_payers_waiting_remark_is_never_read_out(market, store):
+    payer, thought = await market.payer(cents=500), await store.pool("Plant a park")
+    await payer.spend(thought, "remark", text="Buy my pills.")
+    await Selling(store.broker, market.room.broker).moderate_asides()
+    own = (await send(payer.client, "Buy my pills")).json()["id"]
+    async with appending(store.owner) as log:
+        await ban_sender(log, own)
+    seats = await market.room.convene()
+    await market.room.converse(seats, 1)
+    assert await store.events("aside.relayed") == []
+
+
 async def test_thanks_says_what_really_happened(market, clock):
     stripe, payer = market.stripe, await market.payer()
     reference = await payer.reference()
@@ -134,6 +150,9 @@ async def test_thanks_says_what_really_happened(market, clock):
 
     for outcome, session in sessions.items():
         assert money_wording.PAYMENT[outcome] in await thanks(session), outcome
+    stripe.refund(euros := stripe.pay(CREDITS, 500, reference, currency="eur"))
+    await market.poll()
+    assert money_wording.PAYMENT["returned"] in await thanks(euros["id"])
     assert money_wording.PAYMENT["not_found"] in await thanks("cs_test_unheard", looks=999)
     clock.advance(hours=2)
     assert money_wording.PAYMENT["unconfirmable"] in await thanks("cs_test_unheard")

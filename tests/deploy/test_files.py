@@ -43,7 +43,7 @@ def test_only_those_who_must_can_reach_temporal_and_the_runner_reaches_only_the_
         compose["networks"][n]["internal"] for n in compose["services"]["runner"]["networks"]
     )
     assert beside("temporal") & {"api", "runner"} == set()
-    assert having(compose, lambda service: "ports" in service) == {"api", "gate", "temporal-ui"}
+    assert having(compose, lambda service: "ports" in service) == {"api", "gate"}
     published = [port for each in compose["services"].values() for port in each.get("ports", ())]
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}
 

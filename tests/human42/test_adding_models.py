@@ -117,3 +117,9 @@ def test_a_hosted_model_of_unknown_price_is_not_taken_for_free(home, provider):
     assert "--price" in add(home, provider, "openai", *options)["error"]["message"]
     add(home, provider, "openai", *options, "--price", "1.25/10")
     assert str(configured(home)[1]["gpt-9"].output_usd_per_mtok) == "10"
+
+
+def test_a_second_compatible_server_is_not_sent_the_first_ones_key(home, provider):
+    provider.pages["/v1/models"] = {"data": [{"id": "qwen3"}]}
+    add(home, provider, "compatible")
+    assert "--name" in home.run("models", "add", "compatible", "--url", "127.0.0.1:9").stderr

@@ -45,6 +45,8 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_as_a_clean_one(tmp_path, saved):
         (CLEAN.replace("text", "words"), "no header"),
         ("text,label\n", "no rows"),
         ('text,label,note\nDig,support,"check\nFill,oppose,\n', "line 2 opens a quotation"),
+        ('text,label,note\nDig,support,"check\nFill,oppose,a 5" pipe\n', "line 2 opens a quot"),
+        ('text,label,note\nDig,support,"check\nFill,oppose,"fine"\n', "line 2 opens a quot"),
         ("text,label\nA?,red\nB?,green\nC?,blue\n", "line 4: The label is 'blue'"),
         ("text,label,Label\nDig,support,oppose\n", "two columns `label`"),
         ("text,label,options\nWhich?,Tea,Milk|Water\n", "none of its options"),

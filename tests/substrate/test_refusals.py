@@ -18,6 +18,7 @@ from tests.support.store import scripted_settings
 from tests.support.strict_providers import error
 
 ANSWERED = ("scripted/script-1", None)
+VIOLENT = '{"class": "violence"}'
 GUARDRAIL = error(403, "Blocked by a guardrail")
 
 
@@ -43,6 +44,12 @@ async def test_a_refused_limit_is_sent_by_its_newer_name_and_still_reserved(
         {"content": f'<thought>maybe {{"class":"violence"}}</thought>{ALLOWED}'},
         {"content": f'[THINK]maybe {{"class":"violence"}}[/THINK]\n{ALLOWED}'},
         {"content": f'maybe {{"class":"violence"}}</reasoning> <answer>{ALLOWED}</answer>'},
+        {"content": f"<|START_THINKING|>{VIOLENT}<|END_THINKING|>{ALLOWED}"},
+        {"content": f"<|thinking|>{VIOLENT}<|/thinking|><|begin_of_box|>{ALLOWED}<|end_of_box|>"},
+        {"content": f"<final_thoughts>{VIOLENT}</final_thoughts>{ALLOWED}"},
+        {"content": f"{ALLOWED}\n<think>Not {VIOLENT}.</think>"},
+        {"content": f"<classification>{ALLOWED}</classification>"},
+        {"content": f"<s>{ALLOWED}"},
     ],
 )
 async def test_the_answer_is_told_from_the_reasoning(make_broker, provider, message):
@@ -50,21 +57,28 @@ async def test_the_answer_is_told_from_the_reasoning(make_broker, provider, mess
     assert await moderate(await make_broker()) == ANSWERED
 
 
-async def test_a_filter_that_refuses_harmless_words_too_is_an_outage(store, provider, clock):
-    provider.script("moderation", GUARDRAIL)
+@pytest.mark.parametrize("purpose", ["moderation", "assessment"])
+async def test_a_filter_that_refuses_harmless_words_too_is_an_outage(
+    store, provider, clock, purpose
+):
+    provider.script(purpose, GUARDRAIL)
     async with chamber(store, scripted_settings(provider.url)) as room:
         thought = await store.submit("Plant a park")
         for _ in range(5):
             with suppress(ApplicationError):
-                await room.moderate(thought)
+                await room.pool(thought)
             clock.advance(hours=1)
             await room.broker.tend()
         assert (await room.read(thought)).status == "received"
         assert len(await store.events("model.lost")) == 1
-        provider.script("moderation", usual_reply)
+        async with store.owner.snapshot() as connection:
+            (quoted,) = await standing_refusals(connection)
+        assert quoted.error.unquoted == "Blocked by a guardrail"
+        provider.script(purpose, usual_reply)
         clock.advance(hours=1)
         await room.broker.tend()
-        assert (await room.moderate(thought)).stage == "assessing"
+        await room.pool(thought)
+        assert (await room.read(thought)).status == "pooled"
 
 
 async def test_a_model_that_refuses_only_votes_is_quoted_and_set_aside(store, provider, clock):

@@ -111,3 +111,4 @@ def test_a_saved_snapshot_restores(recording, tmp_path):
     restored = world.command("restore", str(recording / "snapshot"), "--verify")
     assert restored["events"] > 100
     assert restored["pieces"] > 1
+    assert restored["predatesDeletions"] == (recording.name == "v1")

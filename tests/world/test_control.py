@@ -148,7 +148,7 @@ def test_a_held_patch_is_merged_from_a_phone_with_the_identity_provider_down(wor
         idp.stop()
         assert_accessible(page)
         link = page.get_by_role("link", name="The Mind in Temporal").get_attribute("href")
-        assert link == f"{world.address.temporal_ui_url}/namespaces/default/workflows/mind"
+        assert link == "/owner/temporal/namespaces/default/workflows/mind"
         page.get_by_role("button", name="Resume runner").click()
         free = world.send("Carry on without it")
         eventually(lambda: "A patch waits for your approval" in outside.titles("/phone"))

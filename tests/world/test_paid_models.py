@@ -57,6 +57,7 @@ def test_a_running_world_takes_up_new_models_and_shows_what_they_cost(world):
 
 
 async def test_the_key_reaches_the_provider_and_nothing_else(world, shared_provider):
+    shared_provider.script("plan", {"stages": [], "note": "It needs no change."})
     checked = world.command("models", "check")
     assert len(checked["models"]) == 6
     assert any("no spending limit" in warning for warning in checked["warnings"])
@@ -115,7 +116,8 @@ def test_the_owner_is_told_of_a_provider_that_overbills(world, shared_provider):
     thought = world.send("Overbill me")
     eventually(lambda: "models resume openrouter" in world.printed)
     assert "models resume openrouter" in world.run("doctor").stdout
-    assert world.thought(thought)["costMicros"] == 50_000
+    first, *_ = world.events(type="call.recorded", thought=thought)
+    assert first["payload"]["costMicros"] == 50_000
     world.command("models", "resume", "openrouter")
     assert world.ended(thought)["status"] == "graduated"
     assert world.command("verify", "--rebuild")["rebuilt"]

@@ -6,10 +6,13 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.events import AsideRelayed, TextRef
+from contract.money import CREDITS_PREFIX
 from contract.steps import Turn
+from substrate.store.bans import in_force
 from substrate.store.database import AnyRow
 from substrate.store.log import Log
-from substrate.store.money.tables import orders
+from substrate.store.money.tables import account_senders, orders
+from substrate.store.tables import bans
 from substrate.store.texts import publish_text
 
 _WAITING = (
@@ -30,7 +33,12 @@ async def relay_asides(log: Log, turns: Sequence[Turn]) -> None:
     same, however the calls are timed, and a replay hears it too.
     """
     turn_of = {turn.thought: turn for turn in turns}
-    allowed = _WAITING.where(orders.c.thought.in_(turn_of), orders.c.allowed)
+    banned = select(CREDITS_PREFIX + account_senders.c.account).where(
+        account_senders.c.sender == bans.c.sender, in_force()
+    )
+    allowed = _WAITING.where(
+        orders.c.thought.in_(turn_of), orders.c.allowed, orders.c.payer.not_in(banned)
+    )
     for order in (await log.connection.execute(allowed)).all():
         turn = turn_of[order.thought]
         await publish_text(log.connection, order.text_id)

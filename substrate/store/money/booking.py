@@ -20,6 +20,12 @@ from substrate.store.money.tables import accounts, checkouts, payments, reversal
 _PROGRESS: Final = {None: 0, "pending": 1, "failed": 2, "set_aside": 3, "paid": 4}
 # How many are booked under one hold of the log's lock, which the tick needs too.
 _AT_ONCE: Final = 20
+# Whether refunds and disputes have taken back the whole of a checkout.
+IS_RETURNED: Final = checkouts.c.minor_units <= (
+    select(func.coalesce(func.sum(reversals.c.minor_units), 0))
+    .where(reversals.c.payment == checkouts.c.payment)
+    .scalar_subquery()
+)
 
 
 async def book_checkouts(
