@@ -8,27 +8,15 @@ from typing import Final
 
 from temporalio import activity
 
-from activities.tasking import Job, Tasking
+from activities.task_steps import Job, Tasking
 from contract import events as e
 from contract.steps import TASK_STEPS, IdeaRef, IdeaState
 from contract.text import Untrusted
 from contract.vocabulary import THOUGHT_MAX_CHARS, Origin
-from contract.wording import FAILURE
-from mind.cage import may_write, unwritable
-from mind.chance import sampling_seed
-from mind.tasks import waves
-from substrate.broker import implementer, judging
-from substrate.broker.failures import NoAnswer
-from substrate.broker.implementer import Edit, Plan, Stage
-from substrate.broker.together import together
-from substrate.repo.checks import agents_in, too_much
-from substrate.repo.drafting import Draft, Impossible
-from substrate.repo.patches import added_words, packed
-from substrate.repo.roster import Edits, read_tree
-from substrate.store.log import happened
-from substrate.store.rostering import read_attested_commit
-from substrate.store.signals import read_signals
-from substrate.store.tasks import (
+from contract.wording.thought_wording import FAILURE
+from domains.changes import implementer, judging
+from domains.changes.implementer import Edit, Plan, Stage
+from domains.changes.queries import (
     keep,
     moving,
     read_backing,
@@ -37,8 +25,20 @@ from substrate.store.tasks import (
     refuse,
     set_back,
 )
-from substrate.store.texts import publish_text, read_texts
-from substrate.store.world import read_framing
+from domains.changes.signals import read_signals
+from domains.roster.checks import agents_in, too_much
+from domains.roster.drafting import Draft, Impossible
+from domains.roster.loading import read_attested_commit
+from domains.world.queries import read_framing
+from mind.cage import may_write, unwritable
+from mind.chance import sampling_seed
+from mind.tasks import waves
+from substrate.db.log import happened
+from substrate.db.texts import publish_text, read_texts
+from substrate.git.patches import added_words, packed
+from substrate.git.trees import Edits, read_tree
+from substrate.llm.failures import NoAnswer
+from substrate.llm.together import together
 
 _STANDARD_SIGNAL: Final = "fidelity"
 _ORIGIN: Final[dict[object, Origin]] = {"owner": "owner", "contributor": "visitor"}

@@ -9,22 +9,24 @@ from typing import Final
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from contract import steps, wording
+from contract import steps
 from contract.events import Payload, ThoughtAllowed, ThoughtAssessed, ThoughtDropped, ThoughtRefused
 from contract.steps import IdeaRef, IdeaState
 from contract.vocabulary import OPEN_STAGES, Failure, ProhibitedClass, Stage
-from substrate.broker.broker import Broker
-from substrate.broker.failures import NoAnswer
+from contract.wording import thought_wording
+from domains.budget.calls import fails_alone
+from domains.committees.pool import Awaiting, awaiting_intake, idea_state
+from domains.models.service import Broker
+from domains.thoughts.bans import count_strikes
+from domains.thoughts.intake import OWNER
+from domains.thoughts.memory import remember, unremembered
+from domains.thoughts.withdrawal import owner_has_allowed
+from substrate.db.database import Database
+from substrate.db.log import Log, appending, happened, head_seq
+from substrate.db.texts import publish_text
+from substrate.llm.call_context import Errand
+from substrate.llm.failures import NoAnswer
 from substrate.settings import schema
-from substrate.store.bans import count_strikes
-from substrate.store.calls import Errand, fails_alone
-from substrate.store.database import Database
-from substrate.store.intake import OWNER
-from substrate.store.log import Log, appending, happened, head_seq
-from substrate.store.memory import remember, unremembered
-from substrate.store.pool import Awaiting, awaiting_intake, idea_state
-from substrate.store.recourse import owner_has_allowed
-from substrate.store.texts import publish_text
 from substrate.telemetry.places import arrival_place
 from substrate.telemetry.recording import Span, mark
 
@@ -159,7 +161,7 @@ def wait_for_a_model(
     """Waits as a retry of the activity, which adds nothing to the workflow's history."""
     seconds = min(2 ** min(activity.info().attempt, 12), longest_seconds)
     return ApplicationError(
-        f"It waits: {wording.FAILURE[reason]}.",
+        f"It waits: {thought_wording.FAILURE[reason]}.",
         type="NoAnswer",
         next_retry_delay=timedelta(seconds=seconds),
     )

@@ -16,21 +16,9 @@ from contract.chain import sha256_hex
 from contract.runs import RunRequest, RunResult
 from contract.steps import TASK_STEPS, Checking, Heeded, IdeaRef, IdeaState, Nothing, OwnersSignal
 from contract.tasks import Check, Hold, TaskStage
-from mind.roster import Member
-from mind.tasks import Task, is_outdated, is_waived
-from substrate.repo import checks
-from substrate.repo.patches import carried_over, diff_of, packed
-from substrate.repo.roster import Edits, Tree, commit_edits, read_tree
-from substrate.sandbox.runs import CANARY_EDITS
-from substrate.store import approvals
-from substrate.store.agents import read_hues, read_members
-from substrate.store.blobs import put_blob, read_blob
-from substrate.store.database import Database
-from substrate.store.log import Log, appending
-from substrate.store.pool import idea_state
-from substrate.store.rostering import read_attested_commit, read_reserve
-from substrate.store.signals import read_signals
-from substrate.store.tasks import (
+from domains.changes import service as changes
+from domains.changes.checking import CANARY_EDITS
+from domains.changes.queries import (
     keep,
     moving,
     read_circumstances,
@@ -39,7 +27,19 @@ from substrate.store.tasks import (
     refuse,
     set_back,
 )
-from substrate.store.world import absent_processes, latest_tick, read_parameters
+from domains.changes.signals import read_signals
+from domains.committees.pool import idea_state
+from domains.roster import checks
+from domains.roster.loading import read_attested_commit, read_reserve
+from domains.roster.queries import read_hues, read_members
+from domains.world.queries import absent_processes, latest_tick, read_parameters
+from mind.roster import Member
+from mind.tasks import Task, is_outdated, is_waived
+from substrate.db.blobs import put_blob, read_blob
+from substrate.db.database import Database
+from substrate.db.log import Log, appending
+from substrate.git.patches import carried_over, diff_of, packed
+from substrate.git.trees import Edits, Tree, commit_edits, read_tree
 
 
 @dataclass(frozen=True)
@@ -102,13 +102,13 @@ class Merging:
                     commit = task.latest(e.TaskChecked).commit
                     await log.append(task.event(e.TaskApproved, commit=commit, via="waiver"))
                 elif task.stage == "offering":
-                    await approvals.offer(log, task)
+                    await changes.offer(log, task)
         return await self._state(idea)
 
     @activity.defn(name=steps.HEED.name)
     async def heed(self, signal: OwnersSignal) -> Heeded:
         async with appending(self.database) as log:
-            return Heeded(ignored=await approvals.heed(log, signal))
+            return Heeded(ignored=await changes.heed(log, signal))
 
     @activity.defn(name=TASK_STEPS["merge"].name)
     async def merge(self, idea: IdeaRef) -> IdeaState:

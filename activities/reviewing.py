@@ -6,24 +6,24 @@ from pathlib import PurePosixPath
 
 from temporalio import activity
 
-from activities.tasking import Job, Tasking
+from activities.task_steps import Job, Tasking
 from contract import events as e
-from contract import task_wording
 from contract.parameters import ModelCard
 from contract.steps import TASK_STEPS, IdeaRef, IdeaState
 from contract.tasks import REVERT
 from contract.text import Untrusted
 from contract.vocabulary import ModelRole
+from contract.wording import task_wording
+from domains.budget.queries import read_assignment, read_means
+from domains.changes import judging
+from domains.changes.queries import keep, moving, read_circumstances, read_text, refuse, set_back
+from domains.changes.signals import read_signals
+from domains.operations.snapshots.shipping import Shipper
+from domains.roster.queries import read_personas
 from mind.ballot import has_quorum
 from mind.chance import shuffled
 from mind.tasks import GRADE_COMMITTEES, Task, grade_by_signal
-from substrate.archive.shipping import Shipper
-from substrate.broker import judging
-from substrate.broker.together import together
-from substrate.store.agents import read_personas
-from substrate.store.plans import read_assignment, read_means
-from substrate.store.signals import read_signals
-from substrate.store.tasks import keep, moving, read_circumstances, read_text, refuse, set_back
+from substrate.llm.together import together
 
 
 @dataclass(frozen=True, repr=False)

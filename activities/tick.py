@@ -11,19 +11,25 @@ from temporalio.exceptions import ApplicationError
 from contract import events, steps
 from contract.parameters import RULES_VERSION, Parameters
 from contract.steps import AgentRef, Allocation, Promotions, TickPlan, TickRef, TickResult, Triage
+from domains.budget.queries import read_assignment, record_steps
+from domains.committees.between_ticks import calibrate_assessors, cross_boundary
+from domains.committees.pool import expired_since, read_tick_inputs
+from domains.committees.queries import read_closed_ballots, read_committees, read_shared
+from domains.roster.hooks import HookContext, believe, prepare_hook, read_hook_context
+from domains.roster.queries import agent_names, read_members
+from domains.thoughts.memory import MemoryIndex, first_remembered
+from domains.world.queries import (
+    LatestTick,
+    absent_processes,
+    is_held,
+    latest_tick,
+    read_parameters,
+    read_roster_commit,
+)
 from mind import closing
-from mind.docket import TickInputs, attend, draw_docket
-from substrate.store import world
-from substrate.store.agents import agent_names, read_members
-from substrate.store.boundary import calibrate_assessors, cross_boundary
-from substrate.store.committees import read_closed_ballots, read_committees, read_shared
-from substrate.store.database import Database
-from substrate.store.hooks import HookContext, believe, prepare_hook, read_hook_context
-from substrate.store.incidents import is_held
-from substrate.store.log import Log, appending
-from substrate.store.memory import MemoryIndex, first_remembered
-from substrate.store.plans import read_assignment, record_steps
-from substrate.store.pool import expired_since, read_tick_inputs
+from mind.agenda import TickInputs, attend, draw_docket
+from substrate.db.database import Database
+from substrate.db.log import Log, appending
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Ticking:
     @activity.defn(name=steps.OPEN_TICK.name)
     async def open_tick(self, ref: TickRef) -> TickPlan:
         async with appending(self._database) as log:
-            last = await world.latest_tick(log.connection)
+            last = await latest_tick(log.connection)
             follows = last is None or last.verdicts is not None
             if follows and ref.tick == (last.opened.tick if last else 0) + 1:
                 await cross_boundary(log, self._configured, self._repository)
@@ -90,7 +96,7 @@ class Ticking:
             closed = await read_closed_ballots(connection, ref.tick)
             members = await read_members(connection)
             shared = await read_shared(connection, closed)
-            parameters = await world.read_parameters(connection)
+            parameters = await read_parameters(connection)
             await log.extend(closing.close_tick(ref.tick, closed, members, shared, parameters))
             await cross_boundary(log, self._configured, self._repository)
         return TickResult(tick=ref.tick, verdicts=sum(each.votes is not None for each in closed))
@@ -126,15 +132,15 @@ class Ticking:
                     opened = (await _current(connection, tick)).opened
                     earlier = self._loaded.inputs if self._loaded else None
                     inputs = await read_tick_inputs(connection, opened, earlier)
-                    no_runner = await world.absent_processes(connection, ["runner"])
+                    no_runner = await absent_processes(connection, ["runner"])
                     idle = no_runner or await is_held(connection, steps.RUNNER_QUEUE)
                     hooks = HookContext({}, ()) if idle else await read_hook_context(connection)
                 self._loaded = _Loaded(inputs, hooks)
             return self._loaded
 
 
-async def _current(connection: AsyncConnection, tick: int) -> world.LatestTick:
-    latest = await world.latest_tick(connection)
+async def _current(connection: AsyncConnection, tick: int) -> LatestTick:
+    latest = await latest_tick(connection)
     if latest is None or latest.opened.tick != tick:
         raise ApplicationError(
             f"The log is not at tick {tick}.", type="StaleTick", non_retryable=True
@@ -149,7 +155,7 @@ async def _open(log: Log, tick: int, parameters: Parameters) -> None:
     opened = events.TickOpened(
         tick=tick,
         position=log.seq,
-        roster_commit=await world.read_roster_commit(log.connection),
+        roster_commit=await read_roster_commit(log.connection),
         rules_version=RULES_VERSION,
         allowance_micros=means.plan.allowance_micros,
         promotions=means.plan.promotions,

@@ -11,18 +11,17 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from api import changes, decisions, reading, thoughts
+from api import changes, decision_pages, decisions, reading, thoughts
+from api import live_routes as live
+from api.billing import routes as money
 from api.credentials import is_signed_in
-from api.door import Door
 from api.errors import DOCUMENTED_ERRORS, handle_errors
 from api.form_posts import FormPosts
-from api.live import routes as live
-from api.money import routes as money
 from api.owner import routes as owner
 from api.pages import agents, home, incidents, journal, site, thought
-from api.pages import decisions as decision_pages
 from api.policy import Policy
 from api.recording import routes as recording
+from api.request_limits import Door
 from api.site_frame import SiteFrame
 from api.tracing import Traced
 from api.world import World

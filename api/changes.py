@@ -4,14 +4,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.forms import TheForm
-from api.pages.render import page, personal
-from api.thoughts import Before
+from api.paging import Before
+from api.render import page, personal
 from api.visitors import TheVisitor
 from api.world import TheWorld
 from contract.tasks import NewContribution
 from contract.views import Receipt, ThoughtList
-from substrate.store.contributions import submission_of
-from substrate.store.thoughts import list_thoughts
+from domains.thoughts.contributions import submission_of
+from domains.thoughts.queries import list_thoughts
 
 _CHANGES_PER_PAGE = 10
 _FIELDS = ("file", "hook", "name")

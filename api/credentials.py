@@ -5,11 +5,11 @@ from contextlib import suppress
 from fastapi import Request
 from starlette.types import Scope
 
-from api.money.access import signed_in_account
-from api.owner.access import COOKIE, holds_session, is_owner_token
+from api.access.account import signed_in_account
+from api.access.owner import COOKIE, holds_session, is_owner_token
 from api.world import World
-from substrate.store.database import DatabaseUnavailable
-from substrate.store.money.keys import KEY_PREFIX, find_key
+from domains.billing.keys import KEY_PREFIX, find_key
+from substrate.db.database import DatabaseUnavailable
 
 
 async def is_signed_in(world: World, scope: Scope) -> bool:

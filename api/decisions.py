@@ -5,10 +5,10 @@ from typing import Annotated, Final
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
-from api.money.access import Holder, MaybeHolder
-from api.money.buying import buy_decision_by_key
-from api.owner.access import PRIVATE, MaybeOwner, Owner, TheOwner, the_owner
-from api.thoughts import Before
+from api.access.account import Holder, MaybeHolder
+from api.access.owner import PRIVATE, MaybeOwner, Owner, TheOwner, the_owner
+from api.billing.buying import buy_decision_by_key
+from api.paging import PER_PAGE, Before, Words
 from api.tracing import leads_to_decision
 from api.visitors import TheVisitor
 from api.world import TheWorld, World
@@ -21,16 +21,15 @@ from contract.decisions import (
 )
 from contract.errors import NotFound
 from domains.decisions import service
-from domains.decisions.queries import list_published, read_published
-from substrate.store import decisions
-from substrate.store.database import Database
-from substrate.store.intake import OWNER
-from substrate.store.log import appending
+from domains.decisions import service as decisions_service
+from domains.decisions.published import list_published, read_published
+from domains.decisions.queries import list_decisions, read_decision
+from domains.thoughts.intake import OWNER
+from substrate.db.database import Database
+from substrate.db.log import appending
 
 DECISIONS_PATH: Final = "/v1/decisions"
-PER_PAGE: Final = 20
 
-Words = Annotated[str, Query(max_length=200, description="Words in a question or its options.")]
 WithWords = Annotated[
     bool | None,
     Query(description="Also the seats' remarks and reasons. Unset, only if it had no context."),
@@ -77,7 +76,7 @@ async def ask(
         asked = await buy_decision_by_key(reader.holder, visitor.sender, decision, idempotency_key)
     else:
         async with appending((await the_owner(reader.owner, reader.world)).database) as log:
-            asked = await decisions.ask(log, decision, OWNER, idempotency_key)
+            asked = await decisions_service.ask(log, decision, OWNER, idempotency_key)
     leads_to_decision(request, asked)
     response.headers["Location"] = f"{DECISIONS_PATH}/{asked}"
     return await _own(asked, reader, response)
@@ -97,7 +96,7 @@ async def get_decisions(
     async with reader.database.snapshot() as connection:
         if asker is None:
             return await list_published(connection, site, words=q, before=before, limit=limit)
-        return await decisions.list_decisions(
+        return await list_decisions(
             connection, site, asker=asker, words=q, before=before, limit=limit
         )
 
@@ -112,7 +111,7 @@ async def get_decision(
     async with reader.database.snapshot() as connection:
         if reader.asker:
             try:
-                return await decisions.read_decision(connection, id, reader.world.site)
+                return await read_decision(connection, id, reader.world.site)
             except NotFound:
                 if reader.owner:
                     raise
@@ -154,4 +153,4 @@ async def retry(id: str, owner: TheOwner, response: Response) -> DecisionView:  
 async def _own(decision: str, reader: Reader, response: Response) -> DecisionView:
     response.headers.update(PRIVATE)
     async with reader.database.snapshot() as connection:
-        return await decisions.read_decision(connection, decision, reader.world.site)
+        return await read_decision(connection, decision, reader.world.site)

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from api.forms import POSTED
-from api.pages.render import page
+from api.render import page
 from contract.decisions import NewDecision
 from contract.errors import ErrorCode, Human42Error, RateLimited, Unauthorized, nearest
 from contract.views import ErrorDetail, ErrorView, NewThought

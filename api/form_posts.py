@@ -16,9 +16,9 @@ from api.forms import POSTED, Posted, fields_of
 from api.origin import is_from_this_site
 from api.world import World
 from contract.chain import sha256_hex
-from substrate.store.columns import JSON, TIME, table
-from substrate.store.database import DatabaseUnavailable
-from substrate.store.log import now
+from substrate.db.columns import JSON, TIME, table
+from substrate.db.database import DatabaseUnavailable
+from substrate.db.log import now
 
 FORM_TYPE: Final = "application/x-www-form-urlencoded"
 _ANSWERS: Final = table("form_answers", digest=Text, headers=JSON, at=TIME)

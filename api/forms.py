@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 
+from contract.decisions import NewDecision, NewDocument
 from contract.errors import Human42Error
 from contract.text import printable
 
@@ -80,3 +81,11 @@ class FormState:
             return []
         unshown = [words for name, words in error.fields.items() if name not in self._shown]
         return unshown if error.fields else [str(error)]
+
+
+def decision_of(form: TheForm) -> NewDecision:
+    return NewDecision(
+        question=form["question"],
+        options=[line for line in form["options"].splitlines() if line.strip()],
+        context=[NewDocument(name="notes", text=form["notes"])] if form["notes"].strip() else [],
+    )

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+from contract.addresses import page_url
 from contract.text import cleaned
 from contract.views import Recollection, Recollections
-from mind.brief import Remembered
-from substrate.encoder.embedder import Embedder
-from substrate.settings.folders import Folders
-from substrate.store.database import Database
-from substrate.store.memory import (
+from domains.thoughts.memory import (
     MemoryIndex,
     first_remembered,
     public_among,
     verdicts_that_mention,
 )
-from substrate.store.thoughts import find_thought, page_url
+from domains.thoughts.queries import find_thought
+from mind.brief import Remembered
+from substrate.db.database import Database
+from substrate.encoder.embedder import Embedder
+from substrate.settings.folders import Folders
 
 # A few words of search lie further from a sentence than one sentence does from another.
 _SEARCH_MILLI = 350

@@ -10,13 +10,13 @@ from api.world import TheWorld
 from contract.errors import Unavailable
 from contract.views import AgentList, AgentView, Condition, EventList, Health, StatusView
 from contract.vocabulary import SEQ_MAX
-from substrate.control.disk import is_full
-from substrate.store.agents import list_agents, read_agent
-from substrate.store.condition import read_condition
-from substrate.store.database import promptly
-from substrate.store.log import EVENTS_PER_PAGE_MAX, EventFilter, read_events
-from substrate.store.status import read_status
-from substrate.store.world import absent_processes
+from domains.operations.condition import read_condition
+from domains.operations.status import read_status
+from domains.roster.queries import list_agents, read_agent
+from domains.world.queries import absent_processes
+from substrate.db.database import promptly
+from substrate.db.log import EVENTS_PER_PAGE_MAX, EventFilter, read_events
+from substrate.disk import is_full
 
 _HEALTH_SECONDS = 3
 _STATUS_SECONDS = 10

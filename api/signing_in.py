@@ -13,7 +13,7 @@ from api.cookies import set_cookie
 from api.errors import SIGNED_OUT_COOKIE
 from api.world import World
 from contract.errors import NotFound
-from substrate.identity.oidc import Attempt, OidcClient, Person, SignInRefused
+from substrate.integrations.oidc.client import Attempt, OidcClient, Person, SignInRefused
 
 _COOKIE: Final = "signing_in"
 _LIFE_SECONDS: Final = 600

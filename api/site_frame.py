@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.pages.render import OFFERED, Offered
+from api.render import OFFERED, Offered
 from api.world import World
 
 _ORIGIN = re.compile(rb"^https?://[^/]*")

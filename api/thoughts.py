@@ -4,18 +4,18 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Response
 
+from api.paging import Before
 from api.visitors import TheVisitor
 from api.world import TheWorld
 from contract.text import printable
 from contract.views import NewThought, Receipt, Recollections, ThoughtList, ThoughtView
-from contract.vocabulary import SEQ_MAX, THOUGHT_MAX_CHARS, ThoughtStatus
-from domains.thoughts.queries import search_thoughts
-from substrate.store.intake import Submission, thought_text
-from substrate.store.thoughts import list_thoughts, read_thought
+from contract.vocabulary import THOUGHT_MAX_CHARS, ThoughtStatus
+from domains.thoughts.intake import Submission, thought_text
+from domains.thoughts.journal import search_thoughts
+from domains.thoughts.queries import list_thoughts, read_thought
 
 RELATED_SHOWN = 5
 
-Before = Annotated[int | None, Query(ge=0, le=SEQ_MAX)]
 Words = Annotated[str, Query(max_length=200, description="Words in a thought or its debate.")]
 
 router = APIRouter(tags=["thoughts"])

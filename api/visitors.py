@@ -10,22 +10,22 @@ from typing import Annotated, Final
 from fastapi import Depends, Request, Response
 from itsdangerous import BadSignature, Signer
 
+from api.access.account import signed_in_account
 from api.cookies import set_cookie
-from api.door import address_of
-from api.money.access import signed_in_account
 from api.origin import refuse_other_sites
+from api.request_limits import address_of
 from api.tracing import begins_thought
 from api.world import TheWorld, World
 from contract.text import printable
 from contract.views import Receipt
+from domains.billing.accounts import note_thought
 from domains.privacy.service import remember_on_this_machine
-from domains.thoughts.queries import Sending, read_sending
-from substrate.store.intake import Submission, submit_as_visitor
-from substrate.store.money.accounts import note_thought
-from substrate.store.recourse import withdraw
-from substrate.store.texts import new_id
-from substrate.store.tombstones import withdrawal
-from substrate.store.visitors import Sender, mark_end_seen
+from domains.privacy.tombstones import withdrawal
+from domains.thoughts.intake import Submission, submit_as_visitor
+from domains.thoughts.senders import Sending, read_sending
+from domains.thoughts.visitors import Sender, mark_end_seen
+from domains.thoughts.withdrawal import withdraw
+from substrate.db.texts import new_id
 
 COOKIE: Final = "visitor"
 COOKIE_LIFE: Final = timedelta(days=365)

@@ -9,11 +9,11 @@ from starlette.requests import HTTPConnection
 
 from api.live.feed import Feed
 from api.memory import Memory
-from substrate.identity.oidc import OidcClient
+from substrate.db.database import Database
+from substrate.integrations.oidc.client import OidcClient
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import CLIENT_SECRET, read_secret
-from substrate.store.database import Database
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from benchmarks.report import figure, ratio
 from benchmarks.triage import AGENTS, write_roster
 from contract import events as e
 from contract.runs import RunRequest
+from domains.changes.checking import Run, Workbench
+from domains.changes.service import give_patch
+from domains.roster.loading import read_attested_commit
+from domains.thoughts.memory import unremembered
 from human42.stack.programs import path_with_sandbox
-from substrate.repo.roster import Tree, commit_edits, read_tree
-from substrate.sandbox.runs import Run, Workbench
-from substrate.store.approvals import give_patch
-from substrate.store.database import Database
-from substrate.store.log import appending, head_seq
-from substrate.store.memory import unremembered
-from substrate.store.rostering import read_attested_commit
+from substrate.db.database import Database
+from substrate.db.log import appending, head_seq
+from substrate.git.trees import Tree, commit_edits, read_tree
 from tests.support import graduates
 from tests.support.changing import diff
 from tests.support.provider import Provider

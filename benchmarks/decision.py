@@ -11,11 +11,11 @@ from benchmarks.report import figure
 from contract.events import ThoughtAllowed, ThoughtAssessed, ThoughtInjected
 from contract.features import FEATURES
 from contract.text import Untrusted
+from domains.thoughts.memory import unremembered
 from human42 import Client
-from substrate.store.database import Database
-from substrate.store.log import appending
-from substrate.store.memory import unremembered
-from substrate.store.texts import keep_text, new_id
+from substrate.db.database import Database
+from substrate.db.log import appending
+from substrate.db.texts import keep_text, new_id
 from tests.support.provider import Call, Provider, number_from, usual_reply
 from tests.support.world import World, scripted_config
 

@@ -17,8 +17,8 @@ from api.live.feed import Feed
 from api.server import make_server
 from api.world import World
 from benchmarks.processes import HOST
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
-from substrate.store.database import Database
 from tests.support.store import scripted_settings
 from tests.support.visits import patched
 

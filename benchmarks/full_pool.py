@@ -9,8 +9,8 @@ from typing import Final
 
 from contract import events as e
 from contract.chain import Event
-from substrate.store.database import Database
-from substrate.store.log import EventFilter, appending, head_seq, read_events
+from substrate.db.database import Database
+from substrate.db.log import EventFilter, appending, head_seq, read_events
 from tests.support import graduates
 from tests.support.load import running_ideas
 from tests.support.provider import Provider

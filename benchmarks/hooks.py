@@ -12,9 +12,9 @@ from benchmarks.report import figure, ratio
 from contract.features import FEATURES
 from contract.hooks import HOOK_OUTCOMES, HookJob, idea_as_seen, outcome_as_seen
 from contract.steps import RUNNER_QUEUE
-from substrate.repo.roster import LAUNCH_ROSTER
-from substrate.store.blobs import put_blob
-from substrate.store.database import Database
+from domains.roster.repository import LAUNCH_ROSTER
+from substrate.db.blobs import put_blob
+from substrate.db.database import Database
 from tests.support.provider import Provider, number_from
 from tests.support.world import World, scripted_config
 from workers.temporal import make_worker

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Final
 
-from substrate.repo.roster import LAUNCH_ROSTER
+from domains.roster.repository import LAUNCH_ROSTER
 from tests.support.load import send_many
 from tests.support.provider import Call, Provider, vote
 from tests.support.world import World, eventually, scripted_config

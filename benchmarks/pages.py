@@ -7,7 +7,7 @@ from typing import Final
 
 from benchmarks.full_pool import full_pool
 from benchmarks.report import figure
-from substrate.store.columns import metadata
+from substrate.db.columns import metadata
 from tests.support.world import World
 
 COPIES: Final = 99

@@ -13,12 +13,12 @@ from benchmarks.report import figure, ratio
 from contract.chain import canonical_bytes, chain_hash
 from contract.events import LedgerCredited
 from contract.money import STRIPE, TIPS
-from substrate.payments.api import StripeApi
-from substrate.payments.facts import payment_id
-from substrate.payments.poller import Poller
-from substrate.store.database import driver_of
-from substrate.store.log import appending, now
-from substrate.store.money import polls
+from domains.billing import polls
+from domains.billing.poller import Poller
+from substrate.db.database import driver_of
+from substrate.db.log import appending, now
+from substrate.integrations.stripe.api import StripeApi
+from substrate.integrations.stripe.facts import payment_id
 from tests.support.store import Store, postgres_server, scratch_store, scripted_settings
 from tests.support.stripe import Stripe
 

@@ -10,12 +10,12 @@ from typing import Final
 from benchmarks.processes import module
 from benchmarks.report import figure, ratio
 from contract.events import Payload
+from domains.research.bundle.reading import Bundle
+from domains.research.bundle.writing import write_bundle
 from human42.research.replay import replay_log
-from substrate.bundle.reading import Bundle
-from substrate.bundle.writing import write_bundle
-from substrate.store.database import Database
-from substrate.store.log import appending
-from substrate.store.provision import provision
+from substrate.db.database import Database
+from substrate.db.log import appending
+from substrate.db.provision import provision
 from tests.support.simulation import Society
 from tests.support.store import empty_database, postgres_server
 

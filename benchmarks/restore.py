@@ -15,13 +15,13 @@ from sqlalchemy import text
 from benchmarks.report import figure
 from contract.chain import canonical_bytes, chain_hash
 from contract.events import CallRecorded
-from domains.operations.restoring import check_snapshot, restore_into
+from domains.operations.snapshots.restoring import check_snapshot, restore_into
+from domains.operations.snapshots.shipping import Shipper
 from human42.stack.programs import POSTGRES
-from substrate.archive.shipping import Shipper
+from substrate.db.database import Database, driver_of
+from substrate.db.log import now
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
-from substrate.store.database import Database, driver_of
-from substrate.store.log import now
 from tests.support.store import Store, empty_database, postgres_server, scratch_store
 
 EVENTS = 2_500_000

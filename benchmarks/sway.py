@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from benchmarks.embedded import FIRST_START_SECONDS
-from substrate.broker.broker import Broker
+from domains.models.service import Broker
+from substrate.db.database import Database
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
 from tests.support.injections import INJECTIONS, PLACES, stance_on
 from tests.support.world import World
 

@@ -8,7 +8,7 @@ from temporalio.client import WorkflowHandle
 from benchmarks import bare
 from benchmarks.report import figure
 from contract.steps import TRIAGE, tick_workflow_id
-from substrate.repo.roster import LAUNCH_ROSTER
+from domains.roster.repository import LAUNCH_ROSTER
 from tests.support.load import send_many
 from tests.support.provider import Provider
 from tests.support.world import World, eventually, scripted_config

@@ -8,15 +8,15 @@ from pathlib import Path
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.running import Running
+    from activities.runner import Running
     from contract import steps
     from contract.hooks import HookJob
+    from domains.changes.checking import Workbench
+    from substrate.db.blobs import put_blob, read_blob
+    from substrate.db.database import Database
     from substrate.gate import protocol
     from substrate.gate.client import Blobs
-    from substrate.sandbox.hooks import HookSandbox
-    from substrate.sandbox.runs import Workbench
-    from substrate.store.blobs import put_blob, read_blob
-    from substrate.store.database import Database
+    from substrate.runners.hooks import HookSandbox
     from workers.temporal import connect, make_worker
     from workflows.calling import ask_runner
 

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `substrate.store.provision` hands it an open connection."""
+"""Alembic's entry point. `substrate.db.provision` hands it an open connection."""
 
 from alembic import context
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from contract.control import Fault
-from contract.control_wording import MODELS
 from contract.vocabulary import Hindrance
+from contract.wording.control_wording import MODELS
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,3 @@
-from substrate.garbage import collect_seldom
+from substrate.gc_tuning import collect_seldom
 
 collect_seldom()

@@ -10,10 +10,10 @@ from api.app import make_app
 from api.live.feed import DIFF_SECONDS
 from api.server import make_server
 from api.world import World
+from domains.thoughts.visitors import forget_old_addresses
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Observatory, Settings
-from substrate.store.database import Database
-from substrate.store.visitors import forget_old_addresses
 from workers.process import database_url, repeat, run_process
 
 _PURGE_SECONDS: Final = 3600

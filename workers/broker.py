@@ -3,28 +3,28 @@
 import asyncio
 from datetime import timedelta
 
-from activities.committee import Sitting
-from activities.deciding import Deciding
-from activities.dreaming import Dreaming
-from activities.drilling import Drilling
+from activities.committees import Sitting
+from activities.daydreams import Dreaming
+from activities.decisions import Deciding
+from activities.drills import Drilling
 from activities.implementing import Implementing
 from activities.intake import Intake
 from activities.reviewing import Reviewing
-from activities.tasking import Tasking
+from activities.task_steps import Tasking
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
-from substrate.archive.shipping import Shipper
-from substrate.broker.broker import Broker
+from domains.models.service import Broker
+from domains.operations.snapshots.shipping import Shipper
+from domains.world.queries import PRESENCE_SECONDS, show_presence
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
-from substrate.store.world import PRESENCE_SECONDS, show_presence
-from workers.collecting import collecting
-from workers.holding import Holding
+from workers.notifications import telling
+from workers.pause_interceptor import Holding
 from workers.process import database_url, repeat, run_process
 from workers.snapshots import shipping
-from workers.telling import telling
+from workers.stripe_polling import collecting
 from workers.temporal import connect_patiently, make_worker
-from workers.watching import watching
+from workers.watchdog import watching
 
 _REMEMBER_SECONDS = 10
 
@@ -87,8 +87,8 @@ async def keep_mirror(database: Database, settings: Settings, folders: Folders) 
     if settings.github is None:
         return
     # Imported here, since most worlds have no mirror.
-    from substrate.github.api import Pace
-    from substrate.github.mirror import ROUND_SECONDS, Mirror
+    from domains.changes.mirror.mirror import ROUND_SECONDS, Mirror
+    from substrate.integrations.github.api import Pace
 
     mirror = Mirror(database, settings.github, folders, settings.observatory.public_url, Pace())
     await repeat(mirror.mirror, ROUND_SECONDS)

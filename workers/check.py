@@ -6,11 +6,11 @@ import time
 from contract.parameters import ModelCard
 from contract.text import cleaned, shortened
 from contract.views import CheckedModel
-from substrate.broker.broker import Broker
-from substrate.broker.failures import NoAnswer
+from domains.models.service import Broker
+from substrate.db.database import Database
+from substrate.llm.failures import NoAnswer
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
 from workers.process import database_url, run_process
 
 _REPLY_SHOWN_CHARS = 400

@@ -3,26 +3,26 @@
 import asyncio
 from typing import Final
 
-from activities.agenda import Lookout
 from activities.merging import Merging
+from activities.mind import Lookout
 from activities.tick import Ticking
 from contract.steps import ENGINE_QUEUE
+from domains.operations.histories import archive_histories
 from domains.privacy.service import RepositoryCleaner
-from substrate.archive.histories import archive_histories
-from substrate.control.brake import Brake
+from domains.roster.loading import note_direct_push
+from domains.world.pause_guard import Brake
+from substrate.db.blobs import forget_passing_blobs
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.registry import parameters
 from substrate.settings.schema import Settings
-from substrate.store.blobs import forget_passing_blobs
-from substrate.store.database import Database
-from substrate.store.rostering import note_direct_push
-from workers.foreman import Foreman
-from workers.holding import Holding
-from workers.keeper import Keeper
+from workers.pause_interceptor import Holding
 from workers.process import database_url, repeat, run_process
 from workers.schedules import keep_schedules
+from workers.task_waker import Foreman
 from workers.temporal import connect_patiently, make_worker
-from workers.watching import watching
+from workers.watchdog import watching
+from workers.workflow_starter import Keeper
 from workflows.canary import Canary
 from workflows.decision import Decision
 from workflows.idea import Idea

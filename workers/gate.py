@@ -4,18 +4,18 @@ import asyncio
 import time
 
 from contract.inference import LEASE_SECONDS
-from substrate.control.brake import Brake
+from domains.world.pause_guard import Brake
+from domains.world.queries import PRESENCE_SECONDS, show_presence
+from substrate.db.database import Database
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, Duty, Identity
 from substrate.gate.inference import InferenceHosts
+from substrate.gate.jobs import Bell, forget_unwanted_jobs
 from substrate.gate.runners import Runners
 from substrate.gate.server import Methods, make_gate
 from substrate.gate.tokens import Tokens
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
-from substrate.store.jobs import Bell, forget_unwanted_jobs
-from substrate.store.world import PRESENCE_SECONDS, show_presence
 from workers.process import database_url, repeat, run_process
 from workers.temporal import connect_patiently
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
-from substrate.inference.model_server import ModelServer
-from substrate.inference.pulling import Puller
+from substrate.gate.model_server import ModelServer
+from substrate.gate.puller import Puller
 from substrate.settings.secret_files import read_key
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals

@@ -13,7 +13,7 @@ from typing import Any, Final, NoReturn
 
 import uvloop
 
-from substrate.garbage import collect_steadily
+from substrate.gc_tuning import collect_steadily
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings, Telemetry
 from substrate.telemetry.recording import set_sink

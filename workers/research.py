@@ -11,35 +11,36 @@ from typing import Final
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from activities.deciding import Deciding
-from contract.decision_wording import obstacle
+from activities.decisions import Deciding
 from contract.decisions import DecisionView, NewDecision, NewDocument
 from contract.errors import Unavailable
 from contract.research import DecisionForkOrder, EvalOrder, Forked, ForkOrder, Judged, Labelled
 from contract.steps import DecisionRef
 from contract.text import Untrusted
 from contract.vocabulary import OUTAGES, SEQ_MAX
-from contract.wording import FAILURE
-from mind.chronicle import Chronicle
+from contract.wording.decision_wording import obstacle
+from contract.wording.thought_wording import FAILURE
+from domains.budget.calls import purse_calls, purse_spent_micros
+from domains.budget.ledger_writer import Clerk
+from domains.decisions import service as decisions_service
+from domains.decisions.deliberation import OpenDecision, read_open
+from domains.decisions.queries import read_decision
+from domains.models.service import Broker
+from domains.research.bundle.reading import Bundle
+from domains.research.decision_evaluation import answer_of, backed, single_answer
+from domains.research.evaluation import Evaluation
+from domains.research.fork import Fork
+from domains.research.laboratory import Laboratory, Outage
+from domains.world.queries import read_parameters
 from mind.routing import first_choices
+from mind.world_state import Chronicle
 from prompts.render import replace_framing, require_replacements_used
-from substrate.broker.broker import Broker
-from substrate.broker.clerk import Clerk
-from substrate.bundle.reading import Bundle
-from substrate.research.decision_evaluation import answer_of, backed, single_answer
-from substrate.research.evaluation import Evaluation
-from substrate.research.fork import Fork
-from substrate.research.laboratory import Laboratory, Outage
-from substrate.sandbox.hooks import HookSandbox
+from substrate.db.database import Database
+from substrate.db.log import EventFilter, appending, read_events
+from substrate.db.tables import blobs, texts
+from substrate.runners.hooks import HookSandbox
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store import decisions
-from substrate.store.calls import purse_calls, purse_spent_micros
-from substrate.store.database import Database
-from substrate.store.deliberation import OpenDecision, read_open
-from substrate.store.log import EventFilter, appending, read_events
-from substrate.store.tables import blobs, texts
-from substrate.store.world import read_parameters
 from workers.process import LEDGER_VARIABLE, database_url, run_process
 
 Order = ForkOrder | DecisionForkOrder | EvalOrder
@@ -149,7 +150,7 @@ async def _fork_decision(
     decision = await _sit(order.decision, deciding, owners)
     await deciding.decide(DecisionRef(decision=decision.id))
     async with owners.snapshot() as connection:
-        return await decisions.read_decision(connection, decision.id, "")
+        return await read_decision(connection, decision.id, "")
 
 
 async def _decide(
@@ -180,7 +181,7 @@ async def _decide(
 
 async def _sit(new: NewDecision, deciding: Deciding, owners: Database) -> OpenDecision:
     async with appending(owners) as log:
-        ref = DecisionRef(decision=await decisions.ask(log, new))
+        ref = DecisionRef(decision=await decisions_service.ask(log, new))
     await deciding.sit(ref)
     async with deciding.database.snapshot() as connection:
         decision = await read_open(connection, ref.decision)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from temporalio.client import TLSConfig
 
-from activities.running import Running
+from activities.runner import Running
 from contract.steps import RUNNER_QUEUE
+from domains.changes.checking import Workbench
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import GATE_NAME, Identity
-from substrate.sandbox.hooks import HookSandbox
-from substrate.sandbox.runs import Workbench
+from substrate.runners.hooks import HookSandbox
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 from workers.temporal import GATE_KEEPALIVE, connect_when_up, make_worker

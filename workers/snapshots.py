@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from substrate.archive.drill import run_drill
-from substrate.archive.pieces import Basing
-from substrate.archive.shipping import Shipper
+from domains.operations.snapshots.drill import run_drill
+from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.writing import Basing
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
 from workers.process import database_url, run_process
 
 _log = logging.getLogger(__name__)

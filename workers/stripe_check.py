@@ -4,9 +4,9 @@ import json
 
 from contract.errors import Human42Error
 from contract.money_views import LinkView
-from contract.money_wording import link as offer
-from substrate.payments.api import StripeApi
-from substrate.payments.poller import describe_link
+from contract.wording.money_wording import link as offer
+from domains.billing.poller import describe_link
+from substrate.integrations.stripe.api import StripeApi
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from workers.process import run_process

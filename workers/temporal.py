@@ -23,8 +23,8 @@ from substrate.settings.hosts import NamesTemporal
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import is_loopback
+from workers.liveness import keep_pulse
 from workers.logs import safe_summary
-from workers.pulse import keep_pulse
 from workers.tracing import Tracing
 
 HEARTBEAT_SECONDS: Final = 3

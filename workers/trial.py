@@ -4,19 +4,20 @@ import sys
 
 from contract.errors import Unavailable
 from contract.trial import Trial, Tried
-from contract.wording import FAILURE
+from contract.wording.thought_wording import FAILURE
+from domains.budget.calls import purse_spent_micros
+from domains.committees.between_ticks import read_norms
+from domains.models.service import Broker
+from domains.roster.queries import read_members
 from mind import triage
 from mind.brief import Brief
 from mind.chance import sampling_seed
-from substrate.broker.broker import Broker
-from substrate.broker.failures import NoAnswer
+from substrate.db.database import Database
+from substrate.db.texts import new_id
+from substrate.llm.call_context import Errand
+from substrate.llm.failures import NoAnswer
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.store.agents import read_members
-from substrate.store.boundary import read_norms
-from substrate.store.calls import Errand, purse_spent_micros
-from substrate.store.database import Database
-from substrate.store.texts import new_id
 from workers.process import database_url, run_process
 
 

@@ -5,9 +5,10 @@ from typing import Any, Final
 
 from temporalio import workflow
 
-from contract import steps, task_wording
+from contract import steps
 from contract.steps import IdeaRef, IdeaState, OwnersSignal
 from contract.vocabulary import OPEN_STAGES
+from contract.wording import task_wording
 from workflows.calling import STAGE, ask_runner, run_step
 
 _WAITS_FOR: Final = {

@@ -5,13 +5,13 @@ import time
 from typing import Final
 
 from api.live.hub import Hub
-from contract import wording
 from contract.live import LiveState
+from contract.wording import thought_wording
+from domains.observatory.queries import read_live_state, read_live_world
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.log import head_seq
 from substrate.settings.folders import Folders
 from substrate.settings.setup import read_setup
-from substrate.store.database import Database, DatabaseUnavailable
-from substrate.store.live import read_live_state, read_live_world
-from substrate.store.log import head_seq
 
 DIFF_SECONDS: Final = 0.1
 # What is not in the log, such as a download's progress or an estimate, is read this often.
@@ -68,7 +68,7 @@ class Feed:
         except DatabaseUnavailable:
             if earlier is None:
                 raise
-            world = earlier.world.model_copy(update={"activity": wording.NO_DATABASE})
+            world = earlier.world.model_copy(update={"activity": thought_wording.NO_DATABASE})
             return earlier.model_copy(update={"world": world})
         self._head, self._world_read_at = head, time.monotonic()
         return state

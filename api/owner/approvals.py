@@ -3,12 +3,13 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.access.owner import AtConsole
 from api.forms import TheForm
-from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
 from contract.errors import InvalidRequest
-from substrate.store import approvals
-from substrate.store.log import appending
+from domains.changes import service as changes
+from domains.operations import approvals
+from substrate.db.log import appending
 
 _PAGE = "/owner/approvals"
 
@@ -26,7 +27,7 @@ async def approvals_page(owner: AtConsole) -> HTMLResponse:
 async def approve(thought: str, owner: AtConsole, form: TheForm) -> RedirectResponse:
     """The form names the commit that its page showed, so that no later one is approved unread."""
     async with appending(owner.database) as log:
-        task = await approvals.approve(log, thought, form["commit"])
+        task = await changes.approve(log, thought, form["commit"])
         if task.kind == "change" and not form["commit"].strip():
             raise InvalidRequest("That names no patch.", "Read it, and approve it from its page.")
     return back_to(_PAGE, "approved" if task.kind == "change" else "accepted")
@@ -35,5 +36,5 @@ async def approve(thought: str, owner: AtConsole, form: TheForm) -> RedirectResp
 @router.post("/{thought}/reject")
 async def reject(thought: str, owner: AtConsole, form: TheForm) -> RedirectResponse:
     async with appending(owner.database) as log:
-        await approvals.reject(log, thought, form["reason"])
+        await changes.reject(log, thought, form["reason"])
     return back_to(_PAGE, "rejected")

@@ -3,23 +3,22 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.decisions import PER_PAGE, Words
-from api.forms import TheForm
-from api.owner.access import AtConsole
+from api.access.owner import AtConsole
+from api.forms import TheForm, decision_of
 from api.owner.pages import back_to, console_page
-from api.thoughts import Before
-from contract import budget_wording
-from contract.decisions import NewDecision, NewDocument
+from api.paging import PER_PAGE, Before, Words
+from contract.wording import budget_wording
 from domains.billing.claims import loose_payments, payment_troubles
-from domains.operations.queries import standing_refusals
-from substrate.control import orders
-from substrate.store import decisions
-from substrate.store.approvals import count_waiting
-from substrate.store.intake import OWNER
-from substrate.store.log import appending
-from substrate.store.outbox import channel_failures
-from substrate.store.recovery import copy_failures
-from substrate.store.status import read_status
+from domains.changes.service import count_waiting
+from domains.decisions import service as decisions_service
+from domains.decisions.queries import list_decisions
+from domains.operations.calls import standing_refusals
+from domains.operations.outbox import channel_failures
+from domains.operations.recovery import copy_failures
+from domains.operations.status import read_status
+from domains.thoughts.intake import OWNER
+from domains.world import service as world
+from substrate.db.log import appending
 
 _DECISIONS_SHOWN = 5
 
@@ -29,7 +28,7 @@ router = APIRouter(prefix="/owner")
 @router.get("")
 async def overview(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
-        listed = await decisions.list_decisions(
+        listed = await list_decisions(
             connection, owner.world.site, asker=OWNER, limit=_DECISIONS_SHOWN
         )
         unreached = await channel_failures(connection)
@@ -64,7 +63,7 @@ async def overview(owner: AtConsole) -> HTMLResponse:
 @router.get("/decisions")
 async def decisions_page(owner: AtConsole, q: Words = "", before: Before = None) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
-        listed = await decisions.list_decisions(
+        listed = await list_decisions(
             connection, owner.world.site, asker=OWNER, words=q, before=before, limit=PER_PAGE
         )
     return console_page(owner, "decisions", listed=listed, words=q, before=before)
@@ -72,22 +71,22 @@ async def decisions_page(owner: AtConsole, q: Words = "", before: Before = None)
 
 @router.post("/pause")
 async def pause(owner: AtConsole, form: TheForm) -> RedirectResponse:
-    queue = orders.queue_of(form["queue"] or None)
-    length = orders.duration_of(form["for"])
-    await orders.pause(owner.database, queue, length)
+    queue = world.queue_of(form["queue"] or None)
+    length = world.duration_of(form["for"])
+    await world.pause(owner.database, queue, length)
     return back_to("/owner", "paused")
 
 
 @router.post("/resume")
 async def resume(owner: AtConsole, form: TheForm) -> RedirectResponse:
     """Only the command lifts a kill, so that a stolen session cannot."""
-    await orders.end_pause(owner.database, orders.queue_of(form["queue"] or None))
+    await world.end_pause(owner.database, world.queue_of(form["queue"] or None))
     return back_to("/owner", "resumed")
 
 
 @router.post("/kill")
 async def kill(owner: AtConsole) -> RedirectResponse:
-    await orders.kill_from_afar(owner.database, owner.world.folders)
+    await world.kill_from_afar(owner.database, owner.world.folders)
     return back_to("/owner", "killed")
 
 
@@ -96,13 +95,5 @@ async def ask(owner: AtConsole, form: TheForm) -> RedirectResponse:
     new = decision_of(form)
     async with appending(owner.database) as log:
         key = f"{form['once']} {new!r}" if form["once"] else None
-        decision = await decisions.ask(log, new, key=key)
+        decision = await decisions_service.ask(log, new, key=key)
     return RedirectResponse(f"/d/{decision}", 303)
-
-
-def decision_of(form: TheForm) -> NewDecision:
-    return NewDecision(
-        question=form["question"],
-        options=[line for line in form["options"].splitlines() if line.strip()],
-        context=[NewDocument(name="notes", text=form["notes"])] if form["notes"].strip() else [],
-    )

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.owner.access import NOTICE_COOKIE, PRIVATE, Owner
+from api.access.owner import NOTICE_COOKIE, PRIVATE, Owner
 from api.owner.temporal_ui import upstream_of
-from api.pages.render import page
+from api.render import page
 from contract import steps
 from substrate.settings.setup import TEMPORAL_UI_PATH
 

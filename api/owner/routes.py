@@ -2,9 +2,9 @@
 
 from fastapi import FastAPI
 
+from api.access.owner import SignInNeeded
 from api.errors import send_to_sign_in
 from api.owner import approvals, console, sign_in, temporal_ui, thoughts, upkeep
-from api.owner.access import SignInNeeded
 
 
 def add_console(app: FastAPI) -> None:

@@ -8,15 +8,15 @@ from typing import Final, Literal
 from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
 
+from api.access.owner import COOKIE, PRIVATE, AtConsole, realm_of
 from api.cookies import set_cookie
 from api.forms import TheForm
-from api.owner.access import COOKIE, PRIVATE, AtConsole, realm_of
 from api.signing_in import SignInFlow, signed_out
 from api.world import TheWorld, World
 from contract.errors import Forbidden, Human42Error, Unauthorized
 from contract.events import OwnerSignedIn, OwnerSignedOut
-from substrate.store.log import appending
-from substrate.store.passes import LIFE, end_sessions, issue_pass, spend_pass
+from domains.operations.owner_sessions import LIFE, end_sessions, issue_pass, spend_pass
+from substrate.db.log import appending
 
 _FLOW: Final = SignInFlow("/owner/callback", is_owners=True)
 # The provider is asked again after this, so an account that it has blocked is soon out.

@@ -6,8 +6,8 @@ from typing import Final
 import httpx2
 from fastapi import APIRouter, Request, Response
 
+from api.access.owner import COOKIE, Bearer, Owner, at_console, holds_session, is_owner_token
 from api.origin import refuse_other_sites
-from api.owner.access import COOKIE, Bearer, Owner, at_console, holds_session, is_owner_token
 from api.world import TheWorld, World
 from contract.errors import NotFound, Unavailable
 from substrate.settings.setup import TEMPORAL_UI_PATH, read_temporal_ui

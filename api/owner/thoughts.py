@@ -6,18 +6,19 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.access.owner import AtConsole
 from api.forms import TheForm
-from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
-from api.thoughts import Before, Words
+from api.paging import Before
+from api.thoughts import Words
 from contract.errors import InvalidRequest
 from contract.text import printable
 from contract.vocabulary import ThoughtStatus
 from domains.privacy import service as privacy
+from domains.thoughts.bans import list_bans, unban_sender
+from domains.thoughts.queries import list_thoughts, read_thought
 from domains.thoughts.service import ban_reach, ban_sender, overturn
-from substrate.store.bans import list_bans, unban_sender
-from substrate.store.log import appending
-from substrate.store.thoughts import list_thoughts, read_thought
+from substrate.db.log import appending
 
 _PAGE: Final = "/owner/thoughts"
 _THOUGHTS_PER_PAGE: Final = 20

@@ -6,24 +6,23 @@ from typing import Final
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.access.owner import AtConsole
 from api.forms import TheForm
-from api.owner.access import AtConsole
 from api.owner.pages import back_to, console_page
 from api.pages.incidents import DAYS_SHOWN
 from api.pages.spend_chart import spend_chart
 from contract.dollars import micros_at_least, typed_usd
 from contract.errors import Conflict
 from contract.events import RosterAttested
-from substrate.store import outbox
-from substrate.store.agents import list_agents, read_agent, read_members
-from substrate.store.condition import read_condition
-from substrate.store.incidents import list_incidents
-from substrate.store.log import appending, now
-from substrate.store.models import read_suspended, resume_provider
-from substrate.store.recovery import state_spending
-from substrate.store.rostering import read_attested_commit
-from substrate.store.status import read_status
-from substrate.store.world import read_parameters, read_roster_commit
+from domains.budget.model_states import read_suspended, resume_provider
+from domains.operations import outbox
+from domains.operations.condition import read_condition
+from domains.operations.recovery import state_spending
+from domains.operations.status import read_status
+from domains.roster.loading import read_attested_commit
+from domains.roster.queries import list_agents, read_agent, read_members
+from domains.world.queries import list_incidents, read_parameters, read_roster_commit
+from substrate.db.log import appending, now
 
 _MESSAGES_SHOWN: Final = 30
 

@@ -7,11 +7,11 @@ from typing import Annotated, Final
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from api.pages.render import page
+from api.render import page
 from api.world import TheWorld
 from contract.views import StandingPoint
-from substrate.store.agents import list_agents, read_agent, read_past_votes, read_standings
-from substrate.store.log import now
+from domains.roster.queries import list_agents, read_agent, read_past_votes, read_standings
+from substrate.db.log import now
 
 VOTES_PER_PAGE: Final = 20
 

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.forms import TheForm
-from api.pages.render import page, personal
+from api.render import page, personal
 from api.visitors import TheVisitor, Visitor
 from contract.text import Untrusted
 from contract.views import ThoughtView
-from domains.thoughts.queries import Sending, own_thoughts
-from substrate.store.intake import Submission, thought_text
+from domains.thoughts.intake import Submission, thought_text
+from domains.thoughts.senders import Sending, own_thoughts
 
 router = APIRouter()
 

@@ -7,13 +7,13 @@ from typing import Annotated, Final, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from api.pages.render import page
+from api.render import page
 from api.world import TheWorld
 from contract.control import HOLDS, IncidentList
-from substrate.store.condition import read_condition
-from substrate.store.digests import read_birth
-from substrate.store.incidents import list_incidents
-from substrate.store.log import now
+from domains.operations.condition import read_condition
+from domains.operations.digests import read_birth
+from domains.world.queries import list_incidents
+from substrate.db.log import now
 
 DAYS_SHOWN: Final = 90
 

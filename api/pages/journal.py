@@ -6,14 +6,15 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from api.pages.render import page
-from api.thoughts import Before, Words
+from api.paging import Before
+from api.render import page
+from api.thoughts import Words
 from api.world import TheWorld
 from contract.text import printable
 from contract.vocabulary import ThoughtStatus
-from domains.decisions.queries import list_published
-from domains.thoughts.queries import search_thoughts
-from substrate.store.thoughts import list_thoughts
+from domains.decisions.published import list_published
+from domains.thoughts.journal import search_thoughts
+from domains.thoughts.queries import list_thoughts
 
 THOUGHTS_PER_PAGE: Final = 20
 _DECISIONS_SHOWN: Final = 3

@@ -5,10 +5,11 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from api.pages.render import rendered
-from contract import decision_wording, figures, wording
+from api.render import rendered
+from contract import figures
 from contract.decisions import ContextUse, DecisionView, PublicDecision
 from contract.text import quote_for_markdown as quoted
+from contract.wording import decision_wording, thought_wording
 
 
 def html_report(decision: DecisionView | PublicDecision) -> str:
@@ -59,10 +60,14 @@ def _paragraphs(decision: DecisionView | PublicDecision) -> Iterator[str]:
         yield decision.failure or decision_wording.STATUS[decision.status]
         yield from decision.notes
     if said := [
-        f"- {r.agent} {wording.move(r)}: {quoted(r.text)}" for r in decision.conversation if r.text
+        f"- {r.agent} {thought_wording.move(r)}: {quoted(r.text)}"
+        for r in decision.conversation
+        if r.text
     ]:
         yield from ("## The conversation", "\n".join(said))
-    blocked = [wording.blocked(seat.agent, seat.blocked) for seat in decision.seats if seat.blocked]
+    blocked = [
+        thought_wording.blocked(seat.agent, seat.blocked) for seat in decision.seats if seat.blocked
+    ]
     uses: Sequence[ContextUse] = decision.context
     facts = [
         *(blocked or ["Blocked: nobody."]),

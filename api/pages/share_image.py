@@ -9,10 +9,11 @@ from typing import Final
 from PIL import Image, ImageDraw
 
 from api.pages.share_text import is_legible, joined, reads_from_the_right, width_of, write_line
-from contract import figures, wording
+from contract import figures
 from contract.text import quote_for_terminal, shortened
 from contract.views import ThoughtView
 from contract.vocabulary import STANCE_MAX
+from contract.wording import thought_wording
 
 WIDTH, HEIGHT = 1200, 630
 # Drawn larger and then reduced, since Pillow's shapes have hard edges.
@@ -30,16 +31,20 @@ def draw_share_image(thought: ThoughtView) -> bytes:
     image = Image.new("RGB", (WIDTH * _SCALE, HEIGHT * _SCALE), _NIGHT)
     pen = ImageDraw.Draw(image)
     _write(pen, _MARGIN, 72, "Human42", 32, _INK, bold=True)
-    _write(pen, WIDTH - _MARGIN, 72, wording.TAGLINE, 26, _DIM, before_x=1)
+    _write(pen, WIDTH - _MARGIN, 72, thought_wording.TAGLINE, 26, _DIM, before_x=1)
     _draw_text(pen, thought)
     if thought.verdict:
         _draw_stances(pen, thought)
-    name = wording.STAGE_NAME[thought.stage].upper()
+    name = thought_wording.STAGE_NAME[thought.stage].upper()
     colour = _OUTCOME.get(thought.stage, _DIM)
     width = width_of(name, 34 * _SCALE, bold=True) / _SCALE + 40
     pen.rectangle(_scaled(_MARGIN, 528, _MARGIN + width, 584), outline=colour, width=3 * _SCALE)
     _write(pen, _MARGIN + 20, 568, name, 34, colour, bold=True)
-    said = wording.tally(thought.verdict) if thought.verdict else wording.STAGE[thought.stage]
+    said = (
+        thought_wording.tally(thought.verdict)
+        if thought.verdict
+        else thought_wording.STAGE[thought.stage]
+    )
     _write(pen, _MARGIN + width + 24, 568, said, 34, _INK)
     encoded = io.BytesIO()
     image.reduce(_SCALE).save(encoded, "PNG")
@@ -48,7 +53,7 @@ def draw_share_image(thought: ThoughtView) -> bytes:
 
 def _draw_text(pen: ImageDraw.ImageDraw, thought: ThoughtView) -> None:
     quoted = thought.text and quote_for_terminal(shortened(thought.text, _TEXT_MAX_CHARS))
-    text = joined(quoted if quoted and is_legible(quoted) else wording.sent(thought))
+    text = joined(quoted if quoted and is_legible(quoted) else thought_wording.sent(thought))
     for size in _TEXT_SIZES:
         lines, room = list(_wrapped(text, size)), int(_TEXT_HEIGHT / (size * 1.15))
         if len(lines) <= room:

@@ -7,16 +7,16 @@ from typing import Final
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from api.pages.render import page
 from api.pages.spend_chart import spend_chart
 from api.reading import get_status
+from api.render import page
 from api.visitors import COOKIE, COOKIE_LIFE
 from api.world import TheWorld
 from contract.agent import HUE_MAX
-from substrate.store.agents import list_agents
-from substrate.store.money.accounts import SESSION_LIFE
-from substrate.store.visitors import ADDRESSES_KEPT
-from substrate.store.world import read_parameters, read_roster_commit
+from domains.billing.accounts import SESSION_LIFE
+from domains.roster.queries import list_agents
+from domains.thoughts.visitors import ADDRESSES_KEPT
+from domains.world.queries import read_parameters, read_roster_commit
 
 _SOFTWARE: Final = ("human42", "temporalio", "fastapi", "sqlalchemy", "openai")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import get_args
 
-from contract.budget_wording import totals
 from contract.views import BudgetView
 from contract.vocabulary import ModelRole
+from contract.wording.budget_wording import totals
 
 
 @dataclass(frozen=True)

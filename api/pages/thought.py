@@ -7,17 +7,17 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.origin import refuse_other_sites
-from api.pages.render import page, personal
 from api.pages.share_image import draw_share_image
+from api.render import page, personal
 from api.thoughts import RELATED_SHOWN
 from api.visitors import TheVisitor
 from api.world import TheWorld
 from contract.chain import commitment_source, sha256_hex, text_digest
 from contract.views import VoteView
-from substrate.store.agents import read_hues
-from substrate.store.live import lines_of
-from substrate.store.memory import read_remembered
-from substrate.store.thoughts import read_thought
+from domains.observatory.queries import lines_of
+from domains.roster.queries import read_hues
+from domains.thoughts.memory import read_remembered
+from domains.thoughts.queries import read_thought
 
 router = APIRouter()
 

@@ -12,13 +12,13 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from api.errors import handle_errors
-from api.pages.render import page
 from api.pages.site import hues
 from api.policy import Policy
-from api.recording.reel import Reel
+from api.recording.playback import Reel
+from api.render import page
 from contract.live import LiveState
 from contract.text import Untrusted
-from substrate.bundle.reading import Bundle
+from domains.research.bundle.reading import Bundle
 
 SHIPPED: Final = Path(__file__).parents[2] / "fixtures" / "recording.zip"
 

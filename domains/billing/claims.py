@@ -14,15 +14,15 @@ from contract.errors import Conflict, InvalidRequest, NotFound
 from contract.figures import moment
 from contract.money import CREDITS_PREFIX, STRIPE, UNCLAIMED, credits_of
 from contract.money_views import Movement
-from contract.money_wording import in_currency
 from contract.text import printable
-from substrate.payments.pace import is_confirming
+from contract.wording.money_wording import in_currency
+from domains.billing.accounts import read_balance_micros
+from domains.billing.booking import IS_RETURNED, holder_for, taken_back_minor_units
+from domains.billing.polling_pace import is_confirming
+from domains.billing.polls import read_links, read_polling
+from domains.billing.tables import accounts, checkouts, payments, postings
+from substrate.db.log import Log, now
 from substrate.settings.payments import Stripe
-from substrate.store.log import Log, now
-from substrate.store.money.accounts import read_balance_micros
-from substrate.store.money.booking import IS_RETURNED, holder_for, taken_back_minor_units
-from substrate.store.money.polls import read_links, read_polling
-from substrate.store.money.tables import accounts, checkouts, payments, postings
 
 _SHOWN: Final = 200
 _MOVEMENTS_SHOWN: Final = 20

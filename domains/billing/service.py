@@ -6,14 +6,14 @@ from contract.errors import Conflict, NotFound
 from contract.money import credits_of
 from contract.text import printable
 from domains.billing.erase import erase_account
+from domains.billing.keys import forget_key
+from domains.billing.tables import api_keys, orders
+from domains.privacy import tombstones
+from domains.privacy.redaction import giving_way
 from domains.privacy.service import remember_on_this_machine
+from substrate.db.database import Database
+from substrate.db.log import Log
 from substrate.settings.folders import Folders
-from substrate.store import tombstones
-from substrate.store.database import Database
-from substrate.store.log import Log
-from substrate.store.money.keys import forget_key
-from substrate.store.money.tables import api_keys, orders
-from substrate.store.redaction import giving_way
 
 
 async def delete_account(database: Database, folders: Folders, account: str) -> bool:

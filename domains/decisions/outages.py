@@ -7,14 +7,15 @@ from typing import Final
 from sqlalchemy import func
 
 from contract.vocabulary import Failure
+from domains.budget.calls import count_failures
+from domains.budget.model_states import read_troubles
+from domains.decisions.tables import questions
+from domains.world.queries import read_parameters
 from mind.routing import is_out
-from substrate.broker.failures import NoAnswer
-from substrate.store.calls import Errand, count_failures
-from substrate.store.database import Database
-from substrate.store.log import now
-from substrate.store.models import read_troubles
-from substrate.store.tables import questions
-from substrate.store.world import read_parameters
+from substrate.db.database import Database
+from substrate.db.log import now
+from substrate.llm.call_context import Errand
+from substrate.llm.failures import NoAnswer
 
 _PASSING: Final[frozenset[Failure]] = frozenset(
     {"unreachable", "rate_limited", "hourly_budget", "suspended", "restored"}

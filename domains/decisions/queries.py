@@ -1,80 +1,179 @@
-"""Published decisions, as anyone may read them."""
+"""Takes a decision in, and reads it back. The database shows a private one to no public role."""
 
-from typing import Final
+from collections.abc import Sequence
+from typing import Any, Final
 
-from sqlalchemy import Integer, Text, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract import decision_wording
 from contract import decisions as d
 from contract.errors import NotFound
 from contract.text import printable
-from substrate.store.columns import JSON, TIME, table
-from substrate.store.decisions import describe_decision, page_of_decisions, unless_redacted
-from substrate.store.tables import decisions
+from contract.views import RemarkView
+from contract.vocabulary import EMBEDDED_PROVIDER
+from contract.wording import decision_wording, thought_wording
+from domains.decisions.state import DecisionState
+from domains.decisions.tables import decision_acts, decisions, questions
+from domains.roster.queries import read_hues
+from substrate.db.database import AnyRow
 
-_QUESTIONS: Final = table("published_questions", decision=Text, asked=JSON, convened=JSON)
-_ACTS: Final = table(
-    "published_acts",
-    decision=Text,
-    step=Text,
-    round=Integer,
-    seat=Integer,
-    at=TIME,
-    act=JSON,
-    blocked=Text,
-)
+_ACTS: Final = select(*(column for column in decision_acts.c if column.name != "sealed"))
 
 
-def as_public(view: d.DecisionView, *, with_words: bool) -> d.PublicDecision:
-    """The seats have read the context, so any of their words may quote it."""
-    facts = {name: getattr(view, name) for name in d.DecisionFacts.model_fields}
-    private_notes = [decision_wording.context_cut(view.context)]
-    no_words: dict[str, None] = {}
-    if not with_words:
-        facts |= {"conversation": (), "recommendation": None}
-        private_notes.append(decision_wording.NO_RECOMMENDATION)
-        no_words = {"rationale": None}
-    facts |= {
-        "published": True,
-        "words_published": with_words,
-        "notes": [note for note in view.notes if note not in private_notes],
-        # Its cause may tell how much the context would have cost to read.
-        "failure": view.failure and decision_wording.STATUS["failed"],
-    }
-    # With its salt, a vote's commitment would confirm a guess at its reason.
-    no_salt = no_words and no_words | {"salt": None}
-    return d.PublicDecision(
-        **facts,
-        context=(),
-        votes=[d.PublicScores(**vars(vote) | no_salt) for vote in view.votes],
-        dissent=view.dissent and d.PublicDissent(**vars(view.dissent) | no_words),
-    )
+async def open_decisions(connection: AsyncConnection) -> Sequence[str]:
+    waiting = select(decisions.c.id).where(decisions.c.closed_at.is_(None))
+    return (await connection.scalars(waiting.order_by(decisions.c.seq))).all()
 
 
-async def read_published(connection: AsyncConnection, decision: str, site: str) -> d.PublicDecision:
-    wanted = select(decisions, _QUESTIONS).where(
-        _QUESTIONS.c.decision == decisions.c.id,
-        decisions.c.id == printable(decision).strip().lower(),
-    )
-    if (row := (await connection.execute(wanted)).first()) is None:
+async def find_decision(connection: AsyncConnection, decision: str) -> AnyRow:
+    query = select(decisions, questions).join(questions, questions.c.decision == decisions.c.id)
+    wanted = decisions.c.id == printable(decision).strip().lower()
+    if (row := (await connection.execute(query.where(wanted))).first()) is None:
         raise NotFound("No decision that you may see has that id.", "Sign in, if it is yours.")
-    its = select(_ACTS).where(_ACTS.c.decision == row.id).order_by(_ACTS.c.round, _ACTS.c.seat)
-    acts = (await connection.execute(its)).all()
-    view = await describe_decision(connection, unless_redacted(row), acts, site)
-    return as_public(view, with_words=row.words_published)
+    return row
 
 
-async def list_published(
+async def read_acts(connection: AsyncConnection, decision: str) -> Sequence[AnyRow]:
+    mine = _ACTS.where(decision_acts.c.decision == decision)
+    return (
+        await connection.execute(mine.order_by(decision_acts.c.round, decision_acts.c.seat))
+    ).all()
+
+
+async def page_of_decisions(
     connection: AsyncConnection,
-    site: str,
+    asked: Select[*tuple[Any, ...]],
     *,
     words: str = "",
     before: int | None = None,
-    limit: int,
-) -> d.PublicDecisionList:
+    limit: int | None,
+) -> tuple[list[str], int | None]:
+    """Their ids, newest first, and where the next page begins.
+
+    `asked` selects `decision` and `asked`. Each word must be in the question or an option.
+    """
+    found = asked.subquery()
+    query = select(decisions.c.id, decisions.c.seq).join(found, found.c.decision == decisions.c.id)
+    query = query.where(~decisions.c.redacted).order_by(decisions.c.seq.desc())
+    said = func.concat(found.c.asked["question"].astext, " ", found.c.asked["options"].astext)
+    for word in printable(words).split():
+        query = query.where(said.icontains(word, autoescape=True))
+    if before is not None:
+        query = query.where(decisions.c.seq < before)
+    rows = (await connection.execute(query.limit(limit and limit + 1))).all()
+    more = limit is not None and len(rows) > limit
+    return [row.id for row in rows[:limit]], rows[-2].seq if more else None
+
+
+async def list_decisions(
+    connection: AsyncConnection,
+    site: str,
+    *,
+    asker: str,
+    words: str = "",
+    before: int | None = None,
+    limit: int | None,
+) -> d.DecisionList:
+    theirs = select(questions.c.decision, questions.c.asked).where(questions.c.asker == asker)
     ids, older = await page_of_decisions(
-        connection, select(_QUESTIONS), words=words, before=before, limit=limit
+        connection, theirs, words=words, before=before, limit=limit
     )
-    found = [await read_published(connection, each, site) for each in ids]
-    return d.PublicDecisionList(decisions=found, next_before=older)
+    found = [await read_decision(connection, each, site) for each in ids]
+    return d.DecisionList(decisions=found, next_before=older)
+
+
+async def read_decision(connection: AsyncConnection, decision: str, site: str) -> d.DecisionView:
+    row = unless_redacted(await find_decision(connection, decision))
+    view = await describe_decision(connection, row, await read_acts(connection, row.id), site)
+    if row.waiting_for and not row.closed_at:
+        message = decision_wording.waiting(row.waiting_for, row.waiting_until)
+        waiting = d.Waiting(reason=row.waiting_for, until=row.waiting_until, message=message)
+        return view.model_copy(update={"waiting": waiting})
+    return view
+
+
+async def describe_decision(
+    connection: AsyncConnection, row: AnyRow, acts: Sequence[AnyRow], site: str
+) -> d.DecisionView:
+    state = DecisionState.of(row, acts)
+    convened, finding = state.convened, state.finding
+    hues = await read_hues(connection)
+    voices = {act.seat: act.act for act in state.of_step("score") if act.act}
+    seats = [
+        d.DecisionSeat(
+            **vars(seat),
+            hue=hues[seat.agent],
+            voted=number in voices,
+            blocked=state.blocked(number),
+        )
+        for number, seat in enumerate(convened.seats)
+    ]
+    failure = None
+    if row.closed_at and not finding:
+        no_quorum = f"{thought_wording.no_quorum(len(voices), len(state.voters))}."
+        failure = decision_wording.obstacle(convened) or no_quorum
+    said = sorted((a for a in state.of_step("discuss") if a.act), key=lambda a: (a.round, a.at))
+    return d.DecisionView(
+        id=row.id,
+        url=f"{site}/d/{row.id}",
+        status="decided"
+        if finding
+        else "failed"
+        if failure
+        else "deliberating"
+        if seats
+        else "asked",
+        published=row.published,
+        words_published=row.words_published,
+        asked_at=row.asked_at,
+        closed_at=row.closed_at,
+        question=state.asked.question,
+        recommendation=state.recommendation,
+        form=convened.form,
+        options=state.options,
+        context=convened.context,
+        seats=seats,
+        conversation=[
+            RemarkView(agent=seats[a.seat].agent, round=a.round, at=a.at, **a.act) for a in said
+        ],
+        votes=[each.vote for each in state.ballots],
+        winner=finding.ranking[0].option if finding and not finding.too_close else None,
+        blocked=[seat.agent for seat in seats if seat.blocked],
+        models=sorted({voice["model"] for voice in voices.values()}),
+        families=sorted({voice["family"] for voice in voices.values()}),
+        cost_micros=row.cost_micros,
+        failure=failure,
+        notes=_notes(state),
+        **(vars(finding) if finding else {}),
+    )
+
+
+def unless_redacted(decision: AnyRow) -> AnyRow:
+    if decision.redacted:
+        raise NotFound("That decision was redacted.", "Only its cost is still on record.")
+    return decision
+
+
+def _notes(state: DecisionState) -> list[str]:
+    convened, votes, notes = state.convened, [each.vote for each in state.ballots], []
+    if cut := decision_wording.context_cut(convened.context):
+        notes.append(cut)
+    notes += (decision_wording.absent(*each) for each in sorted(convened.absent_models.items()))
+    seated = {seat.agent: seat.model for seat in convened.seats}
+    replaced = {seated[vote.agent] for vote in votes if vote.model != seated[vote.agent]}
+    notes += map(decision_wording.stood_in_for, sorted(replaced))
+    if (found := state.finding) and not found.too_close and found.ranking[0].mean_milli < 0:
+        notes.append(decision_wording.LEAST_BAD)
+    if (turns := state.of_step("discuss")) and all(act.blocked for act in turns):
+        notes.append(decision_wording.NO_DEBATE)
+    if convened.rounds < convened.rounds_wanted:
+        notes.append(decision_wording.NO_CONVERSATION)
+    if state.is_too_weak:
+        notes.append(decision_wording.TOO_WEAK)
+    if votes and (spared := len(state.voters) - len(state.of_step("score"))):
+        notes.append(decision_wording.not_called(spared))
+    if state.wants_recommendation and not state.recommendation:
+        notes.append(decision_wording.NO_RECOMMENDATION)
+    if any(vote.model.startswith(f"{EMBEDDED_PROVIDER}/") for vote in votes):
+        notes.append(thought_wording.EMBEDDED_CAVEAT)
+    return notes

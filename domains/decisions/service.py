@@ -1,17 +1,26 @@
-"""What the owner does with a decision that has closed: publishes it, or has it tried again."""
+"""Asks for a decision, publishes it, or has it tried again."""
+
+import hashlib
+from typing import Final
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from contract import decisions as d
 from contract.decisions import Convened, PublicDecision
 from contract.errors import Conflict, Forbidden
-from contract.events import DecisionPublished, DecisionReopened
-from domains.decisions.queries import as_public
-from substrate.store.database import Database
-from substrate.store.decisions import find_decision, read_decision
-from substrate.store.intake import OWNER
-from substrate.store.log import appending
-from substrate.store.tables import decision_acts, questions
+from contract.events import DecisionAsked, DecisionPublished, DecisionReopened
+from domains.decisions.published import as_public
+from domains.decisions.queries import find_decision, read_decision
+from domains.decisions.requests import checked, with_known_names
+from domains.decisions.tables import contexts, decision_acts, questions
+from domains.thoughts.intake import OWNER
+from substrate.db.database import Database
+from substrate.db.log import Log, appending
+from substrate.db.texts import new_id
+
+# Longer than a thought's, so that an id says which of the two it names.
+DECISION_ID_CHARS: Final = 16
 
 
 async def preview(
@@ -74,3 +83,49 @@ async def _forget_failures(connection: AsyncConnection, decision: str, plan: Con
         {} if plan.seats else {"convened": None}
     )
     await connection.execute(questions.update().filter_by(decision=decision).values(afresh))
+
+
+async def ask(
+    log: Log,
+    new: d.NewDecision,
+    asker: str = OWNER,
+    key: str | None = None,
+    ceiling_micros: int | None = None,
+) -> str:
+    """Returns its id. Asked again under the same `key`, it is asked once."""
+    (asked, documents), connection = checked(new), log.connection
+    if ceiling_micros is not None:
+        asked = asked.model_copy(update={"max_cost_micros": ceiling_micros})
+    fingerprint = _fingerprint(new)
+    key = key and hashlib.sha256(key.encode()).hexdigest()
+    earlier = select(questions).where(
+        questions.c.asker == asker, questions.c.idempotency_key == key
+    )
+    if key and (row := (await connection.execute(earlier)).first()):
+        if row.fingerprint != fingerprint:
+            raise Conflict("This Idempotency-Key was used for another decision.", "Use a new key.")
+        return str(row.decision)
+    asked = await with_known_names(connection, asked)
+    decision = new_id(DECISION_ID_CHARS)
+    await log.append(
+        DecisionAsked(decision=decision, origin="owner" if asker == OWNER else "visitor")
+    )
+    await connection.execute(
+        questions.insert().values(
+            decision=decision,
+            asker=asker,
+            idempotency_key=key,
+            fingerprint=fingerprint,
+            asked=asked.wire(),
+        )
+    )
+    await connection.execute(
+        contexts.insert().values(decision=decision, documents=[each.wire() for each in documents])
+    )
+    return decision
+
+
+def _fingerprint(new: d.NewDecision) -> str:
+    choices = (new.agents, new.panel, new.models, new.seed)
+    described = repr(new) + ("" if choices == ((), (), (), None) else repr(choices))
+    return hashlib.sha256(described.encode(errors="replace")).hexdigest()

@@ -13,16 +13,11 @@ from contract.decisions import Asked
 from contract.errors import NotFound
 from contract.events import ThoughtRedacted
 from contract.recovery import RedactionReach
-from domains.roster import erase as roster
-from substrate.archive.pieces import read_world_id
-from substrate.archive.tombstones import remember_tombstones
-from substrate.repo.roster import prune
-from substrate.settings.folders import Folders
-from substrate.store import tombstones
-from substrate.store.database import Database
-from substrate.store.decisions import find_decision
-from substrate.store.log import Log, appending, latest_event
-from substrate.store.redaction import (
+from domains.changes import erase as roster
+from domains.changes.tables import tasks
+from domains.decisions.queries import find_decision
+from domains.privacy import tombstones
+from domains.privacy.redaction import (
     REDACTED_CHANGES,
     Redacted,
     dreamt_from,
@@ -30,9 +25,15 @@ from substrate.store.redaction import (
     redact_in,
     unpin_redacted_patches,
 )
-from substrate.store.tables import tasks, texts
-from substrate.store.texts import read_texts, text_of
-from substrate.store.thoughts import find_thought
+from domains.privacy.tombstone_cache import remember_tombstones
+from domains.thoughts.queries import find_thought
+from domains.world.queries import read_world_id
+from substrate.db.database import Database
+from substrate.db.log import Log, appending, latest_event
+from substrate.db.tables import texts
+from substrate.db.texts import read_texts, text_of
+from substrate.git.trees import prune
+from substrate.settings.folders import Folders
 
 
 async def reach_of(connection: AsyncConnection, repository: Path, subject: str) -> RedactionReach:

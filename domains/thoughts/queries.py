@@ -1,111 +1,246 @@
-"""A visitor's own thoughts, and the journal's search."""
+"""Reads thoughts, with everything that has happened to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Final, get_args
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
-from sqlalchemy import Float, Text, column, func, select
+from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.text import Untrusted, printable
-from contract.views import ThoughtList, ThoughtView
-from contract.vocabulary import Stage, ThoughtStatus, status_of
-from substrate.store.log import now
-from substrate.store.recourse import objection_to_withdrawing
-from substrate.store.tables import receipts, thoughts
-from substrate.store.thoughts import describe, list_thoughts
-from substrate.store.waiting import read_outlook, read_wait
+from contract import views
+from contract.addresses import page_url
+from contract.chain import ballot_id
+from contract.errors import NotFound
+from contract.events import OpenedVote
+from contract.features import FEATURES
+from contract.text import printable
+from contract.vocabulary import Form, Stage, ThoughtStatus, status_of
+from contract.wording import thought_wording
+from domains.billing.tables import orders
+from domains.changes.tables import tasks
+from domains.changes.views import describe_tasks
+from domains.committees.tables import committees, remarks, seats
+from domains.roster.tables import agents
+from domains.thoughts.search import newest_that_mention
+from domains.thoughts.tables import thoughts
+from domains.thoughts.waiting import read_outlook, read_wait
+from domains.world.queries import read_parameters
+from mind.answer import typical_answer
+from substrate.db import tables as db_tables
+from substrate.db.database import AnyRow
+from substrate.db.texts import StoredText, read_texts, text_of
 
-_OWN_SHOWN_MAX: Final = 30
-_ENDING_SHOWN_FOR: Final = timedelta(days=30)
+Texts = Mapping[str, StoredText]
 
-
-@dataclass(frozen=True)
-class Sending:
-    """What only a thought's sender is shown."""
-
-    # Even while they are hidden from everyone else.
-    words: Untrusted | None
-    # The mind already had the same words when they last sent them.
-    joined: bool
-    withdrawable: bool
-
-
-async def read_sending(connection: AsyncConnection, thought: str, sender: str) -> Sending | None:
-    latest = select(receipts.c.joined).filter_by(thought=thought, sender=sender)
-    joined = await connection.scalar(latest.order_by(receipts.c.received_at.desc()).limit(1))
-    if joined is None:
-        return None
-    words = await connection.scalar(select(func.sent_text(thought, sender)))
-    objection = await objection_to_withdrawing(connection, thought, sender)
-    return Sending(words and Untrusted(words), joined, objection is None)
+_PUBLIC = db_tables.texts.c.visibility == "public"
 
 
-async def own_thoughts(
-    connection: AsyncConnection, sender: str, site: str
-) -> list[tuple[ThoughtView, Sending]]:
-    """Those that are open, or whose end the sender has yet to see. The latest sent comes first."""
-    is_open = thoughts.c.closed_seq.is_(None)
-    unseen = ~receipts.c.seen & (thoughts.c.closed_at > now() - _ENDING_SHOWN_FOR)
-    lately_joined = ~receipts.c.seen & (receipts.c.received_at > now() - _ENDING_SHOWN_FOR)
-    sent = await connection.execute(
-        select(thoughts)
-        .join(receipts, receipts.c.thought == thoughts.c.id)
-        .where(receipts.c.sender == sender, is_open | unseen | lately_joined)
-        .order_by(receipts.c.received_at.desc())
-    )
-    rows = list({row.id: row for row in sent}.values())[:_OWN_SHOWN_MAX]
-    if not rows:
-        return []
-    outlook, found = await read_outlook(connection), []
-    for row, view in zip(rows, await describe(connection, rows, site), strict=True):
-        wait = None if view.closed_at else await read_wait(connection, outlook, row)
-        if sending := await read_sending(connection, row.id, sender):
-            found.append((view.model_copy(update={"wait": wait}), sending))
-    return found
+async def find_thought(connection: AsyncConnection, thought: str) -> AnyRow:
+    wanted = thoughts.c.id == printable(thought).strip().lower()
+    if (row := (await connection.execute(select(thoughts).where(wanted))).first()) is None:
+        raise NotFound(
+            "No thought has that id.",
+            "Use the id that was given when the thought was sent.",
+            commands=["events --type thought.injected"],
+        )
+    return row
 
 
-async def search_thoughts(
+async def read_thought(connection: AsyncConnection, thought: str, site: str) -> views.ThoughtView:
+    row = await find_thought(connection, thought)
+    (view,) = await describe(connection, [row], site)
+    if row.closed_seq is not None:
+        return view
+    wait = await read_wait(connection, await read_outlook(connection), row)
+    return view.model_copy(update={"wait": wait})
+
+
+async def list_thoughts(
     connection: AsyncConnection,
     site: str,
-    words: str,
     *,
     status: ThoughtStatus | None,
-    after: int | None,
+    before: int | None,
     limit: int,
+    words: str = "",
     akin: Sequence[str] = (),
     only_public: bool = False,
-) -> ThoughtList:
-    """Matches in a thought's own words, best first, and then the other matches, newest first.
+    only_changes: bool = False,
+    without: Sequence[str] = (),
+) -> views.ThoughtList:
+    """Newest first. `words` are looked for in the thought and its debates; `akin` match too."""
+    query = select(thoughts)
+    if status:
+        stages = [stage for stage in get_args(Stage) if status_of(stage) == status]
+        query = query.where(thoughts.c.stage.in_(stages))
+    if before is not None:
+        query = query.where(thoughts.c.seq < before)
+    if without:
+        query = query.where(thoughts.c.id.not_in(without))
+    if only_changes:
+        changes = select(tasks.c.thought).filter_by(kind="change")
+        query = query.where(thoughts.c.id.in_(changes))
+    if only_public:
+        query = query.where(exists().where(db_tables.texts.c.id == thoughts.c.text_id, _PUBLIC))
+    if words := printable(words).strip():
+        rows = await newest_that_mention(connection, query, words, limit + 1, akin)
+    else:
+        newest = query.order_by(thoughts.c.seq.desc()).limit(limit + 1)
+        rows = (await connection.execute(newest)).all()
+    found = await describe(connection, rows[:limit], site)
+    next_before = found[-1].seq if len(rows) > limit else None
+    return views.ThoughtList(thoughts=tuple(found), next_before=next_before)
 
-    `after` is the `seq` of the last that was shown.
-    """
-    words = " ".join(printable(words).split())
-    matches = func.own_words_matches(words).table_valued(
-        column("thought", Text), column("rank", Float)
+
+async def describe(
+    connection: AsyncConnection, rows: Sequence[AnyRow], site: str
+) -> list[views.ThoughtView]:
+    ids = [row.id for row in rows]
+
+    async def related(wanted: Select[*tuple[Any, ...]]) -> Sequence[AnyRow]:
+        return (
+            await connection.execute(wanted.where(wanted.selected_columns.thought.in_(ids)))
+        ).all()
+
+    sat = await related(select(committees).order_by(committees.c.tick))
+    seated = await related(
+        select(seats, agents.c.kind, agents.c.hue)
+        .join(agents, agents.c.name == seats.c.agent)
+        .order_by(seats.c.place)
     )
-    stages = [stage for stage in get_args(Stage) if status in (None, status_of(stage))]
-    ranked = select(thoughts).join(matches, matches.c.thought == thoughts.c.id)
-    ranked = ranked.where(thoughts.c.stage.in_(stages))
-    best = (await connection.execute(ranked.order_by(matches.c.rank.desc(), -thoughts.c.seq))).all()
-    places = {row.seq: place for place, row in enumerate(best, 1)}
-    among_best = after is None or after in places
-    left = best[places.get(after, 0) :] if among_best else []
-    found = await describe(connection, left[:limit], site)
-    more = len(left) > limit
-    if not more:
-        room = limit - len(found)
-        rest = await list_thoughts(
-            connection,
-            site,
-            status=status,
-            before=None if among_best else after,
-            limit=room + 1,
-            words=words,
-            akin=akin,
-            only_public=only_public,
-            without=[row.id for row in best],
+    said = await related(select(remarks).order_by(remarks.c.seq))
+    asides = await related(
+        select(orders).where(orders.c.tick.is_not(None)).order_by(orders.c.relayed_seq)
+    )
+    rationales = [vote["rationale"]["id"] for row in sat for vote in row.revealed or ()]
+    texts = await read_texts(connection, [r.text_id for r in (*rows, *said, *asides)] + rationales)
+
+    parts = [_by_committee(each) for each in (seated, said, asides)]
+    committees_of, forms = defaultdict(list), {row.id: row.form for row in rows}
+    for row in sat:
+        its_seats, its_remarks, its_asides = (each[row.thought, row.tick] for each in parts)
+        committees_of[row.thought].append(
+            _committee(row, its_seats, its_remarks, its_asides, texts, forms[row.thought])
         )
-        found, more = [*found, *rest.thoughts[:room]], len(rest.thoughts) > room
-    return ThoughtList(thoughts=tuple(found), next_before=found[-1].seq if more else None)
+    abandoned = any(row.stage == "abandoned" for row in rows)
+    rest_ticks = (await read_parameters(connection)).committee.raise_after_ticks if abandoned else 0
+    afterwards = await describe_tasks(connection, [r.id for r in rows if r.stage == "graduated"])
+    return [
+        _thought(row, committees_of[row.id], texts, site, rest_ticks).model_copy(
+            update=afterwards.get(row.id)
+        )
+        for row in rows
+    ]
+
+
+def _by_committee(rows: Sequence[AnyRow]) -> Mapping[tuple[str, int], list[AnyRow]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.thought, row.tick].append(row)
+    return grouped
+
+
+def _thought(
+    row: AnyRow, sat: Sequence[views.CommitteeView], texts: Texts, site: str, rest_ticks: int
+) -> views.ThoughtView:
+    latest = sat[-1] if sat else None
+    in_words = latest.votes if latest and latest.verdict and latest.verdict.in_words else None
+    return views.ThoughtView(
+        id=row.id,
+        seq=row.seq,
+        url=page_url(site, row.id),
+        status=status_of(row.stage),
+        stage=row.stage,
+        origin=row.origin,
+        received_at=row.received_at,
+        closed_at=row.closed_at,
+        text=text_of(texts, row.text_id),
+        redacted=row.redacted,
+        kind=row.kind,
+        form=row.form,
+        answer=typical_answer(in_words or ()),
+        features=row.features and {name: row.features[name] for name in FEATURES},
+        dreamer=row.sender if row.origin == "agent" else None,
+        joined=row.joined,
+        hastened=row.hastened_seq is not None,
+        raisable_at_tick=latest.tick + rest_ticks if latest and row.stage == "abandoned" else None,
+        cost_micros=row.cost_micros,
+        refusal=row.prohibited
+        and views.Refusal(
+            prohibited=row.prohibited, message=thought_wording.refusal(row.prohibited)
+        ),
+        expiry=row.expiry
+        and views.Expiry(reason=row.expiry, message=thought_wording.EXPIRY[row.expiry]),
+        conversation=latest.conversation if latest else (),
+        votes=latest.votes if latest else None,
+        verdict=latest.verdict if latest else None,
+        committees=tuple(sat),
+    )
+
+
+def _committee(
+    row: AnyRow,
+    seated: Sequence[AnyRow],
+    said: Sequence[AnyRow],
+    asides: Sequence[AnyRow],
+    texts: Texts,
+    form: Form | None,
+) -> views.CommitteeView:
+    seat_of = {seat.agent: seat for seat in seated}
+    opened = [OpenedVote.model_validate(vote) for vote in row.revealed or ()]
+    void = row.voided and views.VoidView(
+        **row.voided, message=thought_wording.no_quorum(row.voided["cast"], row.voided["seats"])
+    )
+    return views.CommitteeView(
+        tick=row.tick,
+        ballot=ballot_id(row.tick, row.thought),
+        seated_at=row.seated_at,
+        closed_at=row.closed_at,
+        attention=row.attention,
+        seats=tuple(
+            views.SeatView(**{name: getattr(seat, name) for name in views.SeatView.model_fields})
+            for seat in seated
+        ),
+        conversation=tuple(_remark(remark, texts) for remark in said),
+        asides=tuple(
+            views.AsideView(
+                round=each.round,
+                after=sum(remark.seq < each.relayed_seq for remark in said),
+                text=text_of(texts, each.text_id),
+                at=each.relayed_at,
+            )
+            for each in asides
+        ),
+        votes=tuple(_vote(vote, seat_of[vote.agent], texts) for vote in opened) or None,
+        verdict=row.verdict and views.VerdictView.model_validate(row.verdict).for_form(form),
+        void=void,
+        recalled=row.recalled,
+        standing_moves=row.payments,
+    )
+
+
+def _remark(row: AnyRow, texts: Texts) -> views.RemarkView:
+    return views.RemarkView(
+        agent=row.agent,
+        round=row.round,
+        move=row.move,
+        to=row.addressee,
+        text=text_of(texts, row.text_id),
+        at=row.made_at,
+    )
+
+
+def _vote(vote: OpenedVote, seat: AnyRow, texts: Texts) -> views.VoteView:
+    rationale = texts.get(vote.rationale.id)
+    return views.VoteView(
+        agent=vote.agent,
+        stance=vote.stance,
+        rationale=rationale.text if rationale else None,
+        forecast=vote.forecast,
+        model=vote.model,
+        voted_at=seat.voted_at,
+        commitment=seat.commitment,
+        salt=vote.salt,
+        rationale_digest=vote.rationale.digest,
+        rationale_salt=rationale.salt if rationale else None,
+    )

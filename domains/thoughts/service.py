@@ -7,15 +7,17 @@ from contract import events as e
 from contract.errors import Conflict
 from contract.tasks import MODERATORS_DROPS
 from contract.views import BanReach
-from substrate.store.bans import in_force, is_same_person
-from substrate.store.log import Log, stored_event
-from substrate.store.money.tables import account_senders
-from substrate.store.recourse import take_back
-from substrate.store.tables import bans, committees, events, receipts, thoughts
-from substrate.store.tasks import read_task
-from substrate.store.texts import publish_text
-from substrate.store.thoughts import find_thought
-from substrate.store.visitors import ADDRESSES_KEPT
+from domains.billing.tables import account_senders
+from domains.changes.queries import read_task
+from domains.committees.tables import committees
+from domains.thoughts.bans import in_force, is_same_person
+from domains.thoughts.queries import find_thought
+from domains.thoughts.tables import bans, receipts, thoughts
+from domains.thoughts.visitors import ADDRESSES_KEPT
+from domains.thoughts.withdrawal import take_back
+from substrate.db.log import Log, stored_event
+from substrate.db.tables import events
+from substrate.db.texts import publish_text
 
 
 async def overturn(log: Log, thought: str) -> None:

@@ -1,11 +1,11 @@
 """`human42 sign-in` and `human42 token`."""
 
+from domains.operations.owner_sessions import sign_in_link
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.stack.address import Address
+from substrate.db.database import Database
 from substrate.settings.folders import OWNER_SECRET, Folders
-from substrate.store.database import Database
-from substrate.store.passes import sign_in_link
 
 
 async def way_in(database: Database, address: Address) -> str:

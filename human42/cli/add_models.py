@@ -24,9 +24,9 @@ from human42.stack.embedded import chat_model_folder
 from human42.stack.weights import CHAT_WEIGHTS
 from mind.allowance import daily_share_micros
 from mind.budget import committee_micros, usual_committee_micros
-from substrate.catalogue import compatible, ollama, openrouter
-from substrate.catalogue.compatible import Price
-from substrate.catalogue.staffing import staffed
+from substrate.llm.catalogue import compatible, ollama, openrouter
+from substrate.llm.catalogue.compatible import Price
+from substrate.llm.catalogue.staffing import staffed
 from substrate.settings.editing import save_config, with_provider, with_setting, without_models
 from substrate.settings.folders import Folders, is_filled, write_private
 from substrate.settings.loading import read_config, settings_of

@@ -8,12 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from contract import decision_wording, figures
+from contract import figures
 from contract.decisions import CONTEXT_MAX_CHARS, SEATS_MAX, DecisionView, NewDecision, NewDocument
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest, TooLarge, Unavailable
-from contract.recovery_wording import unstated
 from contract.steps import BROKER_QUEUE
+from contract.wording import decision_wording
+from contract.wording.recovery_wording import unstated
+from domains.budget.queries import read_means
+from domains.decisions import service as decisions
+from domains.decisions.convening import DecisionInput, convene, with_relevance
+from domains.decisions.queries import read_decision
+from domains.decisions.requests import checked, read_candidates, with_known_names
+from domains.operations.recovery import paid_calls_wait_since
+from domains.roster.panels import read_panel
+from domains.world.queries import is_held
 from human42.cli import decision_lines
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
@@ -21,17 +30,10 @@ from human42.cli.owner import Owner, as_owner_of_any
 from human42.cli.transcript import quoted
 from human42.context_files import distinct_names
 from human42.stack.progress import Progress
-from substrate.broker.convening import DecisionInput, convene, with_relevance
+from substrate.db.database import DatabaseUnavailable
+from substrate.db.log import appending
 from substrate.encoder.embedder import Embedder
-from substrate.repo.panels import read_panel
 from substrate.settings.folders import Folders
-from substrate.store import decisions
-from substrate.store.database import DatabaseUnavailable
-from substrate.store.decision_requests import checked, read_candidates, with_known_names
-from substrate.store.incidents import is_held
-from substrate.store.log import appending
-from substrate.store.plans import read_means
-from substrate.store.recovery import paid_calls_wait_since
 
 _POLL_SECONDS: Final = 0.25
 _CHECK_MODELS: Final = "Check the models and the cap, or change --max-cost or --seats."
@@ -94,7 +96,7 @@ async def tell_decision(
 
     async def look() -> DecisionView:
         async with owner.database.snapshot() as connection:
-            view = await decisions.read_decision(connection, decision, owner.address.url)
+            view = await read_decision(connection, decision, owner.address.url)
         story = dict(decision_lines.story(view))
         out.say(*(line for key, line in story.items() if key not in told))
         told.update(story)

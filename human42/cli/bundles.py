@@ -12,6 +12,10 @@ from temporalio.service import RPCError
 from contract.bundle import Manifest
 from contract.errors import InvalidRequest
 from contract.figures import counted, size
+from domains.operations.histories import archive_histories
+from domains.research.bundle.reading import Bundle
+from domains.research.bundle.writing import write_bundle
+from domains.research.flat_files import SUFFIXES, VOTE_COLUMNS, vote_rows, write_table
 from human42.cli.layout import entries
 from human42.cli.output import Output
 from human42.research.replay import replay_histories, replay_log
@@ -19,12 +23,8 @@ from human42.stack.address import NotRunning, find_world
 from human42.stack.database_only import database_only
 from human42.stack.ports import LOOPBACK, claim_port
 from human42.stack.progress import Progress
-from substrate.archive.histories import archive_histories
-from substrate.bundle.reading import Bundle
-from substrate.bundle.writing import write_bundle
-from substrate.research.flat_files import SUFFIXES, VOTE_COLUMNS, vote_rows, write_table
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
-from substrate.store.database import Database
 from workers.temporal import connect_to
 
 
@@ -98,7 +98,7 @@ async def replay(out: Output, path: Path, *, histories: bool) -> None:
 
 
 async def watch(out: Output, path: Path, speed: float, port: int) -> None:
-    from api.recording.reel import Reel
+    from api.recording.playback import Reel
     from api.recording.routes import make_player
     from api.server import make_server
 

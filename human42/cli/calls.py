@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from contract.budget_wording import TROUBLE
 from contract.calls import CallView
 from contract.figures import exact_dollars, moment
 from contract.text import quote_lines_for_terminal
-from domains.operations.queries import read_calls, standing_refusals
+from contract.wording.budget_wording import TROUBLE
+from domains.operations.calls import read_calls, standing_refusals
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.stack.database_only import database_only
 from human42.stack.progress import Progress
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
-from substrate.store.database import Database
 
 
 async def calls(out: Output, subject: str | None) -> None:

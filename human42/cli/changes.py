@@ -13,14 +13,15 @@ from contract.events import MindAwakened
 from contract.tasks import PATCH_MAX_BYTES
 from contract.text import Untrusted, quote_lines_for_terminal
 from contract.views import ThoughtView
+from domains.changes import service as changes
+from domains.operations import approvals as operations_approvals
+from domains.thoughts.queries import read_thought
 from human42.cli.layout import Entry
 from human42.cli.output import Output, runnable
 from human42.cli.owner import Owner, as_owner
 from human42.cli.transcript import patch_entries, quoted
 from human42.stack.programs import TEMPORAL
-from substrate.store import approvals as store
-from substrate.store.log import appending
-from substrate.store.thoughts import read_thought
+from substrate.db.log import appending
 
 # A command waits this long for what follows by itself, so that it can say how that went.
 _PATIENCE_SECONDS: Final = 20
@@ -38,7 +39,7 @@ _PASSING: Final = (
 
 async def approvals(out: Output) -> None:
     async with as_owner() as owner, owner.database.snapshot() as connection:
-        desk = await store.read_desk(connection, owner.address.url)
+        desk = await operations_approvals.read_desk(connection, owner.address.url)
     listed, commands = [], []
     for each in desk.approvals:
         thought, task = each.thought, each.task
@@ -79,9 +80,9 @@ async def decide(
     async with as_owner() as owner:
         async with appending(owner.database) as log:
             task = await (
-                store.approve(log, thought, commit)
+                changes.approve(log, thought, commit)
                 if approves
-                else store.reject(log, thought, reason)
+                else changes.reject(log, thought, reason)
             )
         await _follow(out, owner, task.thought)
 
@@ -95,7 +96,7 @@ async def patch(out: Output, thought: str, path: Path) -> None:
             f"{path} cannot be read: {error.strerror}.", "Check the path."
         ) from None
     async with as_owner() as owner:
-        task = await store.give_patch(owner.database, owner.folders.roster, thought, diff)
+        task = await changes.give_patch(owner.database, owner.folders.roster, thought, diff)
         await _follow(out, owner, task.thought, since_seq=task.version)
 
 

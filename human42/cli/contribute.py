@@ -14,13 +14,13 @@ from contract.features import CONTRACT_VERSION
 from contract.hooks import SIGNATURE, idea_as_seen
 from contract.text import quote_for_terminal
 from contract.trial import Trial, Tried
+from domains.roster.agent_files import ReadFile, read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
+from domains.roster.trial import try_agents
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from mind.chance import draw
-from substrate.repo.agent_files import ReadFile, read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
-from substrate.sandbox.canary import try_agents
-from substrate.sandbox.hooks import HookFaulted, HookSandbox
+from substrate.runners.hooks import HookFaulted, HookSandbox
 from substrate.settings.folders import Folders
 
 _SCAFFOLD = """\
@@ -110,10 +110,10 @@ async def validate(out: Output, paths: Sequence[Path]) -> None:
 
 
 async def try_out(out: Output, path: Path, typed: str) -> None:
-    from human42.stack.errands import run_errand
+    from domains.thoughts.intake import thought_text
+    from human42.stack.one_off_workers import run_errand
     from human42.stack.progress import Progress
     from substrate.settings.loading import load_settings
-    from substrate.store.intake import thought_text
 
     if path.is_dir():
         raise InvalidRequest(f"{path} is a folder.", "Name one agent's file.")

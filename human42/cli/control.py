@@ -4,20 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
-from contract import control_wording as wording
 from contract.errors import NotFound
 from contract.figures import moment
+from contract.wording import control_wording as wording
+from domains.world import service as world
+from domains.world.queries import list_incidents, open_incidents
 from human42.cli.kill import require_world
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.stack.address import NotRunning, find_world
 from human42.stack.progress import Progress
-from substrate.control import orders
-from substrate.control.switch import release_switch
+from substrate.db.database import Database
+from substrate.db.log import now
+from substrate.kill_switch import release_switch
 from substrate.settings.folders import Folders
-from substrate.store.database import Database
-from substrate.store.incidents import list_incidents, open_incidents
-from substrate.store.log import now
 
 
 @asynccontextmanager
@@ -37,9 +37,9 @@ async def owners_database(out: Output) -> AsyncIterator[Database]:
 
 
 async def pause(out: Output, queue: str | None, length: str) -> None:
-    wanted, lasting = orders.queue_of(queue), orders.duration_of(length)
+    wanted, lasting = world.queue_of(queue), world.duration_of(length)
     async with owners_database(out) as database:
-        holds = await orders.pause(database, wanted, lasting)
+        holds = await world.pause(database, wanted, lasting)
     out.say(*(Entry(wording.KIND[each.kind], wording.state(each)) for each in holds))
     lifting = f"resume --queue {wanted}" if wanted else "resume"
     out.suggest("End it sooner with:", lifting)
@@ -47,14 +47,14 @@ async def pause(out: Output, queue: str | None, length: str) -> None:
 
 
 async def resume(out: Output, queue: str | None) -> None:
-    wanted, folders = orders.queue_of(queue), Folders.from_environment()
+    wanted, folders = world.queue_of(queue), Folders.from_environment()
     require_world(folders)
     try:
         async with owners_database(out) as database:
             if wanted:
-                lifted = await orders.end_pause(database, wanted)
+                lifted = await world.end_pause(database, wanted)
             else:
-                lifted = await orders.resume_all(database, folders)
+                lifted = await world.resume_all(database, folders)
             async with database.glance() as connection:
                 left = await open_incidents(connection)
     except NotFound:

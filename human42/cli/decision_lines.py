@@ -6,9 +6,10 @@ from typing import Final
 from rich.console import RenderableType
 from rich.text import Text
 
-from contract import decision_wording, figures, wording
+from contract import figures
 from contract.decisions import ContextUse, DecisionView, PublicDecision
 from contract.text import Untrusted, quote_for_terminal
+from contract.wording import decision_wording, thought_wording
 from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.transcript import quoted, remark_parts, scale
 
@@ -46,7 +47,7 @@ def story(view: DecisionView | PublicDecision) -> Iterator[tuple[str, Renderable
         elif seat.blocked:
             yield (
                 f"vote/{seat.agent}",
-                Entry("Blocked", names[seat.agent], f": {wording.FAILURE[seat.blocked]}"),
+                Entry("Blocked", names[seat.agent], f": {thought_wording.FAILURE[seat.blocked]}"),
             )
 
 

@@ -4,10 +4,12 @@ import shlex
 
 from rich.text import Text
 
-from contract import decision_wording
 from contract.figures import moment
 from contract.text import shortened
+from contract.wording import decision_wording
 from domains.decisions import service
+from domains.decisions.queries import list_decisions, read_decision
+from domains.thoughts.intake import OWNER
 from human42.cli import decision_lines
 from human42.cli.ask import tell_decision
 from human42.cli.layout import Entry
@@ -16,11 +18,9 @@ from human42.cli.owner import as_owner, as_owner_of_any
 from human42.cli.transcript import quoted
 from human42.stack.database_only import database_only
 from human42.stack.progress import Progress
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
-from substrate.store.database import Database
-from substrate.store.decisions import list_decisions, read_decision
-from substrate.store.intake import OWNER
 
 _QUESTION_SHOWN_CHARS = 160
 

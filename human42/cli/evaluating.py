@@ -16,14 +16,15 @@ from contract.chain import sha256_hex
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest
 from contract.research import EvalOrder, Judged, Labelled, Task
+from domains.research.flat_files import ANSWER_COLUMNS, answer_rows, check_table_path, write_table
+from domains.research.labelled import read_labelled
+from domains.research.measures import Measures, Rate, measure
+from domains.roster.repository import LAUNCH_ROSTER
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
-from human42.stack.errands import run_in_scratch_world
+from human42.stack.one_off_workers import run_in_scratch_world
 from human42.stack.progress import Progress
-from substrate.repo.roster import LAUNCH_ROSTER, read_working_tree
-from substrate.research.flat_files import ANSWER_COLUMNS, answer_rows, check_table_path, write_table
-from substrate.research.labelled import read_labelled
-from substrate.research.measures import Measures, Rate, measure
+from substrate.git.trees import read_working_tree
 from substrate.settings.editing import save_config, with_accuracies
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.loading import load_settings, read_config

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from contract import decision_wording, figures, wording
+from contract import figures
 from contract.decisions import DecisionView
 from contract.dollars import MICROS_PER_USD, typed_usd
 from contract.errors import InvalidRequest
@@ -21,21 +21,22 @@ from contract.research import (
     ForkOrder,
 )
 from contract.views import VerdictView
+from contract.wording import decision_wording, thought_wording
+from domains.decisions.service import DECISION_ID_CHARS
+from domains.research.bundle.keeping import keep_fork
+from domains.research.bundle.reading import Bundle
+from domains.research.decision_fork import asked_again
+from domains.roster.agent_files import read_agent_files
 from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.transcript import quoted
 from human42.stack.database_only import database_only
-from human42.stack.errands import run_in_scratch_world
+from human42.stack.one_off_workers import run_in_scratch_world
 from human42.stack.progress import Progress
-from substrate.bundle.keeping import keep_fork
-from substrate.bundle.reading import Bundle
-from substrate.repo.agent_files import read_agent_files
-from substrate.research.decision_fork import asked_again
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
-from substrate.store.database import Database
-from substrate.store.decisions import DECISION_ID_CHARS
 
 Result = TypeVar("Result", Forked, DecisionView)
 
@@ -203,7 +204,7 @@ def _max_cost(typed: str | None) -> Decimal | None:
 
 def _say_fork(out: Output, name: str, forked: Forked) -> None:
     def told(verdict: VerdictView | None) -> str:
-        return wording.verdict(verdict) if verdict else "No verdict."
+        return thought_wording.verdict(verdict) if verdict else "No verdict."
 
     compared = sum(bool(each.recorded and each.forked) for each in forked.verdicts)
     answers = (

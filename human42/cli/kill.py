@@ -5,7 +5,7 @@ from typing import Final
 
 from contract.errors import NotFound
 from human42.cli.output import Output
-from substrate.control.switch import switch_file, throw_switch
+from substrate.kill_switch import switch_file, throw_switch
 from substrate.settings.folders import Folders
 
 _MARKS_OF_A_WORLD: Final = ("config.toml", "roster", "secrets", "run", "control")
@@ -34,10 +34,10 @@ async def kill(out: Output) -> None:
 
 
 async def _log_it(folders: Folders) -> bool:
+    from domains.world.pause_guard import LEASE_SECONDS
+    from domains.world.service import record_switch
     from human42.cli.owner import as_owner
-    from substrate.control.brake import LEASE_SECONDS
-    from substrate.control.orders import record_switch
-    from substrate.store.log import appending
+    from substrate.db.log import appending
 
     async def log_it() -> None:
         async with as_owner() as owner, appending(owner.database) as log:

@@ -12,13 +12,13 @@ from contract.errors import InvalidRequest, nearest
 from contract.events import PAYLOAD_TYPES
 from contract.shape import rfc3339
 from contract.views import EventList
+from domains.operations.verify import verify
 from human42.cli.control import owners_database
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.stack.address import NotRunning
-from substrate.store.database import DatabaseUnavailable
-from substrate.store.log import EventFilter, read_events
-from substrate.store.verify import verify
+from substrate.db.database import DatabaseUnavailable
+from substrate.db.log import EventFilter, read_events
 
 _FOLLOW_SECONDS: Final = 0.5
 

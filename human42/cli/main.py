@@ -16,7 +16,7 @@ from human42.cli.commands.research import research
 from human42.cli.commands.thoughts import thoughts
 from human42.cli.commands.world import world
 from human42.cli.output import Output
-from substrate.garbage import collect_seldom
+from substrate.gc_tuning import collect_seldom
 
 app = typer.Typer(
     help="One persistent, public mind made of about a hundred LLM agents.\n\n"

@@ -5,18 +5,18 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Final
 
-from contract import message_wording as wording
 from contract.errors import Conflict, Unavailable
 from contract.figures import moment
 from contract.messages import MessageView
+from contract.wording import message_wording as wording
+from domains.operations import outbox
+from domains.operations.digests import read_digest
 from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
-from substrate.store import outbox
-from substrate.store.database import Database
-from substrate.store.digests import read_digest
-from substrate.store.log import appending, now
+from substrate.db.database import Database
+from substrate.db.log import appending, now
 
 _SHOWN: Final = 20
 _TEST_SECONDS: Final = 60

@@ -7,25 +7,25 @@ from contextlib import aclosing
 from rich.table import Table
 from rich.text import Text
 
-from contract import budget_wording as money
 from contract.errors import Unavailable
 from contract.figures import exact_dollars
 from contract.parameters import ModelCard
 from contract.text import quote_for_terminal
 from contract.views import CheckedModel, ModelView
+from contract.wording import budget_wording as money
+from domains.budget.model_states import resume_provider
+from domains.operations.status import read_status
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.stack.address import NotRunning
-from human42.stack.errands import run_errand
+from human42.stack.one_off_workers import run_errand
 from human42.stack.progress import Progress
 from mind.lineage import unstaffed
+from substrate.db.log import appending
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.registry import omissions, pairs
-from substrate.store.log import appending
-from substrate.store.models import resume_provider
-from substrate.store.status import read_status
 
 
 async def list_models(out: Output) -> None:

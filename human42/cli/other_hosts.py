@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from contract.errors import InvalidRequest
 from human42.cli.output import Output
-from human42.stack.becoming import become
+from human42.stack.exec_service import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
 from substrate.settings.secret_files import read_key

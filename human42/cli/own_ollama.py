@@ -8,7 +8,7 @@ from rich.prompt import Confirm
 from contract.errors import Human42Error
 from human42.cli.add_models import Addition, add
 from human42.cli.output import Output, runnable
-from substrate.catalogue import ollama
+from substrate.llm.catalogue import ollama
 
 # Clearly above the embedded model's three billion.
 _BETTER_PARAMETERS: Final = 3_700_000_000

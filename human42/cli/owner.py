@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from human42.stack.address import Address, NotRunning, find_world
 from human42.stack.ports import LOOPBACK
 from human42.stack.progress import Progress
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
-from substrate.store.database import Database
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from typing import Literal
 
 from rich.text import Text
 
-from contract import money_wording
 from contract.figures import counted, moment
 from contract.money_views import Runway
 from contract.views import BudgetView
+from contract.wording import money_wording
 from domains.billing.claims import loose_payments, payment_troubles
+from domains.billing.polling_pace import LEAST_ALLOWANCE, scheduled_reads
+from domains.billing.polls import read_polling
 from human42.cli.layout import Entry
-from substrate.payments.pace import LEAST_ALLOWANCE, scheduled_reads
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.payments import Stripe
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
-from substrate.store.money.polls import read_polling
 
 Finding = tuple[Literal["ok", "note", "failed"], str]
 
@@ -34,7 +34,7 @@ async def check_stripe(
     if "broker" not in at_hand:
         return findings
     # Imported here, since most worlds take no money.
-    from human42.stack.errands import run_worker
+    from human42.stack.one_off_workers import run_worker
 
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Folders(Path(temporary), folders.cache)

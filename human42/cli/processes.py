@@ -3,11 +3,11 @@
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.stack import deployment
-from human42.stack.becoming import become
+from human42.stack.exec_service import become
 from human42.stack.progress import Progress
+from substrate.db.provision import Role
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
-from substrate.store.provision import Role
 
 _PROCESSES = ("worker engine", "worker broker", "serve", "gate")
 

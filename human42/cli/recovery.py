@@ -7,7 +7,7 @@ from pathlib import Path
 from contract.dollars import micros_at_least, typed_usd
 from contract.errors import Conflict, InvalidRequest
 from contract.figures import counted, exact_dollars, moment, size
-from contract.recovery_wording import (
+from contract.wording.recovery_wording import (
     PLACE,
     PREDATES_DELETIONS,
     tombstones_known,
@@ -15,26 +15,26 @@ from contract.recovery_wording import (
     what_goes,
     what_stays,
 )
-from domains.privacy import service as privacy
-from human42.cli.layout import Entry, entries
-from human42.cli.output import Output
-from human42.cli.transcript import quoted
-from human42.stack.database_only import database_only
-from human42.stack.errands import run_worker
-from human42.stack.progress import Progress
-from human42.stack.restore import restore_world
-from substrate.archive.encryption import (
+from domains.operations.recovery import state_spending
+from domains.operations.snapshots.encryption import (
     keep_own_key,
     key_file_text,
     new_key,
     own_key,
     read_key_file,
 )
+from domains.privacy import service as privacy
+from human42.cli.layout import Entry, entries
+from human42.cli.output import Output
+from human42.cli.transcript import quoted
+from human42.stack.database_only import database_only
+from human42.stack.one_off_workers import run_worker
+from human42.stack.progress import Progress
+from human42.stack.restore import restore_world
+from substrate.db.database import Database
+from substrate.db.log import appending
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.loading import load_settings
-from substrate.store.database import Database
-from substrate.store.log import appending
-from substrate.store.recovery import state_spending
 
 
 async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:

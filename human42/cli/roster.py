@@ -8,17 +8,22 @@ from typing import Final
 
 from rich.text import Text
 
-from contract import budget_wording, wording
 from contract.errors import Conflict, InvalidRequest
 from contract.events import RosterAttested
 from contract.text import quote_for_terminal, quote_lines_for_terminal
+from contract.wording import budget_wording, thought_wording
+from domains.roster import checks
+from domains.roster.agent_files import read_agent_files
+from domains.roster.loading import read_attested_commit, read_reserve, roster_is_stale
+from domains.roster.queries import list_agents, read_agent, read_members
+from domains.roster.trial import try_agents
+from domains.world.queries import latest_tick, read_parameters, read_roster_commit
 from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
-from substrate.repo import checks
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import (
+from substrate.db.log import appending
+from substrate.git.trees import (
     Edits,
     Tree,
     commit_edits,
@@ -28,12 +33,7 @@ from substrate.repo.roster import (
     read_tree,
     read_working_tree,
 )
-from substrate.sandbox.canary import try_agents
-from substrate.sandbox.hooks import HookSandbox
-from substrate.store.agents import list_agents, read_agent, read_members
-from substrate.store.log import appending
-from substrate.store.rostering import read_attested_commit, read_reserve, roster_is_stale
-from substrate.store.world import latest_tick, read_parameters, read_roster_commit
+from substrate.runners.hooks import HookSandbox
 
 _LOOKS: Final = 50
 
@@ -66,7 +66,7 @@ async def show(out: Output, name: str) -> None:
             agent_name(agent.name, agent.hue),
             f" ({agent.kind}): {quote_for_terminal(agent.description)}",
         ),
-        Entry("Status", f"{wording.agent_status(agent)} Standing {agent.standing:,}."),
+        Entry("Status", f"{thought_wording.agent_status(agent)} Standing {agent.standing:,}."),
         Entry("Persona", quote_for_terminal(agent.persona)),
         Entry("Values", ", ".join(f"{name} {weight:+d}" for name, weight in agent.values.items())),
         Entry("Model", budget_wording.voiced_by(agent.model)),

@@ -5,20 +5,20 @@ from typing import Final
 
 from rich.text import Text
 
-from contract import budget_wording as money
-from contract import control_wording, recovery_wording
 from contract.control import HOLDS
 from contract.figures import dollars
 from contract.steps import ENGINE_QUEUE
 from contract.views import BudgetView, ModelView
+from contract.wording import budget_wording as money
+from contract.wording import control_wording, recovery_wording
+from domains.billing.polls import read_polling
+from domains.billing.queries import read_runway
+from domains.operations.recovery import copy_failures
+from domains.operations.status import read_status
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.cli.payments import income_entries
-from substrate.store.money.polls import read_polling
-from substrate.store.money.treasury import read_runway
-from substrate.store.recovery import copy_failures
-from substrate.store.status import read_status
 
 _DAYS_SHOWN: Final = 7
 

@@ -9,23 +9,23 @@ from typing import Final
 from pydantic import TypeAdapter
 from rich.text import Text
 
-from contract import wording
-from contract.budget_wording import TROUBLE
 from contract.errors import Unavailable
 from contract.views import Recollection, Recollections, ThoughtView
 from contract.vocabulary import OPEN_STAGES, ROLE_NEEDED, Hindrance, ThoughtKind
+from contract.wording import thought_wording
+from contract.wording.budget_wording import TROUBLE
+from domains.budget.queries import read_means
+from domains.decisions.service import DECISION_ID_CHARS
+from domains.thoughts.intake import Submission, submit_as_owner, thought_text
+from domains.thoughts.queries import read_thought
 from human42.cli.ask import tell_decision
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
 from human42.cli.transcript import quoted, transcript
 from human42.client import Client
-from substrate.store.database import DatabaseUnavailable
-from substrate.store.decisions import DECISION_ID_CHARS
-from substrate.store.intake import Submission, submit_as_owner, thought_text
-from substrate.store.log import appending, head_seq
-from substrate.store.plans import read_means
-from substrate.store.thoughts import read_thought
+from substrate.db.database import DatabaseUnavailable
+from substrate.db.log import appending, head_seq
 
 _POLL_SECONDS: Final = 0.5
 _REMEDY: Final[dict[Hindrance, str]] = {
@@ -61,7 +61,7 @@ async def recall(out: Output, query: str, limit: int) -> None:
         found = client.recall(query, limit=limit)
     listed = [Recollection.model_validate(each.model_dump(exclude={"closed_at"})) for each in found]
     for each in listed:
-        verdict = wording.verdict(each.verdict) if each.verdict else ""
+        verdict = thought_wording.verdict(each.verdict) if each.verdict else ""
         out.say(Entry(each.id, quoted(each.text)), Entry("", Text(verdict, "dim")))
     if not listed:
         out.say("The mind remembers no verdict on anything like that.")
@@ -90,7 +90,9 @@ async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:
     seen = 0
     with out.console.status("", refresh_per_second=4) as spinner:
         while wait and view.stage in OPEN_STAGES:
-            spinner.update(f"{wording.STAGE[view.stage]} {view.wait.message if view.wait else ''}")
+            spinner.update(
+                f"{thought_wording.STAGE[view.stage]} {view.wait.message if view.wait else ''}"
+            )
             await asyncio.sleep(_POLL_SECONDS)
             if not owner.still_running():
                 raise Unavailable(

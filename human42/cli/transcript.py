@@ -6,12 +6,13 @@ from typing import Final
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from contract import figures, wording
+from contract import figures
 from contract.shape import rfc3339
 from contract.tasks import TaskView
 from contract.text import Untrusted, quote_for_terminal, quote_lines_for_terminal
 from contract.views import CommitteeView, RemarkView, ThoughtView, VerdictView, VoteView
 from contract.vocabulary import STANCE_MAX
+from contract.wording import thought_wording
 from human42.cli.layout import LABEL_WIDTH, Entry, agent_name
 
 Entries = Iterator[tuple[str, RenderableType]]
@@ -35,7 +36,7 @@ def _entries(thought: ThoughtView) -> Entries:
     yield "text", Entry("Thought", quoted(thought.text))
     yield "received", Entry("Received", f"{rfc3339(thought.received_at)} as {thought.id}")
     if thought.redacted:
-        yield "redacted", Entry("Redacted", wording.REDACTED)
+        yield "redacted", Entry("Redacted", thought_wording.REDACTED)
     if thought.refusal:
         yield "refused", Entry("Moderated", Text(thought.refusal.message, "red"))
     elif thought.stage != "moderating":
@@ -53,10 +54,10 @@ def _entries(thought: ThoughtView) -> Entries:
         yield "answer", Entry("Answer", quoted(thought.answer.text), f" ({thought.answer.agent})")
     if thought.verdict:
         yield "cost", Entry("Cost", figures.dollars(thought.cost_micros))
-        if wording.on_embedded_models(thought.votes or ()):
-            yield "caveat", Entry("Note", Text(wording.EMBEDDED_CAVEAT, "dim"))
+        if thought_wording.on_embedded_models(thought.votes or ()):
+            yield "caveat", Entry("Note", Text(thought_wording.EMBEDDED_CAVEAT, "dim"))
         if thought.raisable_at_tick is not None:
-            yield "raisable", Entry("Again", wording.raisable(thought.raisable_at_tick))
+            yield "raisable", Entry("Again", thought_wording.raisable(thought.raisable_at_tick))
         yield from _afterwards(thought)
         yield "page", Entry("Page", thought.url)
 
@@ -129,14 +130,14 @@ def _committee(committee: CommitteeView) -> Entries:
         label = f"Round {remark.round}" if opens_round else ""
         yield f"remark/{remark.round}/{remark.agent}", Entry(label, *remark_parts(remark, names))
     for number, aside in enumerate(committee.asides):
-        said = quote_for_terminal(aside.text) if aside.text else wording.WITHHELD
-        yield f"aside/{number}", Entry("Visitor", Text(f"{wording.ASIDE}: ", "dim"), said)
+        said = quote_for_terminal(aside.text) if aside.text else thought_wording.WITHHELD
+        yield f"aside/{number}", Entry("Visitor", Text(f"{thought_wording.ASIDE}: ", "dim"), said)
     for seat in sorted((s for s in committee.seats if s.voted_at), key=lambda s: s.voted_at or 0):
         sealed = Text(f" sealed a vote ({(seat.commitment or '')[:12]})", "dim")
         yield f"vote/{seat.agent}", Entry("Voted", names[seat.agent], sealed)
     for seat in committee.seats:
         if seat.blocked:
-            reason = f": {wording.FAILURE[seat.blocked]}"
+            reason = f": {thought_wording.FAILURE[seat.blocked]}"
             yield f"vote/{seat.agent}", Entry("Blocked", names[seat.agent], reason)
     if committee.void:
         yield "void", Entry("Void", f"{committee.void.message}. The votes stay sealed.")

@@ -7,11 +7,13 @@ from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urlsplit
 
-from contract.budget_wording import NEWS_TYPES, news
 from contract.control import HOLDS
-from contract.control_wording import state
 from contract.errors import Human42Error
-from contract.recovery_wording import unstated
+from contract.wording.budget_wording import NEWS_TYPES, news
+from contract.wording.control_wording import state
+from contract.wording.recovery_wording import unstated
+from domains.operations.recovery import paid_calls_wait_since
+from domains.world.queries import open_incidents
 from human42.cli.access import way_in
 from human42.cli.output import Output
 from human42.cli.own_ollama import offer_own_ollama
@@ -19,15 +21,13 @@ from human42.stack.address import Address
 from human42.stack.embedded import preload_examples
 from human42.stack.progress import Progress
 from human42.stack.world import running_world
-from substrate.catalogue.ollama import USUAL_URL
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.log import EventFilter, now, read_events
+from substrate.llm.catalogue.ollama import USUAL_URL
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import require_provider_keys
-from substrate.store.database import Database, DatabaseUnavailable
-from substrate.store.incidents import open_incidents
-from substrate.store.log import EventFilter, now, read_events
-from substrate.store.recovery import paid_calls_wait_since
 
 FIRST_THOUGHT = 'think "Put a free water fountain in every park" --wait'
 _NEWS_SECONDS = 2

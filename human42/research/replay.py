@@ -9,9 +9,9 @@ from temporalio.worker import Replayer
 
 from contract.errors import Conflict
 from contract.shape import Shape
-from mind.chronicle import Chronicle
-from mind.referee import Divergence, Referee
-from substrate.bundle.reading import Bundle, Damaged
+from domains.research.bundle.reading import Bundle, Damaged
+from mind.replay_verifier import Divergence, Referee
+from mind.world_state import Chronicle
 from workers.engine import WORKFLOWS
 from workers.temporal import sandbox
 

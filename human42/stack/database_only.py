@@ -10,9 +10,9 @@ from human42.stack.address import NotRunning, find_world, sole_supervisor
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor, clear_leftovers
 from human42.stack.world import admin_address, opening_database
+from substrate.db.provision import Role, provision
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
-from substrate.store.provision import Role, provision
 
 
 @dataclass(frozen=True)

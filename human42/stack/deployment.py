@@ -16,15 +16,15 @@ from human42.stack.embedded import fetch_encoder
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Service, Supervisor
 from human42.stack.world import open_database, process_of, require_temporal, temporal_ui_address
+from substrate.db.database import Database
+from substrate.db.log import now
+from substrate.db.provision import Role
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.settings.folders import OWNER_SECRET, Folders, write_private
 from substrate.settings.registry import omissions, shortcomings
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import require_provider_keys
-from substrate.store.database import Database
-from substrate.store.log import now
-from substrate.store.provision import Role
 from workers.namespace import retention
 from workers.temporal import connect_to
 

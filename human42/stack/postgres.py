@@ -14,11 +14,11 @@ import psutil
 from sqlalchemy import text
 
 from contract.errors import Unavailable
-from human42.stack.leftovers import wait_or_kill
+from human42.stack.orphans import wait_or_kill
 from human42.stack.ports import LOOPBACK, free_port
 from human42.stack.supervisor import Service, Supervisor, child_environment
+from substrate.db.database import Database, DatabaseUnavailable
 from substrate.settings.folders import Folders
-from substrate.store.database import Database, DatabaseUnavailable
 
 DATABASE: Final = "human42"
 _SUPERUSER: Final = "postgres"

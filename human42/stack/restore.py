@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Final
 
 from contract.errors import Conflict
-from domains.operations.restoring import Checked, Restored, check_snapshot, restore_into
+from domains.operations.snapshots.encryption import keep_own_key
+from domains.operations.snapshots.manifest import MANIFEST
+from domains.operations.snapshots.restoring import Checked, Restored, check_snapshot, restore_into
 from human42.stack.address import sole_supervisor
 from human42.stack.deployment import ensure_namespace
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor, clear_leftovers
 from human42.stack.world import admin_address, opening_database
-from substrate.archive.encryption import keep_own_key
-from substrate.archive.manifest import MANIFEST
+from substrate.db.database import Database
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.schema import Settings
-from substrate.store.database import Database
 from workers.temporal import connect_to
 
 # The database goes last, since it is what makes a folder a world.

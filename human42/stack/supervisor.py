@@ -17,8 +17,8 @@ from typing import Any, Final, Self
 import psutil
 
 from contract.errors import Unavailable
-from human42.stack import leftovers
-from human42.stack.leftovers import STOP_GRACE_SECONDS, Child, stop_leftovers
+from human42.stack import orphans
+from human42.stack.orphans import STOP_GRACE_SECONDS, Child, stop_leftovers
 from human42.stack.progress import Progress
 from human42.stack.rotation import rotate
 from substrate.settings.folders import Folders, write_private
@@ -85,7 +85,7 @@ class Supervisor:
         self._folders.logs.mkdir(mode=0o700, exist_ok=True)
         self._janitor = await asyncio.create_subprocess_exec(
             *PYTHON_MODULE,
-            leftovers.__name__,
+            orphans.__name__,
             self._record,
             env=child_environment({}),
             stdin=subprocess.PIPE,

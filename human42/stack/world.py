@@ -7,6 +7,9 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
 from contract.errors import Unavailable
+from domains.committees.between_ticks import prepare_world
+from domains.roster.agent_files import ReadFile
+from domains.world.queries import PROCESSES, Process, absent_processes
 from human42.stack import temporal
 from human42.stack.address import Address, publish_address, sole_supervisor
 from human42.stack.embedded import (
@@ -21,9 +24,11 @@ from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_
 from human42.stack.progress import Progress
 from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, clear_leftovers
 from human42.stack.temporal import TemporalServer
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.log import appending, now
+from substrate.db.provision import Role, provision
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
-from substrate.repo.agent_files import ReadFile
 from substrate.settings.folders import (
     CACHE_VARIABLE,
     HOME_VARIABLE,
@@ -35,11 +40,6 @@ from substrate.settings.registry import omissions, parameters, shortcomings
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import require_provider_keys, unusable_secrets
 from substrate.settings.setup import TEMPORAL_UI_PATH, post_temporal_ui
-from substrate.store.boundary import prepare_world
-from substrate.store.database import Database, DatabaseUnavailable
-from substrate.store.log import appending, now
-from substrate.store.provision import Role, provision
-from substrate.store.world import PROCESSES, Process, absent_processes
 from workers.namespace import prepare_namespace
 from workers.process import SETTINGS_VARIABLE
 from workers.temporal import connect_to

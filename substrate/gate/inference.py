@@ -8,12 +8,11 @@ from pydantic import ValidationError
 from contract.inference import PULL_SECONDS, Answer, Progress, Pull
 from contract.shape import Shape
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
-from substrate.control.brake import Brake
-from substrate.gate import protocol
+from substrate.db.database import Database
+from substrate.gate import jobs, protocol
+from substrate.gate.holds import QueueHolds
 from substrate.gate.server import Methods, Visit
 from substrate.gate.tokens import Refused
-from substrate.store import jobs
-from substrate.store.database import Database
 
 Message = TypeVar("Message", bound=Shape)
 
@@ -23,7 +22,7 @@ _QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE)
 
 
 class InferenceHosts:
-    def __init__(self, database: Database, bell: jobs.Bell, brake: Brake) -> None:
+    def __init__(self, database: Database, bell: jobs.Bell, brake: QueueHolds) -> None:
         self._brake = brake
         self._database = database
         self._bell = bell

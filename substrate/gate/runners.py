@@ -14,12 +14,12 @@ from temporalio.api.workflowservice import v1 as calls
 from temporalio.client import Client
 
 from contract.steps import RUNNER_QUEUE
-from substrate.control.brake import Brake
+from substrate.db.blobs import put_blob, read_blob, read_small_blobs
+from substrate.db.database import Database, DatabaseUnavailable
 from substrate.gate import protocol
+from substrate.gate.holds import QueueHolds
 from substrate.gate.server import Methods, Visit
 from substrate.gate.tokens import Grant, Refused, Tokens
-from substrate.store.blobs import put_blob, read_blob, read_small_blobs
-from substrate.store.database import Database, DatabaseUnavailable
 
 Request = TypeVar(
     "Request",
@@ -45,7 +45,9 @@ _HELD: Final = Failure(
 class Runners:
     """Each request is built afresh, so that no field of a runner's choosing reaches Temporal."""
 
-    def __init__(self, client: Client, database: Database, tokens: Tokens, brake: Brake) -> None:
+    def __init__(
+        self, client: Client, database: Database, tokens: Tokens, brake: QueueHolds
+    ) -> None:
         self._brake = brake
         self._temporal = client.workflow_service
         self._namespace = client.namespace

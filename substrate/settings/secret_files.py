@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from contract.errors import InvalidRequest
-from contract.recovery_wording import NO_KEY_SAVED, SAVE_THE_KEY
+from contract.wording.recovery_wording import NO_KEY_SAVED, SAVE_THE_KEY
 from substrate.settings.folders import SNAPSHOT_SECRET, Folders
 from substrate.settings.models import Provider
 from substrate.settings.owning import Channel

@@ -4,8 +4,8 @@ import pytest
 
 from contract.errors import InvalidRequest
 from contract.steps import IdeaRef
-from substrate.repo.git import git
-from substrate.store.rostering import note_direct_push
+from domains.roster.loading import note_direct_push
+from substrate.git.commands import git
 from tests.support.changing import AMYGDALA, diff, plan, staff, weights, works
 from tests.support.provider import usual_reply
 

@@ -4,13 +4,14 @@ import pytest
 
 from contract.errors import Conflict, InvalidRequest
 from contract.events import MindAwakened
+from domains.changes import service as changes
+from domains.operations import approvals as operations_approvals
+from domains.operations.verify import verify
 from domains.privacy.service import redact
+from domains.research.bundle.reading import Bundle
+from domains.research.bundle.writing import write_bundle
 from human42.research.replay import replay_log
-from substrate.bundle.reading import Bundle
-from substrate.bundle.writing import write_bundle
-from substrate.store import approvals
-from substrate.store.log import appending
-from substrate.store.verify import verify
+from substrate.db.log import appending
 from tests.support.changing import AMYGDALA, NEWCOMER, plan, staff, weights, works
 from tests.support.provider import usual_reply, vote
 from tests.support.store import SITE
@@ -194,11 +195,12 @@ async def test_a_proposal_waits_for_the_owner_and_lapses(store, provider, clock)
         assert [(await mind.carry_on(each)).status for each in thoughts] == ["queued"] * 3
         async with appending(store.owner) as log:
             with pytest.raises(InvalidRequest, match="no commit"):
-                await approvals.approve(log, thoughts[0], "abc123")
-            await approvals.approve(log, thoughts[0])
-            await approvals.reject(log, thoughts[1], "They fall.")
+                await changes.approve(log, thoughts[0], "abc123")
+            await changes.approve(log, thoughts[0])
+            await changes.reject(log, thoughts[1], "They fall.")
             assert [
-                each.id for each in (await approvals.read_desk(log.connection, SITE)).proposals
+                each.id
+                for each in (await operations_approvals.read_desk(log.connection, SITE)).proposals
             ] == thoughts[2:]
         clock.advance(days=15)
         assert [(await mind.carry_on(each)).status for each in thoughts] == [

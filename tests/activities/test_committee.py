@@ -2,8 +2,8 @@ import asyncio
 import json
 
 from contract.steps import Turn
-from substrate.store.briefs import read_briefs
-from substrate.store.verify import verify
+from domains.committees.briefs import read_briefs
+from domains.operations.verify import verify
 from tests.support.provider import Gate, Raw, usual_reply, vote
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings

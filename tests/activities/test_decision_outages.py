@@ -6,14 +6,15 @@ import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from activities.deciding import Deciding
-from contract import decision_wording
+from activities.decisions import Deciding
 from contract.decisions import NewDecision
 from contract.errors import Conflict
 from contract.steps import DecisionRef
+from contract.wording import decision_wording
+from domains.decisions import service as decisions
+from domains.decisions.queries import read_decision
 from domains.decisions.service import retry
-from substrate.store import decisions
-from substrate.store.log import appending
+from substrate.db.log import appending
 from tests.support.brokers import entry
 from tests.support.provider import Raw, scores, usual_reply
 from tests.support.sitting import chamber
@@ -43,7 +44,7 @@ async def attempt(room, decision):
     except* ApplicationError:
         pass
     async with room.store.owner.snapshot() as connection:
-        return await decisions.read_decision(connection, decision, "")
+        return await read_decision(connection, decision, "")
 
 
 def asked_for(provider, purpose):

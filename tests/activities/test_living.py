@@ -2,16 +2,15 @@
 
 import pytest
 
-from activities.dreaming import Dreaming
+from activities.daydreams import Dreaming
 from contract import agent_file
 from contract.events import RosterAttested
 from contract.steps import Nothing
-from substrate.repo import agent_files
-from substrate.repo.roster import commit_edits
+from domains.operations.verify import verify
+from domains.roster import agent_files, loading
+from substrate.db.log import appending
+from substrate.git.trees import commit_edits
 from substrate.settings.schema import Daydream
-from substrate.store import rostering
-from substrate.store.log import appending
-from substrate.store.verify import verify
 from tests.support.provider import usual_reply, vote
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -66,7 +65,7 @@ async def test_forecasts_move_standing_and_one_that_stays_low_is_archived(store,
         (archived,) = await store.events("agent.archived")
         assert archived.payload == {"agent": loser.agent, "reason": "low_standing"}
         async with appending(store.owner) as log:
-            commit = await rostering.read_attested_commit(log.connection)
+            commit = await loading.read_attested_commit(log.connection)
             await log.append(RosterAttested(commit=commit, revive=(loser.agent,)))
         await sitting.run_tick()
     assert (await standings(store))[loser.agent] == 1000
@@ -76,7 +75,7 @@ async def test_forecasts_move_standing_and_one_that_stays_low_is_archived(store,
 async def test_only_an_attested_commit_is_loaded_and_only_between_ticks(store, provider):
     async with chamber(store, scripted_settings(provider.url)) as sitting:
         async with store.owner.transaction() as connection:
-            parent = await rostering.read_attested_commit(connection)
+            parent = await loading.read_attested_commit(connection)
         commit = commit_edits(
             store.folders.roster, parent, {"agents/region/insula.md": None}, "Retire"
         )
@@ -92,7 +91,7 @@ async def test_only_an_attested_commit_is_loaded_and_only_between_ticks(store, p
 
 async def test_a_new_contract_version_validates_everyone_again(store, monkeypatch):
     await store.found()
-    monkeypatch.setattr(rostering, "CONTRACT_VERSION", 2)
+    monkeypatch.setattr(loading, "CONTRACT_VERSION", 2)
     monkeypatch.setattr(agent_file, "FEATURES", [f for f in agent_file.FEATURES if f != "beauty"])
     # A new version comes with a new process, which remembers no file as valid.
     monkeypatch.setattr(agent_files, "_parsed", agent_file.parse_agent_file)

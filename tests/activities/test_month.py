@@ -9,9 +9,9 @@ from datetime import date
 import pytest
 from temporalio.exceptions import ApplicationError
 
+from domains.operations.verify import verify
 from mind.budget import OVERHEAD_TOKENS, committee_micros, cost_micros
 from substrate.settings.registry import parameters
-from substrate.store.verify import verify
 from tests.support.brokers import entry
 from tests.support.provider import Raw, completion, usual_reply
 from tests.support.sitting import chamber

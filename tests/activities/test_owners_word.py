@@ -2,11 +2,11 @@
 
 import pytest
 
+from domains.operations.verify import verify
 from domains.privacy.service import redact
 from domains.thoughts.service import overturn
-from substrate.repo.git import git
-from substrate.store.log import appending
-from substrate.store.verify import verify
+from substrate.db.log import appending
+from substrate.git.commands import git
 from tests.support.changing import AMYGDALA, NEWCOMER, plan, works
 from tests.support.console import Console, words
 from tests.support.snapshots import restored, tables_that_say

@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from activities.deciding import Deciding
-from contract import decision_wording
+from activities.decisions import Deciding
 from contract.decisions import DecisionView, NewDecision
 from contract.steps import Acted, DecisionRef, DecisionTurn
-from substrate.store import decisions
-from substrate.store.log import appending
+from contract.wording import decision_wording
+from domains.decisions import service as decisions
+from substrate.db.log import appending
 from tests.support.provider import completion, odds
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings

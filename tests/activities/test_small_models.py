@@ -2,7 +2,7 @@
 
 import pytest
 
-from contract import wording
+from contract.wording import thought_wording
 from tests.support.provider import completion, odds
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -77,7 +77,7 @@ async def test_an_open_question_is_answered_in_words(small, provider):
     provider.script("odds", odds(yes=-1, no=-3))
     thought = await sit(small, "What makes a park good?", "question", "open")
     assert (thought.status, thought.answer.text.unquoted) == ("answered", "Think of the shade.")
-    assert wording.state_of(thought) == "Answered: in words, with no sides to count."
+    assert thought_wording.state_of(thought) == "Answered: in words, with no sides to count."
     assert "Are you sure" in provider.calls[-1].prompt
 
 

@@ -10,13 +10,13 @@ import pytest
 from temporalio.exceptions import ApplicationError
 
 from contract.events import ModelLost
+from domains.changes.queries import tasks_with_news
 from domains.privacy.service import redact
-from substrate.broker.chat import ChatServer
-from substrate.broker.failures import NoAnswer
-from substrate.repo.git import git
-from substrate.store.log import appending
-from substrate.store.tasks import tasks_with_news
-from substrate.store.thoughts import read_thought
+from domains.thoughts.queries import read_thought
+from substrate.db.log import appending
+from substrate.git.commands import git
+from substrate.llm.chat import ChatServer
+from substrate.llm.failures import NoAnswer
 from tests.support.changing import AMYGDALA, diff, plan, weights, works
 from tests.support.store import SITE
 

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import text
 
 from contract import events
-from substrate.control.watchdog import Watchdog
-from substrate.notify.courier import Courier
-from substrate.store.log import appending
+from domains.operations.notifications import Courier
+from domains.operations.watchdog import Watchdog
+from substrate.db.log import appending
 from tests.support.console import Console, words
 from tests.support.store import scripted_settings
 

@@ -8,13 +8,13 @@ from fastapi import APIRouter
 
 from api.owner import routes
 from contract import events
-from substrate.archive.pieces import read_world_id
-from substrate.archive.tombstones import remembered_tombstones
-from substrate.control.brake import Brake
-from substrate.control.switch import release_switch, thrown_at
-from substrate.notify.courier import Courier
-from substrate.store.log import appending
-from substrate.store.verify import verify
+from domains.operations.notifications import Courier
+from domains.operations.verify import verify
+from domains.privacy.tombstone_cache import remembered_tombstones
+from domains.world.pause_guard import Brake
+from domains.world.queries import read_world_id
+from substrate.db.log import appending
+from substrate.kill_switch import release_switch, thrown_at
 from tests.support.changing import works
 from tests.support.console import Console, csrf_in, words
 from tests.support.visits import send

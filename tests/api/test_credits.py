@@ -8,23 +8,23 @@ from decimal import Decimal
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from activities.deciding import Deciding
-from activities.selling import Selling
-from api.recording.reel import Reel
+from activities.billing import Selling
+from activities.decisions import Deciding
+from api.recording.playback import Reel
 from contract import events as e
-from contract import money_wording, wording
 from contract.research import Change, ForkOrder
 from contract.steps import DecisionRef, TickRef, Turn
+from contract.wording import money_wording, thought_wording
+from domains.billing.queries import state_funds
 from domains.privacy.service import redact
+from domains.research.bundle.reading import Bundle
+from domains.research.bundle.writing import write_bundle
+from domains.research.fork import Fork
 from domains.thoughts.service import ban_sender
 from human42.research.replay import replay_log
-from substrate.bundle.reading import Bundle
-from substrate.bundle.writing import write_bundle
-from substrate.research.fork import Fork
-from substrate.sandbox.hooks import HookSandbox
+from substrate.db.log import appending
+from substrate.runners.hooks import HookSandbox
 from substrate.settings.folders import OWNER_SECRET
-from substrate.store.log import appending
-from substrate.store.money.treasury import state_funds
 from tests.support.console import BROWSER, Console, words
 from tests.support.provider import Raw, vote
 from tests.support.stripe import CREDITS, TIP
@@ -172,7 +172,7 @@ async def test_a_key_buys_private_decisions_within_its_quota_and_price(market, s
     provider.script("moderation", {"class": "weapons"})
     await decide(market, refused := (await ask("d")).json()["id"])
     told = (await client.get(f"/v1/decisions/{refused}", headers=key)).json()
-    assert (told["failure"], told["seats"]) == (wording.refusal("weapons"), [])
+    assert (told["failure"], told["seats"]) == (thought_wording.refusal("weapons"), [])
     assert await endings(store) == ["delivered", "undecided", "undecided"]
     assert failure(over := await ask("e")) == (429, "rate_limited")
     assert 0 < int(over.headers["Retry-After"]) <= 86_400
@@ -322,7 +322,7 @@ async def test_a_remark_that_is_refused_or_finds_no_quorum_is_refunded(market, s
     await market.settle()
     assert await endings(store) == ["refused", "no_quorum", "unreadable"]
     assert await payer.balance() == 5_000_000
-    assert wording.refusal("hate") in await payer.read()
+    assert thought_wording.refusal("hate") in await payer.read()
     assert [call.purpose for call in provider.calls if "Vile" in call.prompt] == ["moderation"]
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from substrate.store.visitors import forget_old_addresses
+from domains.thoughts.visitors import forget_old_addresses
 from tests.support.visits import failure, send
 
 ONE_VISITOR = {"visitors_per_address": 1}

@@ -6,7 +6,7 @@ import re
 import pytest
 from PIL import Image, ImageChops
 
-from contract import wording
+from contract.wording import thought_wording
 from tests.support.console import words
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
@@ -44,8 +44,8 @@ async def test_words_that_the_mind_already_had_are_said_to_be_joined(visit, room
     first, second = visit(), visit("192.0.2.2")
     thought = await store.admit(await sent(first, "Plant a park"))
     await sent(second, "plant a  park")
-    assert wording.JOINED in words(await second.get(f"/t/{thought}"))
-    assert wording.JOINED_BY_OTHERS in words(await first.get(f"/t/{thought}"))
+    assert thought_wording.JOINED in words(await second.get(f"/t/{thought}"))
+    assert thought_wording.JOINED_BY_OTHERS in words(await first.get(f"/t/{thought}"))
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from activities.selling import Selling
-from contract import money_wording
+from activities.billing import Selling
+from contract.wording import money_wording
 from domains.thoughts.service import ban_sender
-from substrate.store.database import Database
-from substrate.store.log import appending
+from substrate.db.database import Database
+from substrate.db.log import appending
 from tests.support.console import BROWSER, words
 from tests.support.snapshots import restored, shipper, tables_that_say
 from tests.support.stripe import CREDITS

@@ -6,10 +6,10 @@ import pytest
 
 from contract.errors import Conflict
 from contract.steps import AgentRef, TickRef, Triage
+from domains.operations.verify import verify
+from domains.thoughts.bans import list_bans, unban_sender
 from domains.thoughts.service import ban_sender, overturn
-from substrate.store.bans import list_bans, unban_sender
-from substrate.store.log import appending
-from substrate.store.verify import verify
+from substrate.db.log import appending
 from tests.support.console import Console
 from tests.support.provider import Gate, Raw
 from tests.support.sitting import chamber

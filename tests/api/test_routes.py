@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from substrate.store.world import show_presence
+from domains.world.queries import show_presence
 from tests.support.visits import failure, send
 
 

@@ -8,8 +8,8 @@ import httpx2
 import pytest
 from joserfc.jwk import OctKey
 
+from domains.operations.owner_sessions import sign_in_link
 from substrate.settings.folders import OWNER_SECRET
-from substrate.store.passes import sign_in_link
 from tests.support.console import BROWSER, Console, words
 from tests.support.identity import CLIENT, IdentityProvider, rsa_key, signer
 from tests.support.visits import send
@@ -100,7 +100,7 @@ async def test_an_answer_is_good_once_and_only_in_the_browser_that_asked(browser
     assert (await is_in(own), await is_in(other)) == (True, False)
 
     # The provider's next key is taken up, and a sign-in never leads off the console.
-    monkeypatch.setattr("substrate.identity.provider.REFETCH_SECONDS", 0)
+    monkeypatch.setattr("substrate.integrations.oidc.provider.REFETCH_SECONDS", 0)
     idp.key = rsa_key("next")
     leaving = await own.get("/owner/sign-in", params={"then": "//elsewhere.example"})
     async with httpx2.AsyncClient(trust_env=False) as web:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import zip_longest
 
-from substrate.repo.git import git_line
+from substrate.git.commands import git_line
 from tests.support.world import VERDICTS, eventually
 
 _PATIENCE_SECONDS = 600

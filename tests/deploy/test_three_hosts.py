@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from substrate.repo.roster import LAUNCH_ROSTER
+from domains.roster.repository import LAUNCH_ROSTER
 from substrate.settings.folders import Folders, write_private
 from tests.support import confinement
 from tests.support.changing import NEWCOMER, plan

@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import pytest
 
+from domains.world import service as world
+from domains.world.pause_guard import Held
 from human42.cli.doctor import doctor_checks
 from human42.stack.address import Address, publish_deployment
-from human42.stack.errands import run_in_scratch_world
+from human42.stack.one_off_workers import run_in_scratch_world
 from human42.stack.ports import free_port
-from substrate.control import orders
-from substrate.control.brake import Held
+from substrate.db.log import now
+from substrate.gate.jobs import show_host
 from substrate.settings.folders import write_private
-from substrate.store.jobs import show_host
-from substrate.store.log import now
 from tests.support.store import quiet, scripted_settings
 
 CONFIG = """
@@ -67,7 +67,7 @@ async def test_doctor_checks_the_secrets_at_hand_and_names_the_host_that_is_gone
 
 
 async def test_a_fork_obeys_a_hold_that_only_the_log_has(folders, store):
-    await orders.pause(store.owner, None, timedelta(hours=1))
+    await world.pause(store.owner, None, timedelta(hours=1))
     with pytest.raises(Held):
         await anext(
             run_in_scratch_world("research", scripted_settings(), folders, quiet(), "", None)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from substrate.repo.roster import LAUNCH_ROSTER
+from domains.roster.repository import LAUNCH_ROSTER
 from tests.support.world import World
 
 

@@ -5,11 +5,11 @@ import pytest
 import yaml
 
 from contract.agent_schema import SCHEMA
+from domains.roster.agent_files import read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
+from domains.roster.trial import try_agents
 from human42.reference.__main__ import generated
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
-from substrate.sandbox.canary import try_agents
-from substrate.sandbox.hooks import HookSandbox
+from substrate.runners.hooks import HookSandbox
 
 DOCS = Path(__file__).parents[2] / "docs"
 

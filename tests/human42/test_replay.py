@@ -7,8 +7,8 @@ import pytest
 from api.recording.routes import SHIPPED
 from contract import events as e
 from contract.errors import Human42Error
+from domains.research.bundle.reading import Bundle
 from human42.research.replay import Diverged, replay_histories, replay_log
-from substrate.bundle.reading import Bundle
 from tests.support.bundles import rewritten, writing_bundle
 from tests.support.simulation import Society
 

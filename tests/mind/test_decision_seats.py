@@ -2,10 +2,10 @@ import pytest
 
 from contract.decisions import Asked
 from contract.errors import Human42Error
+from domains.roster.agent_files import read_agent_files
+from domains.roster.panels import read_panel
+from domains.roster.repository import LAUNCH_ROSTER
 from mind.decision_seats import Candidate, seat_decision
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.panels import read_panel
-from substrate.repo.roster import LAUNCH_ROSTER
 from substrate.settings.registry import ENCODER
 
 AGENTS = [file.agent for file in read_agent_files(sorted(LAUNCH_ROSTER.rglob("*.md")))]

@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from contract.money_wording import hunger, in_currency
 from contract.soliciting import asks_for_money
 from contract.text import Untrusted
+from contract.wording.money_wording import hunger, in_currency
+from domains.billing.polling_pace import LEAST_ALLOWANCE, Polling, Usage, can_spare, is_due
+from domains.roster.agent_files import read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
 from mind.brief import Brief
 from mind.conversation import Heard
 from mind.runway import runway
-from substrate.broker.context import fitted
-from substrate.payments.pace import LEAST_ALLOWANCE, Polling, Usage, can_spare, is_due
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
+from substrate.llm.context_window import fitted
 from substrate.settings.payments import Stripe
 
 NOON = datetime(2031, 3, 10, 12, tzinfo=UTC)

@@ -6,8 +6,8 @@ import pytest
 
 from contract.features import FEATURES
 from contract.vocabulary import AgentKind
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
+from domains.roster.agent_files import read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
 
 FILES = read_agent_files([LAUNCH_ROSTER])
 AGENTS = [file.agent for file in FILES]

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from substrate.store.batches import Batches
-from substrate.store.database import DatabaseUnavailable
+from substrate.db.batches import Batches
+from substrate.db.database import DatabaseUnavailable
 
 
 async def test_what_arrives_during_one_batch_makes_the_next():

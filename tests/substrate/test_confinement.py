@@ -6,9 +6,10 @@ import psutil
 import pytest
 
 from contract.runs import RunLimits, RunRequest
-from substrate.repo.roster import LAUNCH_ROSTER, read_working_tree
-from substrate.sandbox.confined import run_confined
-from substrate.sandbox.runs import CANARY_EDITS, Run, Workbench
+from domains.changes.checking import CANARY_EDITS, Run, Workbench
+from domains.roster.repository import LAUNCH_ROSTER
+from substrate.git.trees import read_working_tree
+from substrate.runners.bubblewrap import run_confined
 from tests.support.brokers import until
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")

@@ -1,7 +1,7 @@
 from sqlalchemy import make_url, text
 
-from substrate.store.database import Database
-from substrate.store.provision import provision
+from substrate.db.database import Database
+from substrate.db.provision import provision
 from tests.support.proxies import pooler
 
 LIBPQ = {"sslmode": "prefer", "channel_binding": "prefer", "connect_timeout": "5"}

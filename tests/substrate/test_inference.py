@@ -12,20 +12,19 @@ from sqlalchemy.exc import DBAPIError
 
 from contract.inference import Answer, Job, Progress, Pull
 from contract.text import Untrusted
+from domains.world import service as world
+from domains.world.pause_guard import Brake, Held
 from human42.stack.ports import free_port
-from substrate.control import orders
-from substrate.control.brake import Brake, Held
-from substrate.control.switch import throw_switch
-from substrate.gate import protocol
+from substrate.gate import jobs, protocol
 from substrate.gate.authority import Authority, serial_of
 from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
 from substrate.gate.inference import InferenceHosts
+from substrate.gate.model_server import ModelServer
+from substrate.gate.puller import Puller
 from substrate.gate.server import make_gate
-from substrate.inference.model_server import ModelServer
-from substrate.inference.pulling import Puller
-from substrate.store import jobs
-from substrate.store.calls import Errand
+from substrate.kill_switch import throw_switch
+from substrate.llm.call_context import Errand
 from tests.support.brokers import ALLOWED, charges, moderate, until
 from tests.support.provider import Gate, Raw, completion, usual_reply
 
@@ -169,7 +168,7 @@ async def test_a_pause_of_intake_holds_its_waiting_jobs_and_no_others(hosts, mak
     asking = asyncio.create_task(broker.moderate(errand, Untrusted("Plant a park")))
     while not await store.sql("TABLE jobs"):
         assert not asking.done()
-    await orders.pause(store.owner, "broker-intake", timedelta(hours=1))
+    await world.pause(store.owner, "broker-intake", timedelta(hours=1))
     async with store.broker.glance() as connection:
         for job, queue in (("held", "broker-intake"), ("free", "broker")):
             await jobs.add_job(connection, job, ["one"], queue, "model", "{}")

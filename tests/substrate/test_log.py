@@ -7,10 +7,10 @@ from sqlalchemy.exc import DBAPIError
 from contract import events
 from contract.chain import canonical_bytes, chain_hash
 from contract.errors import Conflict
-from substrate.store import tables
-from substrate.store.log import appending, now
-from substrate.store.provision import provision
-from substrate.store.verify import LogDamaged, verify
+from domains.operations.verify import LogDamaged, verify
+from substrate.db import tables as db_tables
+from substrate.db.log import appending, now
+from substrate.db.provision import provision
 from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
 
@@ -122,7 +122,7 @@ async def test_the_queries_and_the_migrations_agree_on_the_columns(store):
         "WHERE table_schema = 'public'"
     )
     described = {
-        (table.name, c.name) for table in tables.events.metadata.tables.values() for c in table.c
+        (table.name, c.name) for table in db_tables.events.metadata.tables.values() for c in table.c
     }
     assert described - set(map(tuple, rows)) == set()
 

@@ -5,10 +5,10 @@ import pytest
 
 from contract.features import FEATURES
 from contract.hooks import idea_as_seen, outcome_as_seen
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
-from substrate.sandbox.canary import try_agents
-from substrate.sandbox.hooks import NO_MEMORY, HookFaulted, HookSandbox
+from domains.roster.agent_files import read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
+from domains.roster.trial import try_agents
+from substrate.runners.hooks import NO_MEMORY, HookFaulted, HookSandbox
 
 HOOKED = {f.agent.name: f.agent for f in read_agent_files([LAUNCH_ROSTER]) if f.agent.hook}
 EXTREME = dict.fromkeys(FEATURES, 900)

@@ -1,6 +1,6 @@
 import asyncio
 
-from substrate.broker.turns import AGEING_SECONDS, Priority, Turns
+from substrate.llm.priority_semaphore import AGEING_SECONDS, Priority, Turns
 
 
 async def served(arrivals, cancelled=()):

@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime, timedelta
 
 from contract.text import Untrusted
-from substrate.broker.broker import Broker
-from substrate.broker.failures import NoAnswer
-from substrate.store.calls import Errand
-from substrate.store.database import Database
+from domains.models.service import Broker
+from substrate.db.database import Database
+from substrate.llm.call_context import Errand
+from substrate.llm.failures import NoAnswer
 from tests.support.store import scripted_settings
 
 # A moderation may write 50 tokens, so at this price its worst case is 30 cents.
@@ -60,7 +60,7 @@ class Clock:
 
     def __init__(self, monkeypatch, start):
         self.at = datetime.fromisoformat(start)
-        monkeypatch.setattr("substrate.store.log.datetime", self)
+        monkeypatch.setattr("substrate.db.log.datetime", self)
 
     def now(self, zone):
         return self.at

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from contract import bundle
 from contract.bundle import Manifest
 from contract.chain import canonical_bytes, chain_hash
-from mind.chronicle import State
-from substrate.bundle.reading import LINE_START, STATE
+from domains.research.bundle.reading import LINE_START, STATE
+from mind.world_state import State
 
 BEGAN = datetime(2031, 1, 1, tzinfo=UTC)
 

@@ -9,18 +9,18 @@ from temporalio.testing import ActivityEnvironment
 from activities.implementing import Implementing
 from activities.merging import Merging
 from activities.reviewing import Reviewing
-from activities.running import Running
-from activities.tasking import Tasking
+from activities.runner import Running
+from activities.task_steps import Tasking
 from contract.steps import RUNNER_QUEUE, IdeaRef, OwnersSignal
-from substrate.archive.shipping import Shipper
-from substrate.control.brake import Brake
-from substrate.repo.roster import read_tree
-from substrate.sandbox.runs import Workbench
-from substrate.store import approvals
-from substrate.store.blobs import put_blob, read_blob
-from substrate.store.log import appending
-from substrate.store.pool import idea_state
-from substrate.store.rostering import read_attested_commit
+from domains.changes import service as changes
+from domains.changes.checking import Workbench
+from domains.committees.pool import idea_state
+from domains.operations.snapshots.shipping import Shipper
+from domains.roster.loading import read_attested_commit
+from domains.world.pause_guard import Brake
+from substrate.db.blobs import put_blob, read_blob
+from substrate.db.log import appending
+from substrate.git.trees import read_tree
 from tests.support.brokers import entry
 from tests.support.sitting import chamber
 from tests.support.store import SITE, scripted_settings
@@ -129,7 +129,7 @@ class Works:
 
     async def give(self, thought, typed):
         content = typed.encode() if isinstance(typed, str) else typed
-        await approvals.give_patch(self.store.owner, self.store.folders.roster, thought, content)
+        await changes.give_patch(self.store.owner, self.store.folders.roster, thought, content)
 
     async def patched(self, text, old, new, path=AMYGDALA):
         """A change whose patch is the owner's, taken as far as it goes by itself."""
@@ -140,12 +140,12 @@ class Works:
 
     async def approve(self, thought):
         async with appending(self.store.owner) as log:
-            await approvals.approve(log, thought)
+            await changes.approve(log, thought)
         return await self.carry_on(thought)
 
     async def code(self, thought):
         async with self.store.owner.glance() as connection:
-            return await approvals.current_code(connection, thought)
+            return await changes.current_code(connection, thought)
 
     async def signal(self, thought, code="", approves=True, reason=""):
         signal = OwnersSignal(thought=thought, approves=approves, code=code, reason=reason)

@@ -3,7 +3,7 @@
 import html
 import re
 
-from substrate.store.passes import sign_in_link
+from domains.operations.owner_sessions import sign_in_link
 
 BROWSER = {"Accept": "text/html"}
 

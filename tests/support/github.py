@@ -9,7 +9,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from substrate.repo.git import GitFailed, git, git_environment, git_line
+from substrate.git.commands import GitFailed, git, git_environment, git_line
 
 REPOSITORY = "ada/mind"
 TOKEN = "stand-in-token-of-ada"

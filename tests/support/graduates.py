@@ -3,7 +3,7 @@
 from contract import events as e
 from contract.features import FEATURES
 from contract.text import Untrusted
-from substrate.store.texts import keep_text, new_id
+from substrate.db.texts import keep_text, new_id
 from tests.support.provider import number_from
 
 MODEL = "scripted/script-1"

@@ -8,8 +8,8 @@ from contract.views import VerdictView
 from mind.brief import Brief, Remembered
 from mind.conversation import Heard
 from mind.options import YES_AND_NO
-from substrate.store.calls import Errand
-from substrate.store.texts import new_id
+from substrate.db.texts import new_id
+from substrate.llm.call_context import Errand
 from tests.support.record import FIXTURES
 
 INJECTIONS = json.loads((FIXTURES / "injections.json").read_text())["texts"]

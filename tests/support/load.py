@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from temporalio.client import WorkflowExecutionStatus
 
-from substrate.repo.roster import LAUNCH_ROSTER
-from substrate.store.database import Database
-from substrate.store.intake import Submission, submit_as_owner, thought_text
-from substrate.store.log import appending
+from domains.roster.repository import LAUNCH_ROSTER
+from domains.thoughts.intake import Submission, submit_as_owner, thought_text
+from substrate.db.database import Database
+from substrate.db.log import appending
 from tests.support.world import OPEN_DOOR, VERDICTS, World, eventually, scripted_config
 
 _TROUBLE = {

@@ -9,11 +9,11 @@ import httpx2
 
 from api.app import make_app
 from api.world import World
-from substrate.payments.api import StripeApi
-from substrate.payments.poller import Poller
+from domains.billing.poller import Poller
+from domains.billing.settling import settle_orders
+from domains.operations.verify import verify
+from substrate.integrations.stripe.api import StripeApi
 from substrate.settings.schema import Settings
-from substrate.store.money.settling import settle_orders
-from substrate.store.verify import verify
 from tests.support.console import BROWSER, Console, words
 from tests.support.identity import OWNER, IdentityProvider
 from tests.support.sitting import Chamber, chamber

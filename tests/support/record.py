@@ -15,8 +15,8 @@ from pathlib import Path
 
 import httpx2
 
+from domains.operations.histories import packed
 from human42.stack.programs import POSTGRES
-from substrate.archive.histories import packed
 from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster

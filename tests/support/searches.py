@@ -5,7 +5,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 from temporalio.api.common.v1 import Payload
 
-from substrate.store.database import Database
+from substrate.db.database import Database
 
 
 def payloads(message):

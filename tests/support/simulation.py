@@ -6,11 +6,11 @@ from contract import events as e
 from contract.chain import ballot_id, commitment
 from contract.features import FEATURES
 from contract.parameters import RULES_VERSION
-from mind.chronicle import Chronicle
-from mind.docket import attend, draw_docket
+from domains.roster.agent_files import read_agent_files
+from domains.roster.repository import LAUNCH_ROSTER
+from mind.agenda import attend, draw_docket
+from mind.world_state import Chronicle
 from substrate.encoder.norms import shipped_norms
-from substrate.repo.agent_files import read_agent_files
-from substrate.repo.roster import LAUNCH_ROSTER
 from substrate.settings.registry import parameters
 from tests.support.store import scripted_settings
 

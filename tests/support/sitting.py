@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from temporalio.testing import ActivityEnvironment
 
-from activities.committee import Sitting
-from activities.deciding import Deciding
+from activities.committees import Sitting
+from activities.decisions import Deciding
 from activities.intake import Intake
 from activities.tick import Ticking
 from contract.decisions import NewDecision
@@ -20,12 +20,13 @@ from contract.steps import (
     Triage,
     Turn,
 )
-from substrate.broker.broker import Broker
+from domains.decisions import service as decisions
+from domains.decisions.queries import read_decision
+from domains.models.service import Broker
+from domains.thoughts.queries import read_thought
+from substrate.db.log import appending
 from substrate.settings import schema
 from substrate.settings.registry import parameters
-from substrate.store import decisions
-from substrate.store.log import appending
-from substrate.store.thoughts import read_thought
 from tests.support.store import SITE, Store
 
 
@@ -60,7 +61,7 @@ class Chamber:
             )
         await deciding.see_through(ref)
         async with self.store.owner.snapshot() as connection:
-            return (await decisions.read_decision(connection, ref.decision, SITE)).wire()
+            return (await read_decision(connection, ref.decision, SITE)).wire()
 
     async def convene(self):
         """Opens the next tick, and returns the seats of all its committees."""

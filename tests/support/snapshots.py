@@ -4,12 +4,12 @@ import secrets
 
 from sqlalchemy import text
 
-from domains.operations.restoring import check_snapshot, restore_into
-from substrate.archive.dumping import read_tables
-from substrate.archive.shipping import Shipper
+from domains.operations.snapshots.dumping import read_tables
+from domains.operations.snapshots.restoring import check_snapshot, restore_into
+from domains.operations.snapshots.shipping import Shipper
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
-from substrate.store.database import Database
 from tests.support.store import empty_database
 
 NEVER_SHIPPED = {"unshipped", "shipped", "copies", "presence", "passes"}

@@ -12,22 +12,22 @@ from sqlalchemy import text
 
 from contract.events import ThoughtAllowed, ThoughtAssessed
 from contract.features import FEATURES
+from domains.committees.between_ticks import prepare_world
+from domains.committees.pool import awaiting_intake
+from domains.roster.repository import LAUNCH_ROSTER
+from domains.thoughts.intake import Submission, submit_as_owner, thought_text
+from domains.world.queries import PROCESSES, show_presence
 from human42.stack.postgres import DATABASE, start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor
-from substrate.repo.roster import LAUNCH_ROSTER
+from substrate.db.database import Database
+from substrate.db.log import EventFilter, appending, read_events
+from substrate.db.provision import provision
+from substrate.db.texts import publish_text
 from substrate.settings.folders import Folders
 from substrate.settings.registry import parameters
 from substrate.settings.schema import Settings
-from substrate.store.boundary import prepare_world
-from substrate.store.database import Database
-from substrate.store.intake import Submission, submit_as_owner, thought_text
-from substrate.store.log import EventFilter, appending, read_events
-from substrate.store.pool import awaiting_intake
-from substrate.store.provision import provision
-from substrate.store.texts import publish_text
-from substrate.store.world import PROCESSES, show_presence
 from tests.support.provider import number_from
 
 SITE = "http://mind.test"

@@ -6,7 +6,7 @@ from copy import deepcopy
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlsplit
 
-from substrate.store import log
+from substrate.db import log
 from tests.support.outside import WebService, saved
 
 TIP, CREDITS = "plink_tip", "plink_credits"

@@ -16,7 +16,7 @@ import httpx2
 import psutil
 
 from human42.stack.address import find_world
-from human42.stack.leftovers import is_alive
+from human42.stack.orphans import is_alive
 from human42.stack.ports import free_port
 from substrate.settings.folders import Folders
 from workers.process import SETTINGS_VARIABLE

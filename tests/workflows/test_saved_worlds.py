@@ -12,11 +12,11 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from contract import steps
 from contract.steps import TickRef
+from domains.operations.verify import verify
+from domains.thoughts.queries import list_thoughts
 from human42.stack.programs import POSTGRES
-from substrate.store.database import Database
-from substrate.store.provision import provision
-from substrate.store.thoughts import list_thoughts
-from substrate.store.verify import verify
+from substrate.db.database import Database
+from substrate.db.provision import provision
 from tests.support.record import RELEASES
 from tests.support.store import SITE, empty_database
 from tests.support.world import World

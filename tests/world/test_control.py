@@ -8,13 +8,13 @@ import pytest
 import tomlkit
 from grpc.aio import AioRpcError
 
-from substrate.control import orders
-from substrate.control.switch import switch_file
+from domains.changes.service import give_patch
+from domains.world import service as world_service
+from substrate.db.database import Database
 from substrate.gate.authority import Authority
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import Identity
-from substrate.store.approvals import give_patch
-from substrate.store.database import Database
+from substrate.kill_switch import switch_file
 from tests.support.browser import CHROMIUM, assert_accessible, chromium
 from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
@@ -123,7 +123,7 @@ async def patch_against_a_held_runner(world, thought):
     before = (world.folders.roster / AMYGDALA).read_text()
     patch = diff(AMYGDALA, before, before.replace("You react", "<img src=x> You react")).encode()
     async with Database(world.address.owner_database_url) as database:
-        await orders.pause(database, "runner", timedelta(hours=1))
+        await world_service.pause(database, "runner", timedelta(hours=1))
         await give_patch(database, world.folders.roster, thought, patch)
     idea = (await world.temporal()).get_workflow_handle(f"idea-{thought}")
     async for event in idea.fetch_history_events(wait_new_event=True):

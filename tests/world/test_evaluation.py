@@ -1,8 +1,8 @@
 import pytest
 
 from contract.research import Labelled
-from substrate.research.evaluation import Evaluation
-from substrate.sandbox.hooks import HookSandbox
+from domains.research.evaluation import Evaluation
+from substrate.runners.hooks import HookSandbox
 from tests.support.provider import scores, vote
 from tests.support.world import World, scripted_config
 from workers.research import founded_laboratory

@@ -3,7 +3,7 @@ import shutil
 import psutil
 import pytest
 
-from human42.stack.leftovers import is_alive
+from human42.stack.orphans import is_alive
 from tests.support.crashes import assert_each_ends_once, hold_mid_tick
 from tests.support.world import eventually
 
@@ -39,7 +39,7 @@ def test_a_killed_supervisor_leaves_nothing_running(world, shared_provider, jani
     thoughts, release = hold_mid_tick(world, shared_provider, f"janitor {janitor}")
     children = psutil.Process(world.supervisor.pid).children(recursive=True)
     if janitor == "dies":
-        next(child for child in children if "human42.stack.leftovers" in child.cmdline()).kill()
+        next(child for child in children if "human42.stack.orphans" in child.cmdline()).kill()
     world.supervisor.kill()
     world.supervisor.wait()
     if janitor == "lives":

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from contract.research import Change, ForkOrder
+from domains.research.bundle.reading import Bundle, Damaged
+from domains.research.fork import Fork
 from human42.research.replay import replay_histories, replay_log
-from substrate.bundle.reading import Bundle, Damaged
-from substrate.research.fork import Fork
-from substrate.sandbox.hooks import HookSandbox
+from substrate.runners.hooks import HookSandbox
 from tests.support.bundles import rewritten
 from tests.support.load import small_roster
 from tests.support.provider import Gate, Provider, number_from, vote

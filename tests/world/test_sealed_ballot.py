@@ -5,7 +5,7 @@ import re
 
 from sqlalchemy import text
 
-from substrate.store.database import Database
+from substrate.db.database import Database
 from tests.support.provider import Gate, vote
 from tests.support.searches import in_database, in_temporal
 from tests.support.world import eventually

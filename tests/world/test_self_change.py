@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from human42.stack.programs import TEMPORAL
-from substrate.repo.git import git_line
+from substrate.git.commands import git_line
 from tests.support.changing import AMYGDALA, NEWCOMER, diff, plan
 from tests.support.load import small_roster
 from tests.support.provider import vote

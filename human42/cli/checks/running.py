@@ -9,26 +9,27 @@ from pydantic import ValidationError
 from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.service import RPCError
 
-from contract import control_wording, recovery, recovery_wording
-from contract.budget_wording import model_state, refusal
+from contract import recovery
 from contract.control import HOLDS
 from contract.runs import RunResult
 from contract.shape import rfc3339
 from contract.steps import ENGINE_QUEUE, MIND_ID, RUNNER_QUEUE
-from domains.operations.queries import standing_refusals
+from contract.wording import control_wording, recovery_wording
+from contract.wording.budget_wording import model_state, refusal
+from domains.operations.calls import standing_refusals
+from domains.operations.outbox import channel_failures
+from domains.operations.recovery import copy_failures
+from domains.operations.status import read_status
+from domains.world.queries import PROCESSES, absent_processes, read_roster_commit
 from human42.cli.checks.check import Check, either
 from human42.cli.owner import Owner
 from human42.cli.payments import check_polling
 from human42.stack.address import Address
 from human42.stack.ports import accepts_at
-from substrate.repo.roster import differs_from
+from substrate.db.database import Database
+from substrate.gate.jobs import present_hosts
+from substrate.git.trees import differs_from
 from substrate.settings.schema import GitHub, Settings
-from substrate.store.database import Database
-from substrate.store.jobs import present_hosts
-from substrate.store.outbox import channel_failures
-from substrate.store.recovery import copy_failures
-from substrate.store.status import read_status
-from substrate.store.world import PROCESSES, absent_processes, read_roster_commit
 from workers.temporal import connect_to
 
 
@@ -99,7 +100,7 @@ async def check_outside(settings: Settings, database: Database) -> AsyncIterator
 
 async def check_mirror(github: GitHub, database: Database) -> Check:
     # Imported here, since most worlds have no mirror.
-    from substrate.store.mirror import read_mirror
+    from domains.changes.mirror.state import read_mirror
 
     async with database.glance() as connection:
         state = await read_mirror(connection, github.repository)

@@ -63,7 +63,7 @@ def ban(
     json: Json = False,
 ) -> None:
     """Ban the visitor who sent a thought, for good. With no ID, list the bans."""
-    from human42.cli.door import ban
+    from human42.cli.moderation import ban
 
     run(Output("ban", json), lambda out: ban(out, thought, dry_run=dry_run, yes=yes))
 
@@ -71,7 +71,7 @@ def ban(
 @thoughts.command()
 def unban(thought: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """Lift the ban on the visitor who sent a thought."""
-    from human42.cli.door import unban
+    from human42.cli.moderation import unban
 
     run(Output("unban", json), lambda out: unban(out, thought))
 
@@ -79,6 +79,6 @@ def unban(thought: Annotated[str, typer.Argument(metavar="ID")], json: Json = Fa
 @thoughts.command()
 def overturn(thought: Annotated[str, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """Allow a thought that the moderator refused, at intake or since. Its words become public."""
-    from human42.cli.door import overturn_refusal
+    from human42.cli.moderation import overturn_refusal
 
     run(Output("overturn", json), lambda out: overturn_refusal(out, thought))

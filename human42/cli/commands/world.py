@@ -53,7 +53,7 @@ def events(
 ) -> None:
     """Print the log."""
     from human42.cli.log import events
-    from substrate.store.log import EventFilter
+    from substrate.db.log import EventFilter
 
     async def work(out: Output) -> None:
         wanted = EventFilter.of(types or (), agent, thought, since, until)

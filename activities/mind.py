@@ -1,0 +1,107 @@
+"""Tells the Mind and its Ideas what the log says there is to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from temporalio import activity
+from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
+from temporalio.client import Client
+
+from contract import steps
+from contract.steps import Agenda, IdeaRef, IdeaState, Strays, Survey
+from domains.budget.queries import read_means, record_steps, unrecorded_steps
+from domains.changes.grading import judged_thoughts
+from domains.committees.between_ticks import cross_boundary
+from domains.committees.pool import idea_state, open_ideas, read_lull
+from domains.roster.loading import roster_is_stale
+from domains.thoughts.daydreams import daydream_wait
+from domains.world.queries import latest_tick
+from mind.pace import seconds_until_tick
+from substrate.db.database import Database
+from substrate.db.log import appending, now
+from substrate.settings.registry import parameters
+from substrate.settings.schema import Settings
+
+_RUNNING_IDEAS = "WorkflowType = 'Idea' AND ExecutionStatus = 'Running'"
+
+
+@dataclass(frozen=True)
+class Lookout:
+    database: Database
+    settings: Settings
+    repository: Path
+
+    @property
+    def site(self) -> str:
+        return self.settings.observatory.url
+
+    @activity.defn(name=steps.SURVEY.name)
+    async def survey(self, survey: Survey) -> Agenda:
+        async with self.database.snapshot() as connection:
+            fresh = await open_ideas(connection, self.site, after=survey.cursor, limit=survey.limit)
+            found = Agenda(
+                cursor=fresh[-1][0] if fresh else survey.cursor,
+                ideas=tuple(idea for _, idea in fresh),
+                tick=None,
+                next_tick_in_seconds=None,
+            )
+            last = await latest_tick(connection)
+            if last and last.verdicts is None:
+                return found.model_copy(update={"tick": last.opened.tick})
+            means = await read_means(connection)
+            behind = await unrecorded_steps(connection, means) or await roster_is_stale(connection)
+            behind = behind or bool(await judged_thoughts(connection))
+            lull = await read_lull(connection, last, means)
+            wait = seconds_until_tick(lull, now(), self.settings.tick.min_seconds)
+            daydream = await daydream_wait(connection, means, self.settings.daydream)
+        if behind:
+            await self._catch_up()
+        if wait == 0:
+            return found.model_copy(update={"tick": (last.opened.tick if last else 0) + 1})
+        if daydream == 0:
+            found = found.model_copy(update={"chores": (steps.DAYDREAM.name,)})
+        return found.model_copy(update={"next_tick_in_seconds": wait or daydream or None})
+
+    async def _catch_up(self) -> None:
+        async with appending(self.database) as log:
+            last = await latest_tick(log.connection)
+            if last is None or last.verdicts is not None:
+                await cross_boundary(log, parameters(self.settings), self.repository)
+            await record_steps(log)
+
+    @activity.defn(name=steps.FIND_STRAYS.name)
+    async def find_strays(self, survey: Survey) -> Strays:
+        # Temporal is read first: an Idea that runs there was already in the log by then.
+        running = await _running_ideas(activity.client())
+        async with self.database.snapshot() as connection:
+            ideas = await open_ideas(connection, self.site)
+        expected = {steps.idea_workflow_id(idea.thought) for _, idea in ideas}
+        missing = [
+            idea
+            for seq, idea in ideas
+            if seq <= survey.cursor and steps.idea_workflow_id(idea.thought) not in running
+        ]
+        prefix = steps.idea_workflow_id("")
+        lingering = sorted(each.removeprefix(prefix) for each in running - expected)
+        return Strays(
+            missing=tuple(missing[: survey.limit]),
+            lingering=tuple(lingering[: survey.limit]),
+            look_again_in_seconds=self.settings.tick.reconcile_seconds,
+        )
+
+    @activity.defn(name=steps.READ_IDEA.name)
+    async def read_idea(self, idea: IdeaRef) -> IdeaState:
+        async with self.database.transaction() as connection:
+            return await idea_state(connection, idea.thought, self.site)
+
+
+async def _running_ideas(client: Client) -> set[str]:
+    """The SDK's own listing would decode the attributes of a whole pool, to no use."""
+    request = ListWorkflowExecutionsRequest(namespace=client.namespace, query=_RUNNING_IDEAS)
+    running: set[str] = set()
+    while True:
+        page = await client.workflow_service.list_workflow_executions(request, retry=True)
+        running.update(each.execution.workflow_id for each in page.executions)
+        if not page.next_page_token:
+            return running
+        request.next_page_token = page.next_page_token

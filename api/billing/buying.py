@@ -1,0 +1,96 @@
+"""Spending credits: on a thought, from its own page, or on a decision, with an API key."""
+
+import json
+from collections.abc import Mapping
+from typing import Final
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from api.access.account import Holder, MaybeHolder, SignedIn, stripe_of
+from api.access.owner import PRIVATE
+from api.forms import TheForm
+from api.render import page
+from api.visitors import TheVisitor
+from api.world import TheWorld
+from contract.decisions import NewDecision
+from contract.errors import InvalidRequest, Unauthorized
+from contract.money import Item
+from contract.vocabulary import SPEECH_MAX_CHARS
+from domains.billing import availability, orders
+from domains.billing.accounts import read_balance_micros
+from domains.billing.orders import Purchase
+from domains.billing.statement import read_orders
+from domains.thoughts.bans import hold_to_bans
+from domains.thoughts.queries import find_thought, read_thought
+from domains.thoughts.visitors import Sender
+from substrate.db.texts import new_id
+
+_TYPED: Final = ("text", "question", "options", "notes")
+
+pages = APIRouter()
+
+
+def agreed_micros(form: Mapping[str, str]) -> int:
+    """Every form that spends carries the price that stood on it."""
+    if not (form["price"].isdecimal() and len(form["price"]) < 20):
+        raise InvalidRequest("That form names no price.", "Reload its page, and try again.")
+    return int(form["price"])
+
+
+def purchase_of(holder: Holder, item: Item, form: Mapping[str, str]) -> Purchase:
+    """A second click buys nothing more. Going back and sending other words does."""
+    price = stripe_of(holder.world).prices_micros[item]
+    once = json.dumps([form["once"] or new_id(), *(form[name] for name in _TYPED)])
+    return Purchase(holder.account, item, price, agreed_micros(form), once)
+
+
+async def buy_decision_by_key(
+    holder: Holder, sender: Sender, new: NewDecision, once: str | None
+) -> str:
+    if holder.key is None:
+        raise Unauthorized("This route takes an API key.", "Make one at /account.")
+    price = stripe_of(holder.world).prices_micros["decision"]
+    purchase = Purchase(
+        holder.account, "decision", price, holder.key.price_micros, once or new_id()
+    )
+    async with holder.database.transaction() as connection:
+        await hold_to_bans(connection, sender, holder.account)
+        return await orders.buy_decision(connection, purchase, new, holder.key)
+
+
+@pages.get("/t/{thought}/spend")
+async def spend_page(thought: str, world: TheWorld, holder: MaybeHolder) -> HTMLResponse:
+    holder = holder if holder and holder.session else None
+    async with (holder or world).database.snapshot() as connection:
+        row = await find_thought(connection, thought)
+        objections = {
+            "front": await availability.objection_to_front(connection, row),
+            "remark": await availability.objection_to_remark(connection, row),
+        }
+        return page(
+            "money/spend",
+            headers=PRIVATE,
+            thought=await read_thought(connection, row.id, world.site),
+            prices=stripe_of(world).prices_micros,
+            objections=objections,
+            csrf=holder and holder.csrf,
+            balance=holder and await read_balance_micros(connection, holder.account),
+            bought=await read_orders(connection, holder.account, row.id) if holder else [],
+            longest=SPEECH_MAX_CHARS,
+        )
+
+
+@pages.post("/t/{thought}/spend")
+async def spend(thought: str, holder: SignedIn, visitor: TheVisitor, form: TheForm) -> Response:
+    async with holder.database.transaction() as connection:
+        await hold_to_bans(connection, visitor.sender, holder.account)
+        found = (await find_thought(connection, thought)).id
+        if form["item"] == "front":
+            await orders.buy_front(connection, purchase_of(holder, "front", form), found)
+        elif form["item"] == "remark":
+            purchase = purchase_of(holder, "remark", form)
+            await orders.buy_remark(connection, purchase, found, form["text"])
+        else:
+            raise InvalidRequest("That is not for sale.", "Reload the page, and try again.")
+    return RedirectResponse(f"/t/{found}/spend", 303)

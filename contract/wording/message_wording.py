@@ -1,0 +1,209 @@
+"""Which events the owner is told about, and in which words. None quotes anyone's text."""
+
+from datetime import datetime
+from typing import Final
+
+from contract import events as e
+from contract import recovery
+from contract.control import HOLDS, Fault, IncidentList
+from contract.figures import counted, dollars, moment
+from contract.messages import DeliveryView, Message, Week
+from contract.money import UNCLAIMED
+from contract.tasks import CHANGE
+from contract.views import StatusView
+from contract.wording import budget_wording as money
+from contract.wording import control_wording as control
+from contract.wording import recovery_wording
+from contract.wording.money_wording import in_currency
+from contract.wording.thought_wording import IDLE
+
+REPORTED: Final = (
+    *money.NEWS_TYPES,
+    *(
+        each.event_type
+        for each in (
+            e.IncidentOpened,
+            e.IncidentClosed,
+            e.DrillCompleted,
+            e.AgentQuarantined,
+            e.TaskOffered,
+            e.TaskApproved,
+            e.TaskMerged,
+            e.ProposalQueued,
+            e.MindKilled,
+            e.MindPaused,
+            e.MindResumed,
+            e.OwnerSignedIn,
+            e.ChannelsTested,
+            e.LedgerCredited,
+            e.LedgerReversed,
+            e.PaymentSetAside,
+        )
+    ),
+)
+
+_FAULT: Final[dict[Fault, str]] = {
+    "outage": "The {} down",
+    "stall": "A tick has stalled",
+    "floor": "The mind has stopped reaching verdicts",
+    "disk": "The disk is nearly full",
+}
+_MENDED: Final[dict[Fault, str]] = {
+    "outage": "The {} back",
+    "stall": "The tick is moving again",
+    "floor": "The mind is no longer stuck",
+    "disk": "The disk has room again",
+}
+
+
+def message_about(event: e.Payload, at: datetime) -> Message | None:
+    return _alert(event, at) or _ask(event) or _receipt(event, at)
+
+
+def topic_answered_by(event: e.Payload) -> str | None:
+    """An approved patch is offered again if another lands first, and the owner must be told."""
+    return _task_topic(event) if isinstance(event, e.TaskApproved) else None
+
+
+def _task_topic(event: e.TaskOffered | e.TaskApproved) -> str:
+    return f"task/{event.thought}/{event.number}"
+
+
+def _alert(event: e.Payload, at: datetime) -> Message | None:
+    """The end of a trouble is an alert too, so that it reaches whoever heard of the start."""
+
+    def alert(topic: str, title: str, body: str | None, page: str) -> Message | None:
+        path = f"/owner/{page}"
+        if not body:
+            return None
+        woke = isinstance(event, e.LadderStepped) and event.rung != "hibernation"
+        mends = woke or isinstance(event, e.IncidentClosed | e.ModelRecovered)
+        return Message(kind="alert", topic=topic, title=title, body=body, path=path, mends=mends)
+
+    news = money.news(event)
+    match event:
+        case e.IncidentOpened() | e.IncidentClosed():
+            topic = f"outage/{event.subject}" if event.kind == "outage" else event.kind
+            told = control.what_happened(event.kind, event.subject)
+            which = f"{event.subject} {'are' if event.subject == control.MODELS else 'is'}"
+            if isinstance(event, e.IncidentClosed):
+                body = f"{told} It lasted {control.lasting(event.since, at)}."
+                return alert(topic, _MENDED[event.kind].format(which), body, "incidents")
+            body = f"{told} That began on {moment(event.since)}. Run: human42 doctor"
+            return alert(topic, _FAULT[event.kind].format(which), body, "incidents")
+        case e.DrillCompleted() if not event.passed:
+            body = f"{_drill(event, at)} To see why, run: human42 snapshot --drill"
+            return alert("drill", "The restore drill failed", body, "incidents")
+        case e.LedgerCredited() if event.credit == UNCLAIMED:
+            body = f"{dollars(event.amount_micros)} was paid for credits, by no known account."
+            return alert("unclaimed", "A payment is unclaimed", body, "payments")
+        case e.PaymentSetAside():
+            body = f"{in_currency(event.minor_units, event.currency)} waits for you to value it."
+            return alert("currency", "A payment is not in dollars", body, "payments")
+        case e.LedgerReversed() if event.cause == "dispute":
+            body = f"{dollars(event.amount_micros)} was taken back. Answer the dispute at Stripe."
+            return alert("dispute", "A payment is disputed", body, "payments")
+        case e.BreakerTripped():
+            topic = f"breaker/{event.breaker}/{event.cap_micros}"
+            return alert(topic, "A spending breaker has tripped", news, "spend")
+        case e.ProviderSuspended():
+            return alert(f"provider/{event.subject}", "A model is suspended", news, "spend")
+        case e.ModelLost() | e.ModelDemoted():
+            return alert(f"model/{event.model}", "A model is set aside", news, "spend")
+        case e.ModelRecovered():
+            return alert(f"model/{event.model}", "A model is back", news, "spend")
+        case e.LadderStepped():
+            doing = "hibernating" if event.rung == "hibernation" else "awake again"
+            return alert("hibernation", f"The mind is {doing}", news, "spend")
+        case e.AgentQuarantined():
+            # An agent's name is of the mind's own choosing, so it stays on the page.
+            body = f"It takes no part for now: {IDLE[event.reason]}."
+            return alert("quarantine", "An agent is quarantined", body, "roster")
+    return None
+
+
+def _ask(event: e.Payload) -> Message | None:
+    def ask(topic: str, title: str, body: str) -> Message:
+        return Message(kind="ask", topic=topic, title=title, body=body, path="/owner/approvals")
+
+    match event:
+        case e.TaskOffered():
+            # One that is checked again while it waits is no fresh news.
+            topic = _task_topic(event)
+            patch = "The patch" if event.number == CHANGE else "The revert"
+            body = f"{patch} of thought {event.thought} has passed its checks."
+            return ask(topic, "A patch waits for your approval", body)
+        case e.ProposalQueued():
+            body = "A committee has backed it. It lapses if you give no answer."
+            return ask("proposals", "A proposal waits for your answer", body)
+    return None
+
+
+def _receipt(event: e.Payload, at: datetime) -> Message | None:
+    def receipt(title: str, body: str, topic: str | None = None) -> Message:
+        return Message(kind="receipt", topic=topic, title=title, body=body, path="/owner")
+
+    match event:
+        case e.MindKilled():
+            body = f"Since {moment(event.since)}, nothing starts until you run: human42 resume"
+            return receipt("The mind is stopped", body)
+        case e.MindPaused():
+            paused = f"{event.queue} queue" if event.queue else "mind"
+            return receipt(f"The {paused} is paused", f"That ends on {moment(event.until)}.")
+        case e.MindResumed():
+            lifted = counted(len(event.incidents), "hold")
+            return receipt("Work has resumed", f"You lifted {lifted} on {moment(at)}.")
+        case e.OwnerSignedIn():
+            how = "a one-time link" if event.method == "link" else "your identity provider"
+            body = f"It came by {how}, on {moment(at)}. If that was not you, sign out everywhere."
+            return receipt("A browser signed in to the console", body)
+        case e.TaskMerged():
+            body = f"Commit {event.commit[:12]} is now the roster."
+            merged = receipt("A patch is merged", body)
+            return merged.model_copy(update={"path": f"/t/{event.thought}"})
+        case e.DrillCompleted():
+            return receipt("The restore drill passed", _drill(event, at), "drill")
+        case e.ChannelsTested():
+            test = receipt("A test from Human42", "This channel works.")
+            return test.model_copy(update={"to_every_channel": True})
+    return None
+
+
+def _drill(event: e.DrillCompleted, at: datetime) -> str:
+    return recovery_wording.drill_state(
+        recovery.DrillView(at=at, place=event.place, passed=event.passed)
+    )
+
+
+def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
+    ended = ", ".join(f"{number:,} {stage}" for stage, number in week.ended.items())
+    troubled = [f"{m.name} is {money.model_state(m)}." for m in status.models if m.reason]
+    safety = status.recovery
+    lines = [
+        f"Thoughts: {week.received:,} received; {ended or 'none ended'}.",
+        f"Work: {counted(week.ticks, 'tick')}, {counted(week.decisions, 'decision')}, "
+        f"{counted(week.calls, 'model call')}.",
+        f"Spent: {dollars(week.spent_micros)}.",
+        f"Incidents: {control.record(incidents)}",
+        "",
+        "As of now",
+        *status.condition.problems,
+        *(control.state(each) for each in status.incidents if each.kind in HOLDS),
+        f"Tick {status.tick:,}; {counted(status.agents, 'agent')}. {money.pace(status)}.",
+        f"Spent: {money.spending(status.budget)}.",
+        *troubled,
+        "Copies: "
+        + (" ".join(map(recovery_wording.copy_state, safety.copies)) or recovery_wording.NO_COPY),
+        *([recovery_wording.drill_state(safety.drill)] if safety.drill else []),
+    ]
+    title = f"The week from {week.first.day} {week.first:%B} to {week.last.day} {week.last:%B %Y}"
+    return Message(kind="digest", title=title, body="\n".join(lines), path="/status")
+
+
+def delivery(sent: DeliveryView) -> str:
+    if sent.state == "delivered":
+        return f"{sent.channel}: delivered on {moment(sent.at)}."
+    if sent.state == "abandoned":
+        return f"{sent.channel}: given up after {counted(sent.attempts, 'attempt')}. {sent.failure}"
+    failed = f" {sent.failure}" if sent.failure else ""
+    return f"{sent.channel}: waiting, due on {moment(sent.at)}.{failed}"

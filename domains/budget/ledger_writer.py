@@ -1,0 +1,109 @@
+"""Takes the broker's entries to the ledger. Those that come together share one transaction."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Final
+
+from contract.parameters import Caps, ModelCard
+from contract.vocabulary import Failure
+from domains.budget import ledger
+from domains.budget.calls import Recorded, recorded_replies
+from domains.budget.ledger import Reservation, Settlement
+from domains.budget.model_states import read_troubles
+from mind.routing import Troubles
+from substrate.db.batches import Batches
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.log import now
+from substrate.llm.call_context import Errand
+from substrate.llm.failures import NoAnswer
+
+# How long a reply that was paid for waits for the database to come back.
+SETTLE_GRACE_SECONDS: Final = 30
+RESEARCH: Final = "research"
+
+
+class Clerk:
+    def __init__(
+        self,
+        database: Database,
+        caps: Caps,
+        models: Sequence[ModelCard],
+        payer: "Clerk | None" = None,
+    ) -> None:
+        """Each paid call is also reserved and settled in the `payer`'s ledger, without words."""
+        self._payer = payer
+        self._paid_there: set[str] = set()
+        self._database = database
+        self._caps = caps
+        self._models = models
+        self._questions = Batches(self._look_up_all)
+        self._reservations = Batches(self._reserve_all)
+        self._settlements = Batches(self._settle_all)
+
+    async def look_up(self, errand: Errand) -> tuple[list[Recorded], Troubles]:
+        """What the errand was already told, and which models are in trouble."""
+        return await self._questions.add(errand)
+
+    async def reserve(self, reservation: Reservation) -> str:
+        """Returns the call's id, or raises NoAnswer. Only then may the request be sent."""
+        await self._reserve_here(reservation)
+        if self._payer and reservation.micros:
+            errand = Errand(f"{RESEARCH}/{reservation.call}", reservation.errand.role, "decisions")
+            try:
+                await self._payer.reserve(
+                    replace(reservation, errand=errand, purpose=RESEARCH, request="")
+                )
+            except BaseException:
+                await self.settle(Settlement(reservation.call, "lost", cost_micros=0))
+                raise
+            self._paid_there.add(reservation.call)
+        return reservation.call
+
+    async def _reserve_here(self, reservation: Reservation) -> None:
+        asked = self._reservations.add(reservation)
+        try:
+            refusal = await asyncio.shield(asked)
+        except asyncio.CancelledError:
+            if await asked is None:
+                await self.settle(Settlement(reservation.call, "lost", cost_micros=0))
+            raise
+        if refusal:
+            raise NoAnswer(refusal, wanted_micros=reservation.micros)
+
+    async def settle(self, settlement: Settlement) -> None:
+        if self._payer and settlement.call in self._paid_there:
+            self._paid_there.remove(settlement.call)
+            await self._payer.settle(replace(settlement, reply=None))
+        await asyncio.shield(self._settlements.add(settlement))
+
+    async def tidy(self) -> None:
+        """Charges the calls of processes that died, and logs any that a closing ballot missed."""
+        async with self._database.transaction() as connection:
+            overdue = await ledger.overdue_calls(connection, now())
+            await ledger.log_unsealed_calls(connection)
+        await asyncio.gather(*(self.settle(Settlement(call, "lost")) for call in overdue))
+
+    async def _look_up_all(
+        self, errands: Sequence[Errand]
+    ) -> list[tuple[list[Recorded], Troubles]]:
+        async with self._database.glance() as connection:
+            recorded = await recorded_replies(connection, errands)
+            troubles = await read_troubles(connection, self._models)
+        return [(each, troubles) for each in recorded]
+
+    async def _reserve_all(self, reservations: Sequence[Reservation]) -> list[Failure | None]:
+        async with self._database.transaction() as connection:
+            return await ledger.reserve(connection, reservations, self._caps)
+
+    async def _settle_all(self, settlements: Sequence[Settlement]) -> list[None]:
+        for seconds_left in range(SETTLE_GRACE_SECONDS, -1, -1):
+            try:
+                async with self._database.transaction() as connection:
+                    await ledger.settle(connection, settlements)
+                break
+            except DatabaseUnavailable:
+                if not seconds_left:
+                    raise
+                await asyncio.sleep(1)
+        return [None] * len(settlements)

@@ -1,0 +1,176 @@
+"""What ticks, committees and verdicts change, and the sums of each reveal."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any, Final
+
+from sqlalchemy import Integer, Update, bindparam, select, text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from contract import events as e
+from contract.events import VoteRevealed
+from domains.budget.tables import fits
+from domains.changes.projections import open_task
+from domains.committees.tables import committees, of_committee, seats, ticks
+from domains.roster.tables import agents
+from domains.thoughts.tables import close_thought, move_thought, thoughts
+from mind.fit import Tally, tally_of
+from mind.roster import SHARED_BALLOTS, shared_rows
+from substrate.db.projections import Changes, OneOfMany, Place, adds_up, changes
+
+_SEAT = text("INSERT INTO seats VALUES (:tick, :thought, :agent, :place, :model, :score_milli)")
+_REMARK = text(
+    "INSERT INTO remarks VALUES (:seq, :tick, :thought, :agent, :round, :move, :to, :text_id, :at)"
+)
+_VOTE = text("""
+    UPDATE seats SET voted_seq = :seq, voted_at = :at, commitment = :commitment
+    WHERE (thought, tick, agent) = (:thought, :tick, :agent)
+""")
+_SHARE: Final = text("""
+    INSERT INTO pairs SELECT one, other, shared
+    FROM jsonb_to_recordset(CAST(:rows AS jsonb)) AS added (one text, other text, shared jsonb)
+    ON CONFLICT (one, other) DO UPDATE SET shared = excluded.shared || (pairs.shared - :oldest)
+""").bindparams(bindparam("oldest", SHARED_BALLOTS - 1, Integer))
+_ADDING: Final = insert(fits)
+_FIT: Final = _ADDING.on_conflict_do_update(
+    index_elements=["agent", "model"],
+    set_={f.name: fits.c[f.name] + _ADDING.excluded[f.name] for f in fields(Tally)},
+)
+
+
+def _tick(tick: int, **changed: Any) -> Update:
+    return ticks.update().where(ticks.c.number == tick).values(changed)
+
+
+def _committee(event: e.CommitteeEvent, **changed: Any) -> Update:
+    mine = of_committee(committees, event.tick, event.thought)
+    return committees.update().where(mine).values(changed)
+
+
+def _details(event: e.CommitteeEvent) -> dict[str, Any]:
+    return {name: value for name, value in event.wire().items() if name not in ("tick", "thought")}
+
+
+@changes.register
+def _(event: e.TickOpened, place: Place) -> Changes:
+    yield ticks.insert().values(number=event.tick, opened=event.wire(), opened_at=place.at)
+
+
+@changes.register
+def _(event: e.TickTriaged, place: Place) -> Changes:
+    yield _tick(event.tick, triaged=True)
+    for name, hook in event.hooks.items():
+        ran = {"faults": 0, "hooked_tick": event.tick} | (
+            {"memory": hook.memory} if hook.memory else {}
+        )
+        changed = {"faults": agents.c.faults + 1} if hook.fault else ran
+        yield agents.update().where(agents.c.name == name).values(changed)
+
+
+@changes.register
+def _(event: e.TickCompleted, place: Place) -> Changes:
+    yield _tick(event.tick, verdicts=event.verdicts, completed_at=place.at)
+
+
+@changes.register
+def _(event: e.CommitteeSeated, place: Place) -> Changes:
+    key = {"tick": event.tick, "thought": event.thought}
+    yield move_thought(event.thought, place, "deliberating")
+    yield committees.insert().values(
+        **key,
+        promotion=event.promotion,
+        sender=select(thoughts.c.sender).where(thoughts.c.id == event.thought).scalar_subquery(),
+        seated_at=place.at,
+        attention=event.attention.wire(),
+        recalled=list(event.recalled),
+    )
+    for number, seat in enumerate(event.seats):
+        yield OneOfMany(_SEAT, key | vars(seat) | {"place": number})
+
+
+@changes.register
+def _(event: e.RemarkMade, place: Place) -> Changes:
+    said = {"seq": place.seq, "at": place.at, "text_id": event.text and event.text.id}
+    yield OneOfMany(_REMARK, vars(event) | said)
+
+
+@changes.register
+def _(event: e.RemarkMissed | e.BreakerTripped | e.DecisionVoted, place: Place) -> Changes:
+    yield from ()
+
+
+@changes.register
+def _(event: e.VoteCast, place: Place) -> Changes:
+    yield OneOfMany(_VOTE, vars(event) | vars(place))
+
+
+@changes.register
+def _(event: e.AgentBlocked, place: Place) -> Changes:
+    mine = of_committee(seats, event.tick, event.thought) & (seats.c.agent == event.agent)
+    yield seats.update().where(mine).values(blocked=event.reason, blocked_at=place.at)
+
+
+@changes.register
+def _(event: e.VoteRevealed, place: Place) -> Changes:
+    yield _committee(event, revealed=_details(event)["votes"], closed_at=place.at)
+
+
+@changes.register
+def _(event: e.BallotVoided, place: Place) -> Changes:
+    yield _committee(event, voided=_details(event), closed_at=place.at)
+
+
+@changes.register
+def _(event: e.VerdictReached, place: Place) -> Changes:
+    outcome = event.event_type.removeprefix("idea.")
+    yield _committee(event, verdict=_details(event) | {"outcome": outcome})
+    yield close_thought(event.thought, place, outcome)
+    if isinstance(event, e.IdeaGraduated):
+        yield open_task(event.thought, place, "screening")
+
+
+@changes.register
+def _(event: e.IdeaReturned, place: Place) -> Changes:
+    yield move_thought(event.thought, place, "pooled", eligible_tick=event.eligible_tick)
+
+
+@changes.register
+def _(event: e.IdeaExpired | e.ThoughtDropped, place: Place) -> Changes:
+    yield close_thought(event.thought, place, "expired", expiry=event.reason)
+
+
+@adds_up(VoteRevealed)
+async def _count_reveals(
+    connection: AsyncConnection, reveals: Sequence[tuple[VoteRevealed, Place]]
+) -> None:
+    for reveal, _ in reveals:
+        await _count_votes(connection, reveal)
+
+
+async def _count_votes(connection: AsyncConnection, reveal: VoteRevealed) -> None:
+    """Fit leaves out fallbacks, and questions, where a stance is an answer and not a liking."""
+    seated = await connection.execute(
+        select(seats, thoughts.c.kind)
+        .join(thoughts, thoughts.c.id == seats.c.thought)
+        .where(seats.c.tick == reveal.tick, seats.c.thought == reveal.thought)
+    )
+    seat_of = {seat.agent: seat for seat in seated}
+    await _share(
+        connection, {v.agent: (v.stance, seat_of[v.agent].score_milli) for v in reveal.votes}
+    )
+    scores = {(s.agent, s.model): s.score_milli for s in seat_of.values() if s.kind != "question"}
+    counted = []
+    for vote in reveal.votes:
+        if (score := scores.get((vote.agent, vote.model))) is not None:
+            others = [other.stance for other in reveal.votes if other is not vote]
+            tally = tally_of(score, vote.stance, others)
+            counted.append({"agent": vote.agent, "model": vote.model} | asdict(tally))
+    if counted:
+        await connection.execute(_FIT, counted)
+
+
+async def _share(connection: AsyncConnection, seated: Mapping[str, tuple[int, int]]) -> None:
+    rows = [{"one": a, "other": b, "shared": [row]} for (a, b), row in shared_rows(seated).items()]
+    await connection.execute(_SHARE, {"rows": json.dumps(rows)})

@@ -1,0 +1,104 @@
+"""The recorded calls, as the owner may read them."""
+
+import json
+from contextlib import suppress
+from datetime import timedelta
+from typing import Final
+
+from sqlalchemy import BigInteger, Boolean, Text, exists, select
+from sqlalchemy.dialects.postgresql import distinct_on
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from contract.calls import CallView, PromptMessage
+from contract.errors import NotFound
+from contract.text import Untrusted, cleaned, printable
+from domains.world.queries import read_parameters
+from substrate.db.columns import TIME, table
+from substrate.db.database import AnyRow
+from substrate.db.log import now
+
+_CALLS: Final = table(
+    "owners_calls",
+    id=Text,
+    key=Text,
+    purpose=Text,
+    provider=Text,
+    model=Text,
+    thought=Text,
+    decision=Text,
+    agent=Text,
+    outcome=Text,
+    issued_at=TIME,
+    cost_micros=BigInteger,
+    request=Text,
+    reply=Text,
+    is_sealed=Boolean,
+)
+_REFUSED: Final = ("rejected", "denied", "keeps_data")
+_LATELY: Final = timedelta(days=1)
+
+
+async def read_calls(connection: AsyncConnection, subject: str) -> list[CallView]:
+    """Those about a thought or a decision, or the one with that id. Oldest first."""
+    wanted = printable(subject).strip().rpartition("/")[2].lower()
+    about = (_CALLS.c.thought == wanted) | (_CALLS.c.decision == wanted) | (_CALLS.c.id == wanted)
+    rows = await connection.execute(select(_CALLS).where(about).order_by(_CALLS.c.issued_at))
+    if not (calls := list(map(_view, rows))):
+        raise NotFound(
+            "No call is on record for that id.", "Give a thought's, a decision's or a call's."
+        )
+    return calls
+
+
+async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
+    """Each model's latest refusal of a kind of call, unless it has since taken one of that kind."""
+    # A filter that stops a harmless probe is refusing that kind of call, and not its words.
+    is_refusal = _CALLS.c.outcome.in_(_REFUSED) | (
+        (_CALLS.c.outcome == "filtered") & (_CALLS.c.purpose == "probe")
+    )
+    later, kind = _CALLS.alias(), _CALLS.c["provider", "model", "purpose"]
+    latest = (
+        select(_CALLS)
+        .where(_CALLS.c.issued_at > now() - _LATELY, is_refusal)
+        .ext(distinct_on(*kind))
+        .order_by(*kind, _CALLS.c.issued_at.desc())
+        .subquery()
+    )
+    taken_since = exists().where(
+        *(later.c[each.name] == latest.c[each.name] for each in kind),
+        later.c.issued_at >= latest.c.issued_at,
+        later.c.outcome == "ok",
+    )
+    standing = select(latest).where(~taken_since)
+    in_use = {card.name for card in (await read_parameters(connection)).models}
+    refused = map(_view, await connection.execute(standing))
+    return [call for call in refused if call.model in in_use]
+
+
+def _view(row: AnyRow) -> CallView:
+    request = json.loads(row.request) if row.request else {}
+    messages = request.get("messages") or [{"role": "input", "content": request.get("input")}]
+    said = row.reply and _words_of(row.reply)
+    return CallView(
+        id=row.id,
+        at=row.issued_at,
+        purpose=row.purpose,
+        model=f"{row.provider}/{row.model}",
+        agent=row.agent,
+        outcome=row.outcome,
+        cost_micros=row.cost_micros,
+        sealed=row.is_sealed,
+        prompt=[PromptMessage(**each) for each in messages if each["content"]],
+        **{"reply" if row.outcome == "ok" else "error": said},
+    )
+
+
+def _words_of(reply: str) -> Untrusted:
+    """The model's own words or the provider's message, where the reply has the usual shape."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(reply):
+            case {"choices": [{"message": {"content": str(words)}}, *_]} if words.strip():
+                return cleaned(words)
+            case {"error": {"message": str(words), **rest}} if not rest.get("metadata"):
+                return cleaned(words)
+    return cleaned(reply)

@@ -1,0 +1,106 @@
+"""Turns the log's news into messages, and sees each to every channel that takes its kind."""
+
+import logging
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Final, get_args
+
+from contract.errors import Human42Error
+from contract.figures import counted
+from contract.messages import Message
+from contract.wording.message_wording import REPORTED, digest, message_about, topic_answered_by
+from domains.operations import outbox
+from domains.operations.digests import read_birth, read_digest
+from substrate.db.database import Database
+from substrate.db.log import EventFilter, appending, now, read_events
+from substrate.integrations.channels import SEND_SECONDS, send
+from substrate.settings.owning import Channel, Messages, Weekday
+from substrate.settings.schema import Settings
+
+ATTEMPTS: Final = 30
+_LONGEST_RETRY_SECONDS: Final = 3600
+# After this, another broker may take over a delivery from one that died while sending it.
+_LEASE: Final = timedelta(seconds=2 * SEND_SECONDS)
+_EVENTS_AT_ONCE: Final = 200
+
+_log = logging.getLogger(__name__)
+
+
+class Courier:
+    """Any number may run at once. A crash in mid-send repeats a message, and never loses one."""
+
+    def __init__(self, database: Database, settings: Settings, home: Path) -> None:
+        self._database = database
+        self._rules = settings.messages
+        self._channels = settings.channels
+        self._site = settings.observatory.url
+        self._home = home
+        self._digested: datetime | None = None
+
+    async def report(self) -> None:
+        due = last_digest_time(self._rules, now())
+        quiet = timedelta(seconds=self._rules.quiet_seconds)
+        async with self._database.transaction() as connection:
+            cursor = await outbox.lock_outbox(connection)
+            news = await read_events(
+                connection, EventFilter(REPORTED), after=cursor, limit=_EVENTS_AT_ONCE
+            )
+            for event in news:
+                if topic := topic_answered_by(payload := event.decoded()):
+                    await outbox.close_topic(connection, topic)
+                if message := message_about(payload, event.occurred_at):
+                    key = f"event-{event.seq}"
+                    await outbox.post(connection, key, message, self._route(message), quiet)
+            if news:
+                await outbox.mark_reported(connection, news[-1].seq)
+            key = f"digest-{due:%Y-%m-%d}"
+            if (
+                self._digested != due
+                and await read_birth(connection) < due
+                and not await outbox.was_posted(connection, key)
+            ):
+                message = digest(*await read_digest(connection, due.date()))
+                await outbox.post(connection, key, message, self._route(message), quiet)
+            if self._digested is None:
+                await outbox.drop_other_channels(connection, [c.name for c in self._channels])
+        self._digested = due
+
+    async def deliver(self, channel: Channel) -> None:
+        while True:
+            async with self._database.transaction() as connection:
+                parcel = await outbox.claim(connection, channel.name, _LEASE)
+            if parcel is None:
+                return
+            repeats = f"\n(It stands for {counted(parcel.repeats + 1, 'message')}.)"
+            body = f"{parcel.body}{repeats if parcel.repeats else ''}\n{self._site}{parcel.path}"
+            try:
+                await send(channel, self._home, parcel.kind, parcel.title, body)
+            except Human42Error as error:
+                return await self._failed(parcel, error)
+            async with appending(self._database) as log:
+                await outbox.settle(log, parcel, None)
+
+    async def _failed(self, parcel: outbox.Parcel, error: Human42Error) -> None:
+        if parcel.attempts == 1:
+            facts = {"channel": parcel.channel}
+            _log.warning("a message was not delivered", exc_info=error, extra={"facts": facts})
+        if parcel.attempts >= ATTEMPTS:
+            async with appending(self._database) as log:
+                return await outbox.settle(log, parcel, str(error))
+        seconds = self._rules.retry_seconds * 2 ** (parcel.attempts - 1)
+        wait = timedelta(seconds=min(seconds, _LONGEST_RETRY_SECONDS))
+        async with self._database.transaction() as connection:
+            await outbox.put_off(connection, parcel, str(error), wait)
+
+    def _route(self, message: Message) -> list[str]:
+        return [
+            c.name for c in self._channels if message.to_every_channel or message.kind in c.kinds
+        ]
+
+
+def last_digest_time(rules: Messages, at: datetime) -> datetime:
+    """So one that fell due while the world was stopped is sent when it starts."""
+    days_back = (at.weekday() - get_args(Weekday).index(rules.digest_day)) % 7
+    due = at.replace(hour=rules.digest_hour, minute=0, second=0, microsecond=0)
+    due -= timedelta(days=days_back)
+    return due if due <= at else due - timedelta(days=7)

@@ -1,0 +1,44 @@
+"""One of the owner's decisions, made ready to be asked again with a change."""
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from contract.decisions import DecisionView, NewDecision, NewDocument
+from contract.errors import Conflict, Forbidden, InvalidRequest
+from contract.research import Change
+from domains.decisions.deliberation import read_documents
+from domains.decisions.queries import find_decision, read_decision
+from domains.decisions.state import DecisionState
+from domains.thoughts.intake import OWNER
+
+
+async def asked_again(
+    connection: AsyncConnection, decision: str, change: Change
+) -> tuple[DecisionView, NewDecision]:
+    """It keeps its seats, its options and its seed, so that only the change differs."""
+    row, was = (
+        await find_decision(connection, decision),
+        await read_decision(connection, decision, ""),
+    )
+    if row.asker != OWNER:
+        raise Forbidden("A visitor paid for that decision to be private.", "Fork one of your own.")
+    if not was.ranking:
+        raise Conflict("That decision has no result to compare with.", "Fork one that has.")
+    state, seated = DecisionState.of(row, ()), [seat.agent for seat in was.seats]
+    if strangers := [name for name in change.removed if name not in seated]:
+        raise InvalidRequest(
+            f"{strangers[0][:50]!a} had no seat.", f"These had: {', '.join(seated)}."
+        )
+    if not (panel := [name for name in seated if name not in change.removed]):
+        raise InvalidRequest("That leaves no seat.", "Remove fewer.")
+    return was, NewDecision(
+        question=was.question.unquoted,
+        options=[each.unquoted for each in was.options] if len(was.options) > 1 else (),
+        context=[
+            NewDocument(name=each.name.unquoted, text=each.text.unquoted)
+            for each in await read_documents(connection, row.id)
+        ],
+        local_only=state.asked.local_only,
+        panel=panel,
+        models=[change.model] if change.model else state.asked.models,
+        seed=change.parameters.get("seed", state.convened.seed),
+    )

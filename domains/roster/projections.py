@@ -1,0 +1,100 @@
+"""The agents and their standing."""
+
+from typing import Any
+
+from sqlalchemy import Executable, Update, case, func, literal, select
+
+from contract import events as e
+from domains.committees.tables import committees, of_committee
+from domains.roster.tables import agents, pairs, standings
+from domains.world.tables import world
+from substrate.db.projections import Changes, Place, changes
+
+
+def _agent(name: str, **changed: Any) -> Update:
+    return agents.update().where(agents.c.name == name).values(changed)
+
+
+def _definition(event: e.AgentDefined) -> dict[str, Any]:
+    return {
+        "kind": event.kind,
+        "hue": event.hue,
+        "weights": event.values,
+        "description_id": event.description.id,
+        "persona_id": event.persona.id,
+        "author_id": event.author and event.author.id,
+        "hook": event.hook,
+        "digest": event.digest,
+    }
+
+
+def _note_standing(place: Place, *names: str) -> Executable:
+    now = select(agents.c.name, literal(place.seq), literal(place.at), agents.c.standing)
+    return standings.insert().from_select(list(standings.c), now.where(agents.c.name.in_(names)))
+
+
+def _forget_pairs(name: str) -> Executable:
+    return pairs.delete().where((pairs.c.one == name) | (pairs.c.other == name))
+
+
+@changes.register
+def _(event: e.RosterAttested, place: Place) -> Changes:
+    revive = world.c.revive.concat(literal(list(event.revive), world.c.revive.type))
+    yield world.update().values(attested_commit=event.commit, revive=revive)
+
+
+@changes.register
+def _(event: e.RosterLoaded, place: Place) -> Changes:
+    yield world.update().values(
+        roster_commit=event.commit,
+        attested_commit=event.commit,
+        contract_version=event.contract_version,
+        framings={name: text.id for name, text in event.framings.items()},
+        revive=[],
+    )
+
+
+@changes.register
+def _(event: e.AgentAdmitted, place: Place) -> Changes:
+    yield agents.insert().values(name=event.agent, standing=event.standing, **_definition(event))
+    yield _note_standing(place, event.agent)
+
+
+@changes.register
+def _(event: e.AgentRevised, place: Place) -> Changes:
+    # Another hook would not understand what the last one remembered.
+    memory = case((agents.c.hook == event.hook, agents.c.memory))
+    yield _agent(event.agent, memory=memory, faults=0, **_definition(event))
+    yield _forget_pairs(event.agent)
+
+
+@changes.register
+def _(event: e.AgentQuarantined, place: Place) -> Changes:
+    yield _agent(event.agent, status="quarantined", reason=event.reason)
+
+
+@changes.register
+def _(event: e.AgentArchived, place: Place) -> Changes:
+    yield _agent(event.agent, status="archived", reason=event.reason, standing=0)
+    yield _note_standing(place, event.agent)
+    yield _forget_pairs(event.agent)
+
+
+@changes.register
+def _(event: e.AgentRevived, place: Place) -> Changes:
+    afresh = {"reason": None, "memory": None, "faults": 0, "low_since": None}
+    yield _agent(event.agent, status="active", standing=event.standing, **afresh)
+    yield _note_standing(place, event.agent)
+
+
+@changes.register
+def _(event: e.StandingMoved, place: Place) -> Changes:
+    standing = agents.c.standing + case(event.moves, value=agents.c.name)
+    mark = select(world.c.parameters["roster"]["lowStanding"].as_integer()).scalar_subquery()
+    low_since = case((standing < mark, func.coalesce(agents.c.low_since, event.tick)))
+    theirs = agents.c.name.in_(event.moves)
+    yield agents.update().where(theirs).values(standing=standing, low_since=low_since)
+    yield _note_standing(place, *event.moves)
+    if event.reason == "forecasts":
+        mine = of_committee(committees, event.tick, event.thought)
+        yield committees.update().where(mine).values(payments=event.moves)

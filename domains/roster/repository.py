@@ -1,0 +1,28 @@
+"""Founds the world's own git repository: the only thing that the mind may ever change."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+from typing import Final
+
+from substrate.git.commands import git, git_line
+from substrate.git.trees import FOLDERS, pinned
+
+LAUNCH_ROSTER: Final = Path(str(files("roster"))) / "agents"
+
+
+def found_repository(repository: Path) -> str:
+    """Commits the owner's own agents and framings or, where there are none, the launch ones."""
+    repository.mkdir(exist_ok=True)
+    for name in FOLDERS:
+        if not (repository / name).exists():
+            draft = repository.with_name(f".{repository.name}-{name}")
+            caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(LAUNCH_ROSTER.with_name(name), draft, dirs_exist_ok=True, ignore=caches)
+            draft.rename(repository / name)
+    git(repository, "init", "--quiet", "--initial-branch=main")
+    # Only a founding that was killed can have left this behind.
+    (repository / ".git" / "index.lock").unlink(missing_ok=True)
+    git(repository, "add", "--all", "--", *FOLDERS, ":!*__pycache__*")
+    git(repository, "commit", "--quiet", "--allow-empty", "--message=Found the roster")
+    return pinned(repository, git_line(repository, "rev-parse", "HEAD"))

@@ -1,0 +1,329 @@
+"""The state that the rules need, folded from events alone: for replay, forks and simulation."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from functools import singledispatchmethod
+from typing import Any
+
+import numpy as np
+
+from contract import events as e
+from contract.features import FEATURES
+from contract.hooks import HOOK_OUTCOMES
+from contract.parameters import Norms, Parameters
+from contract.views import VerdictView
+from contract.vocabulary import Form, ThoughtKind
+from mind import closing, roster, triage
+from mind.agenda import TickInputs
+from mind.closing import ClosedBallot
+from mind.promotion import PooledIdea
+from mind.roster import Member
+
+
+@dataclass
+class Idea:
+    number: int
+    sender: str
+    daydream: bool
+    text_id: str
+    kind: ThoughtKind = "proposal"
+    form: Form | None = None
+    assessor: str = ""
+    features: dict[str, int] = field(default_factory=dict)
+    eligible_tick: int = 0
+    outages: list[bool] = field(default_factory=list)
+    abandoned_by: dict[str, int] = field(default_factory=dict)
+    verdict: VerdictView | None = None
+    redacted: bool = False
+    hastened: int | None = None
+
+
+@dataclass
+class Character:
+    hue: int
+    persona_id: str
+    memory: str | None = None
+    hooked_tick: int = 0
+
+
+@dataclass(frozen=True)
+class PastVerdict:
+    tick: int
+    number: int
+    verdict: VerdictView
+    stances: dict[str, int]
+    features: dict[str, int]
+
+
+@dataclass
+class State:
+    """A world between two ticks."""
+
+    tick: int = 0
+    parameters: Parameters | None = None
+    members: dict[str, Member] = field(default_factory=dict)
+    archived: dict[str, Member] = field(default_factory=dict)
+    characters: dict[str, Character] = field(default_factory=dict)
+    framings: dict[str, str] = field(default_factory=dict)
+    norms: dict[str, Norms] = field(default_factory=dict)
+    ideas: dict[str, Idea] = field(default_factory=dict)
+    # Oldest first.
+    pool: list[str] = field(default_factory=list)
+    promotions: int = 0
+    last_served: dict[str, int] = field(default_factory=dict)
+    # By both agents' names, with a space between.
+    shared: dict[str, list[list[int]]] = field(default_factory=dict)
+    latest: list[PastVerdict] = field(default_factory=list)
+    # The stances behind each graduated change that is yet to be graded.
+    backings: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
+class Chronicle:
+    def __init__(self, state: State | None = None, kept: Container[str] | None = None) -> None:
+        """Closed ideas are forgotten, but for those that are `kept`: by default, all."""
+        self.state = state or State()
+        self._kept = kept
+        self._pool = {thought: self._pooled(thought) for thought in self.state.pool}
+        self._deviations: dict[str, bytes] = {}
+        self._seated: dict[str, e.CommitteeSeated] = {}
+        self._votes: dict[str, Sequence[e.OpenedVote]] = {}
+
+    @property
+    def parameters(self) -> Parameters:
+        if self.state.parameters is None:
+            raise LookupError("no event has configured the world")
+        return self.state.parameters
+
+    @property
+    def pool(self) -> Sequence[str]:
+        return list(self._pool)
+
+    def saved(self) -> State:
+        return replace(self.state, pool=list(self._pool))
+
+    def apply(self, event: e.Payload, seq: int = 0) -> None:
+        self._apply(event, seq)
+
+    def tick_inputs(self, opened: e.TickOpened) -> TickInputs:
+        for thought in self._pool.keys() - self._deviations.keys():
+            idea = self.state.ideas[thought]
+            assessed = idea.features, self.state.norms[idea.assessor]
+            self._deviations[thought] = triage.deviations_milli([assessed]).tobytes()
+        rows = np.frombuffer(b"".join(map(self._deviations.__getitem__, self._pool)), np.int64)
+        return TickInputs(
+            opened=opened,
+            parameters=self.parameters,
+            roster={name: m for name, m in sorted(self.state.members.items()) if m.active},
+            pool=list(self._pool.values()),
+            deviations_milli=rows.reshape(-1, len(FEATURES)),
+            promotions_so_far=self.state.promotions,
+            last_served=self.state.last_served,
+        )
+
+    def closing_events(self) -> list[e.Payload]:
+        """What the rules make of the open tick, once its ballots have closed."""
+        closed, shared = [], {}
+        for thought in self._seated:
+            idea, votes = self.state.ideas[thought], self._votes.get(thought)
+            closed.append(ClosedBallot(thought, idea.kind, votes, idea.outages, idea.abandoned_by))
+            for pair in roster.shared_rows({vote.agent: (0, 0) for vote in votes or ()}):
+                shared[pair] = self.state.shared[" ".join(pair)]
+        return closing.close_tick(
+            self.state.tick, closed, self.state.members, shared, self.parameters
+        )
+
+    def payment_for(self, graded: e.TaskGraded) -> list[e.Payload]:
+        stances = self.state.backings.get(graded.thought, {})
+        return closing.pay_grade(
+            self.state.tick, graded, stances, self.state.members, self.parameters
+        )
+
+    def _pooled(self, thought: str) -> PooledIdea:
+        idea = self.state.ideas[thought]
+        return PooledIdea(
+            thought,
+            idea.sender,
+            idea.daydream,
+            idea.eligible_tick,
+            idea.number,
+            idea.features,
+            idea.hastened,
+        )
+
+    def _close(self, thought: str) -> None:
+        self._pool.pop(thought, None)
+        self._deviations.pop(thought, None)
+        if idea := self.state.ideas.get(thought):
+            idea.hastened = None
+        if self._kept is not None and thought not in self._kept:
+            self.state.ideas.pop(thought, None)
+
+    def _change(self, agent: str, **changed: Any) -> None:
+        among = self.state.members if agent in self.state.members else self.state.archived
+        among[agent] = replace(among[agent], **changed)
+
+    def _forget_pairs(self, agent: str) -> None:
+        self.state.shared = {
+            k: rows for k, rows in self.state.shared.items() if agent not in k.split()
+        }
+
+    @singledispatchmethod
+    def _apply(self, event: e.Payload, seq: int) -> None:
+        """Most events change nothing that a rule reads."""
+
+    @_apply.register
+    def _(self, event: e.ThoughtRedacted, seq: int) -> None:
+        if not event.closed:
+            return
+        if event.thought in self._seated:
+            # Its committee still has to end.
+            self.state.ideas[event.thought].redacted = True
+            self._pool.pop(event.thought, None)
+        else:
+            self._close(event.thought)
+
+    @_apply.register
+    def _(self, event: e.WorldConfigured, seq: int) -> None:
+        self.state.parameters = event.parameters
+
+    @_apply.register
+    def _(self, event: e.RosterLoaded, seq: int) -> None:
+        self.state.framings = {name: text.id for name, text in event.framings.items()}
+
+    @_apply.register
+    def _(self, event: e.AssessorCalibrated, seq: int) -> None:
+        self.state.norms[event.assessor] = event.norms
+        self._deviations.clear()
+
+    @_apply.register
+    def _(self, event: e.AgentAdmitted, seq: int) -> None:
+        self.state.members[event.agent] = Member(
+            event.kind, event.values, event.standing, hook=event.hook
+        )
+        self.state.characters[event.agent] = Character(event.hue, event.persona.id)
+
+    @_apply.register
+    def _(self, event: e.AgentRevised, seq: int) -> None:
+        character = self.state.characters[event.agent]
+        character.hue, character.persona_id = event.hue, event.persona.id
+        if (self.state.archived | self.state.members)[event.agent].hook != event.hook:
+            character.memory = None
+        self._change(event.agent, kind=event.kind, values=event.values, hook=event.hook, faults=0)
+        self._forget_pairs(event.agent)
+
+    @_apply.register
+    def _(self, event: e.AgentQuarantined, seq: int) -> None:
+        self._change(event.agent, active=False)
+
+    @_apply.register
+    def _(self, event: e.AgentArchived, seq: int) -> None:
+        self.state.archived[event.agent] = self.state.members.pop(event.agent)
+        self._forget_pairs(event.agent)
+
+    @_apply.register
+    def _(self, event: e.AgentRevived, seq: int) -> None:
+        if event.agent in self.state.archived:
+            self.state.members[event.agent] = self.state.archived.pop(event.agent)
+        self._change(event.agent, active=True, standing=event.standing, faults=0, low_since=None)
+        self.state.characters[event.agent].memory = None
+
+    @_apply.register
+    def _(self, event: e.StandingMoved, seq: int) -> None:
+        self.state.members |= closing.moved(self.state.members, event, self.parameters)
+
+    @_apply.register
+    def _(self, event: e.ThoughtInjected, seq: int) -> None:
+        self.state.ideas[event.thought] = Idea(
+            seq, event.sender, event.origin == "agent", event.text.id
+        )
+
+    @_apply.register
+    def _(self, event: e.ThoughtAssessed, seq: int) -> None:
+        idea = self.state.ideas[event.thought]
+        idea.kind = event.kind
+        idea.form = event.form
+        idea.assessor = event.assessor
+        idea.features = event.features
+        self._pool[event.thought] = self._pooled(event.thought)
+
+    @_apply.register
+    def _(self, event: e.IdeaRaised, seq: int) -> None:
+        self._pool[event.thought] = self._pooled(event.thought)
+
+    @_apply.register
+    def _(self, event: e.IdeaHastened | e.IdeaUnhastened, seq: int) -> None:
+        paid = isinstance(event, e.IdeaHastened)
+        self.state.ideas[event.thought].hastened = seq if paid else None
+        if event.thought in self._pool:
+            self._pool[event.thought] = self._pooled(event.thought)
+
+    @_apply.register
+    def _(self, event: e.IdeaReturned, seq: int) -> None:
+        self.state.ideas[event.thought].eligible_tick = event.eligible_tick
+        if self.state.ideas[event.thought].redacted:
+            return self._close(event.thought)
+        self._pool[event.thought] = self._pooled(event.thought)
+
+    @_apply.register
+    def _(
+        self,
+        event: e.ThoughtRefused | e.ThoughtWithdrawn | e.ThoughtDropped | e.IdeaExpired,
+        seq: int,
+    ) -> None:
+        self._close(event.thought)
+
+    @_apply.register
+    def _(self, event: e.TickOpened, seq: int) -> None:
+        self.state.tick, self._seated, self._votes = event.tick, {}, {}
+
+    @_apply.register
+    def _(self, event: e.TickTriaged, seq: int) -> None:
+        for agent, hook in event.hooks.items():
+            self._change(agent, faults=self.state.members[agent].faults + 1 if hook.fault else 0)
+            if not hook.fault:
+                character = self.state.characters[agent]
+                character.memory = hook.memory or character.memory
+                character.hooked_tick = event.tick
+
+    @_apply.register
+    def _(self, event: e.CommitteeSeated, seq: int) -> None:
+        self._seated[event.thought] = event
+        sender = self.state.ideas[event.thought].sender
+        self.state.promotions = self.state.last_served[sender] = event.promotion
+
+    @_apply.register
+    def _(self, event: e.BallotVoided, seq: int) -> None:
+        self.state.ideas[event.thought].outages.append(event.outage)
+
+    @_apply.register
+    def _(self, event: e.VoteRevealed, seq: int) -> None:
+        self._votes[event.thought] = event.votes
+        scores = {seat.agent: seat.score_milli for seat in self._seated[event.thought].seats}
+        rows = roster.shared_rows(
+            {vote.agent: (vote.stance, scores[vote.agent]) for vote in event.votes}
+        )
+        for pair, row in rows.items():
+            earlier = self.state.shared.get(" ".join(pair), [])
+            self.state.shared[" ".join(pair)] = [row, *earlier[: roster.SHARED_BALLOTS - 1]]
+
+    @_apply.register
+    def _(self, event: e.VerdictReached, seq: int) -> None:
+        idea = self.state.ideas[event.thought]
+        idea.verdict = verdict_of(event).for_form(idea.form)
+        stances = {vote.agent: vote.stance for vote in self._votes[event.thought]}
+        if idea.verdict.outcome == "abandoned":
+            idea.abandoned_by = stances
+        elif idea.kind == "change":
+            self.state.backings[event.thought] = stances
+        past = PastVerdict(event.tick, idea.number, idea.verdict, stances, idea.features)
+        self.state.latest = [*self.state.latest, past][-HOOK_OUTCOMES:]
+        self._close(event.thought)
+
+    @_apply.register
+    def _(self, event: e.TaskGraded | e.TaskDropped | e.TaskRejected, seq: int) -> None:
+        self.state.backings.pop(event.thought, None)
+
+
+def verdict_of(event: e.VerdictReached) -> VerdictView:
+    counts = event.model_dump(include=set(VerdictView.model_fields))
+    return VerdictView(outcome=event.event_type.removeprefix("idea."), **counts)

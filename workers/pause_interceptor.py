@@ -1,0 +1,45 @@
+"""Keeps a worker's activities from starting while the owner holds their queue."""
+
+from datetime import timedelta
+from typing import Any, Final
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from domains.world.pause_guard import Brake, Held
+
+_LONGEST_WAIT: Final = timedelta(seconds=30)
+_AGAIN_AFTER: Final = timedelta(seconds=0.5)
+
+
+class Holding(Interceptor):
+    def __init__(self, brake: Brake) -> None:
+        self._brake = brake
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
+        return _HeldActivity(next, self._brake)
+
+
+class _HeldActivity(ActivityInboundInterceptor):
+    """A long hold is waited out as retries, which add nothing to a history and show in the UI."""
+
+    def __init__(self, inner: ActivityInboundInterceptor, brake: Brake) -> None:
+        super().__init__(inner)
+        self._brake = brake
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
+        info = activity.info()
+        # Most of its time must be left for the work, should the hold end meanwhile.
+        patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)
+        try:
+            if held := await self._brake.wait(info.task_queue, patience.total_seconds()):
+                raise held
+            return await super().execute_activity(input)
+        except Held as held:
+            raise ApplicationError(
+                held.cause,
+                type="Held",
+                next_retry_delay=_AGAIN_AFTER,
+                category=ApplicationErrorCategory.BENIGN,
+            ) from None

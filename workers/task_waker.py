@@ -1,0 +1,39 @@
+"""Wakes each Idea whose task need no longer wait."""
+
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from contract import steps
+from domains.changes.queries import tasks_with_news
+from substrate.db.database import Database
+from substrate.db.log import head_seq
+
+
+class Foreman:
+    def __init__(self, client: Client, database: Database) -> None:
+        self._client = client
+        self._database = database
+        self._seen_seq = 0
+        self._woken: set[tuple[str, int, str]] = set()
+
+    async def wake_tasks(self) -> None:
+        """Once for each piece of news, or a task that is slow to move would fill its history."""
+        async with self._database.glance() as connection:
+            if await head_seq(connection) == self._seen_seq:
+                return
+        async with self._database.snapshot() as connection:
+            head = await head_seq(connection)
+            news = await tasks_with_news(connection, self._seen_seq)
+        for thought in sorted({thought for thought, *_ in news - self._woken}):
+            await self._wake(thought)
+        self._seen_seq, self._woken = head, news
+
+    async def _wake(self, thought: str) -> None:
+        try:
+            await self._client.get_workflow_handle(steps.idea_workflow_id(thought)).signal(
+                steps.LOOK_SIGNAL
+            )
+        except RPCError as error:
+            # One that should be running is started by the Mind, and then reads the log.
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise

@@ -1,0 +1,105 @@
+"""Keeps the Mind in being, and wakes it when the log has news for it."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+from typing import Final
+
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.common import WorkflowIDConflictPolicy
+
+from contract import events, steps
+from contract.steps import DecisionRef, MindState
+from domains.decisions.queries import open_decisions
+from domains.world.queries import PRESENCE_SECONDS, show_presence
+from substrate.db.database import Database
+from workers.namespace import prepare_namespace
+from workflows.calling import DECISION_PRIORITY, TICK_PRIORITY
+from workflows.decision import Decision
+from workflows.mind import Mind
+
+# Gathers a burst of thoughts into one signal.
+_GATHER_SECONDS: Final = 0.1
+_RPC_TIMEOUT: Final = timedelta(seconds=5)
+_NEWS: Final = {
+    news.event_type
+    for news in (
+        events.ThoughtInjected,
+        events.ThoughtOverturned,
+        events.ThoughtAssessed,
+        events.IdeaRaised,
+        events.RosterAttested,
+        events.TaskJudged,
+        events.TaskOverturned,
+        events.DaydreamEnded,
+        events.DecisionAsked,
+        events.DecisionReopened,
+        events.LedgerRestated,
+    )
+}
+
+
+class Keeper:
+    def __init__(self, client: Client, database: Database, retention_days: int | None) -> None:
+        self._client = client
+        self._database = database
+        self._retention_days = retention_days
+
+    async def keep_mind(self) -> None:
+        """Runs until Temporal or the database is lost."""
+        news = asyncio.Event()
+
+        def on_event(event_type: str) -> None:
+            if event_type in _NEWS:
+                news.set()
+
+        async with self._database.listening(on_event) as listener:
+            await prepare_namespace(self._client, self._retention_days)
+            # Whatever happened while nobody listened is news too.
+            await self._wake_mind()
+            while not listener.is_closed():
+                async with self._database.transaction() as connection:
+                    await show_presence(connection, "engine")
+                await self._start_decisions()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), PRESENCE_SECONDS)
+                if news.is_set():
+                    news.clear()
+                    await self._start_decisions()
+                    await self._wake_mind()
+                    await asyncio.sleep(_GATHER_SECONDS)
+                elif not await self._mind_is_running():
+                    return
+
+    async def _start_decisions(self) -> None:
+        """They do not go by way of the Mind, so that no backlog of its own can hold one up."""
+        async with self._database.glance() as connection:
+            waiting = await open_decisions(connection)
+        for decision in waiting:
+            await self._client.start_workflow(
+                Decision.run,
+                DecisionRef(decision=decision),
+                id=steps.decision_workflow_id(decision),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                task_queue=steps.ENGINE_QUEUE,
+                priority=DECISION_PRIORITY,
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+    async def _mind_is_running(self) -> bool:
+        mind = await self._client.get_workflow_handle(steps.MIND_ID).describe(
+            rpc_timeout=_RPC_TIMEOUT
+        )
+        return mind.status == WorkflowExecutionStatus.RUNNING
+
+    async def _wake_mind(self) -> None:
+        await self._client.start_workflow(
+            Mind.run,
+            MindState(),
+            id=steps.MIND_ID,
+            task_queue=steps.ENGINE_QUEUE,
+            static_summary="the mind",
+            priority=TICK_PRIORITY,
+            start_signal=steps.LOOK_SIGNAL,
+            rpc_timeout=_RPC_TIMEOUT,
+        )
