@@ -9,20 +9,22 @@ from contract.events import AsideAllowed
 from contract.steps import INTAKE_QUEUE
 from domains.billing.settling import open_order, settle, settle_orders
 from domains.budget.calls import fails_alone
-from domains.committees.paid_remarks import unmoderated_asides
+from domains.committees.paid_remarks import unmoderated_paid_remarks
 from domains.models.service import Broker
 from domains.world.pause_guard import Held
 from substrate.db.database import AnyRow, Database
 from substrate.db.log import appending
 from substrate.db.texts import read_texts
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 
 _LONGEST_WAIT_SECONDS: Final = 30
 
 
 @dataclass
-class Selling:
+class OrderProcessor:
+    """Moderates paid remarks, and settles the orders that have ended."""
+
     database: Database
     broker: Broker
     # By order, how often no moderator has answered, and when to ask again.
@@ -32,31 +34,31 @@ class Selling:
         """It starts no work, so refunds go on while the mind is held."""
         await settle_orders(self.database)
 
-    async def moderate_asides(self) -> None:
-        async with self.database.glance() as connection:
-            waiting = await unmoderated_asides(connection)
+    async def moderate_paid_remarks(self) -> None:
+        async with self.database.autocommit() as connection:
+            waiting = await unmoderated_paid_remarks(connection)
         self._retries = {each.id: self._retries.get(each.id, (0, 0)) for each in waiting}
         due = [each for each in waiting if self._retries[each.id][1] <= time.monotonic()]
-        if due and not await self.broker.brake.holding(INTAKE_QUEUE):
+        if due and not await self.broker.pause_guard.holding(INTAKE_QUEUE):
             await asyncio.gather(*map(self._moderate, due))
 
     async def _moderate(self, aside: AnyRow) -> None:
         """With no model to answer it waits, unread, until it is refunded."""
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             stored = (await read_texts(connection, [aside.text_id])).get(aside.text_id)
         if stored is None:
             return
         key, model, prohibited = f"aside/{aside.id}", None, None
-        errand = Errand(key, "moderator", "intake", [aside.text_id], aside.thought)
+        call_context = CallContext(key, "moderator", "intake", [aside.text_id], aside.thought)
         try:
-            model, prohibited = await self.broker.moderate(errand, stored.text)
+            model, prohibited = await self.broker.moderate(call_context, stored.text)
         except Held:
             return
         except NoAnswer as failure:
             failures = self._retries[aside.id][0] + 1
             wait_seconds = min(2 ** min(failures, 12), _LONGEST_WAIT_SECONDS)
             self._retries[aside.id] = failures, time.monotonic() + wait_seconds
-            async with self.database.glance() as connection:
+            async with self.database.autocommit() as connection:
                 hopeless = await fails_alone(connection, key, aside.thought)
             if not hopeless and failure.reason not in ("too_long", "filtered"):
                 return

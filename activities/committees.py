@@ -11,28 +11,28 @@ from contract import steps
 from contract.events import RemarkMade, RemarkMissed
 from contract.steps import Acted, BallotRef, BallotResult, SeatRef, Turn
 from domains.committees import ballots
-from domains.committees.briefs import Briefed, read_briefs
+from domains.committees.briefs import SeatBrief, read_briefs
 from domains.committees.remarks import TakenTurn, TurnEnd, end_turns, turn_ends, turn_key
 from domains.models.service import Broker
 from substrate.db.batches import Batches
 from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.db.texts import NewText
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 
 Seat = TypeVar("Seat", bound=SeatRef)
 End = TypeVar("End")
 
 
-class Sitting:
+class CommitteeActivities:
     """Seats begin together, and often end together, so they read and write in batches."""
 
     def __init__(self, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
-        self._speakers = Batches[Turn, Briefed | TurnEnd](partial(self._brief, turn_ends))
-        self._voters = Batches[SeatRef, Briefed | ballots.SeatEnd](
+        self._speakers = Batches[Turn, SeatBrief | TurnEnd](partial(self._brief, turn_ends))
+        self._voters = Batches[SeatRef, SeatBrief | ballots.SeatEnd](
             partial(self._brief, ballots.seat_ends)
         )
         self._remarks = Batches(self._end_turns)
@@ -40,11 +40,11 @@ class Sitting:
 
     @activity.defn(name=steps.REMARK.name)
     async def remark(self, turn: Turn) -> Acted:
-        if not isinstance(briefed := await self._speakers.add(turn), Briefed):
+        if not isinstance(briefed := await self._speakers.add(turn), SeatBrief):
             return Acted(act=briefed)
         brief = briefed.brief
         try:
-            _, said = await self._broker.remark(_errand(turn_key(turn), turn, briefed), brief)
+            _, said = await self._broker.remark(_call_context(turn_key(turn), turn, briefed), brief)
         except NoAnswer as failure:
             taken = TakenTurn(turn, RemarkMissed(**turn.wire(), reason=failure.reason))
         else:
@@ -59,12 +59,12 @@ class Sitting:
 
     @activity.defn(name=steps.VOTE.name)
     async def vote(self, seat: SeatRef) -> Acted:
-        if not isinstance(briefed := await self._voters.add(seat), Briefed):
+        if not isinstance(briefed := await self._voters.add(seat), SeatBrief):
             return Acted(act=briefed)
         brief = briefed.brief
         try:
             model, vote = await self._broker.vote(
-                _errand(ballots.vote_key(seat), seat, briefed), brief
+                _call_context(ballots.vote_key(seat), seat, briefed), brief
             )
         except NoAnswer as failure:
             return Acted(act=await self._votes.add((seat, failure.reason)))
@@ -80,7 +80,7 @@ class Sitting:
         self,
         read_ends: Callable[[AsyncConnection, Sequence[Seat]], Awaitable[list[End | None]]],
         seats: Sequence[Seat],
-    ) -> list[Briefed | End]:
+    ) -> list[SeatBrief | End]:
         """For each, its brief, or how its act has already ended."""
         async with self._database.snapshot() as connection:
             ends = await read_ends(connection, seats)
@@ -97,8 +97,8 @@ class Sitting:
             return await ballots.cast(connection, castings)
 
 
-def _errand(key: str, seat: SeatRef, briefed: Briefed) -> Errand:
-    return Errand(
+def _call_context(key: str, seat: SeatRef, briefed: SeatBrief) -> CallContext:
+    return CallContext(
         key,
         "agent",
         "cognition",

@@ -15,7 +15,7 @@ from contract.decisions import Asked, Convened
 from contract.parameters import RULES_VERSION
 from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.decisions import deliberation
 from domains.decisions.convening import DecisionInput, convene, with_relevance
 from domains.decisions.deliberation import OpenDecision, read_open, read_state, record_act
@@ -28,7 +28,7 @@ from mind.brief import Brief
 from mind.deliberation import Sync, decision_procedure, deliberate
 from substrate.db.database import Database
 from substrate.db.log import appending
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
 from substrate.llm.replies import Parsed, Scored
@@ -39,7 +39,7 @@ _UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="un
 
 
 @dataclass(frozen=True)
-class Deciding:
+class DecisionActivities:
     """The activities of the Decision workflow."""
 
     database: Database
@@ -60,14 +60,14 @@ class Deciding:
     async def propose(self, turn: DecisionTurn) -> Acted:
         if not (answer := await self._ask(turn, steps.PROPOSE.name, lambda m, b: m.propose(b))):
             return Acted(act="blocked")
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             await record_act(connection, turn, steps.PROPOSE.name, {"text": answer[2].unquoted})
         return Acted(act="spoke")
 
     @activity.defn(name=steps.DISCUSS.name)
     async def discuss(self, turn: DecisionTurn) -> Acted:
         answer = await self._ask(turn, steps.DISCUSS.name, lambda model, brief: model.remark(brief))
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             if answer:
                 remark = answer[2]
                 said = {
@@ -125,24 +125,28 @@ class Deciding:
                 return Convened.model_validate(row.convened)
             asked = Asked.model_validate(row.asked)
             documents = await deliberation.read_documents(connection, decision)
-            matter = DecisionInput(asked, documents, await read_candidates(connection))
-            means = await read_means(connection)
-        matter = await with_relevance(matter, means, self.broker.embedder)
-        planned = await asyncio.to_thread(convene, matter, means)
-        if planned.obstacle and means.troubles:
-            if_well = await asyncio.to_thread(convene, matter, replace(means, troubles={}))
-            errand = deliberation.seats_errand(f"plan/{decision}", decision, asked, if_well)
+            decision_input = DecisionInput(asked, documents, await read_candidates(connection))
+            budget = await read_budget_snapshot(connection)
+        decision_input = await with_relevance(decision_input, budget, self.broker.embedder)
+        planned = await asyncio.to_thread(convene, decision_input, budget)
+        if planned.obstacle and budget.troubles:
+            if_well = await asyncio.to_thread(convene, decision_input, replace(budget, troubles={}))
+            call_context = deliberation.seats_call_context(
+                f"plan/{decision}", decision, asked, if_well
+            )
             if missed := [seat.model for seat in if_well.seats]:
-                async with self._waiting_out_outages(replace(errand, only_models=missed)):
+                async with self._waiting_out_outages(replace(call_context, only_models=missed)):
                     return planned
         if planned.form != "open":
             return planned
-        errand = deliberation.seats_errand(f"form/{decision}", decision, asked, planned)
+        call_context = deliberation.seats_call_context(f"form/{decision}", decision, asked, planned)
         # Left open, any question can still be answered: the seats propose its options.
         with suppress(NoAnswer):
-            async with self._waiting_out_outages(errand):
+            async with self._waiting_out_outages(call_context):
                 _, posed = await self.broker.first_answer(
-                    errand, lambda model: model.read_form(asked.question), planned.seats[0].model
+                    call_context,
+                    lambda model: model.read_form(asked.question),
+                    planned.seats[0].model,
                 )
             return planned.model_copy(update=vars(posed))
         return planned
@@ -164,20 +168,20 @@ class Deciding:
         if decision is None or not decision.state.has_quorum or decision.state.recommendation:
             return
         if decision.state.wants_recommendation and (finding := decision.state.finding):
-            async with self._waiting_out_outages(decision.errand("advice", 0)):
+            async with self._waiting_out_outages(decision.call_context("advice", 0)):
                 written = await recommend(self.broker, decision, finding)
-            async with self.database.glance() as connection:
+            async with self.database.autocommit() as connection:
                 chair = DecisionTurn(decision=decision_id, seat=0)
                 await record_act(connection, chair, "recommend", {}, sealed=written.wire())
 
     async def _screen(self, decision: str) -> Convened | None:
         """A visitor's question is moderated as a thought is, out of the decision's own purse."""
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             row = await find_decision(connection, decision)
         if row.origin == "owner" or row.convened:
             return None
         asked = Asked.model_validate(row.asked)
-        errand = Errand(
+        call_context = CallContext(
             f"screen/{decision}",
             "moderator",
             "decisions",
@@ -188,8 +192,8 @@ class Deciding:
         )
         words = Untrusted("\n".join(each.unquoted for each in (asked.question, *asked.options)))
         try:
-            async with self._waiting_out_outages(errand):
-                _, prohibited = await self.broker.moderate(errand, words)
+            async with self._waiting_out_outages(call_context):
+                _, prohibited = await self.broker.moderate(call_context, words)
         except NoAnswer:
             return _UNMODERATED
         return prohibited and _UNMODERATED.model_copy(update={"prohibited": prohibited})
@@ -206,27 +210,27 @@ class Deciding:
         if step != steps.PROPOSE.name and not brief.options:
             return None
         try:
-            errand = decision.errand(step, turn.seat, turn.round)
-            async with self._waiting_out_outages(errand):
+            call_context = decision.call_context(step, turn.seat, turn.round)
+            async with self._waiting_out_outages(call_context):
                 return decision, *await self.broker.first_answer(
-                    errand, lambda model: ask(model, brief), brief.model
+                    call_context, lambda model: ask(model, brief), brief.model
                 )
         except NoAnswer as failure:
-            async with self.database.glance() as connection:
+            async with self.database.autocommit() as connection:
                 await record_act(connection, turn, step, blocked=failure.reason)
             return None
 
     @asynccontextmanager
-    async def _waiting_out_outages(self, errand: Errand) -> AsyncIterator[None]:
+    async def _waiting_out_outages(self, call_context: CallContext) -> AsyncIterator[None]:
         guard = OutageGuard(self.database, self.patience)
         try:
-            await guard.wait_for_models(errand)
+            await guard.wait_for_models(call_context)
             try:
                 yield
             except NoAnswer as failure:
-                await guard.wait_after(errand, failure)
+                await guard.wait_after(call_context, failure)
                 raise
         except StillWaiting as waiting:
             raise wait_for_a_model(waiting.reason, longest_seconds=_LOOK_SECONDS) from None
-        if self.patience and errand.decision:
-            await guard.stop_waiting(errand.decision)
+        if self.patience and call_context.decision:
+            await guard.stop_waiting(call_context.decision)

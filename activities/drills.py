@@ -8,7 +8,7 @@ from temporalio import activity
 from contract import steps
 from contract.steps import Nothing
 from domains.operations.snapshots.drill import run_drill
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 
@@ -16,9 +16,9 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Drilling:
+class DrillActivities:
     database: Database
-    shipper: Shipper
+    shipper: SnapshotWriter
     folders: Folders
 
     @activity.defn(name=steps.DRILL.name)

@@ -8,7 +8,7 @@ from typing import Final
 
 from temporalio import activity
 
-from activities.task_steps import Job, Tasking
+from activities.task_steps import Job, TaskSteps
 from contract import events as e
 from contract.steps import TASK_STEPS, IdeaRef, IdeaState
 from contract.text import Untrusted
@@ -49,8 +49,8 @@ class _Outside(Impossible):
 
 
 @dataclass(frozen=True)
-class Implementing:
-    work: Tasking
+class ImplementerActivities:
+    work: TaskSteps
     repository: Path
 
     @activity.defn(name=TASK_STEPS["screen"].name)
@@ -67,7 +67,7 @@ class Implementing:
 
     async def _screen(self, job: Job) -> None:
         """A committee can make a prohibited idea of a harmless one. Its reasons would say so."""
-        async with self.work.database.glance() as connection:
+        async with self.work.database.autocommit() as connection:
             votes = sorted(
                 await read_backing(connection, job.task.thought), key=lambda v: (-v.stance, v.agent)
             )
@@ -92,8 +92,10 @@ class Implementing:
             }
         for attempt in range(rules.attempts):
             question = judging.scorecard(least, most, thought=job.thought, refused=attempt, **facts)
-            errand = self.work.errand(job, f"scorecard/{attempt}", "agent")
-            answer = await self.work.unless_it_fails(errand, self.work.broker.ask(errand, question))
+            call_context = self.work.call_context(job, f"scorecard/{attempt}", "agent")
+            answer = await self.work.unless_it_fails(
+                call_context, self.work.broker.ask(call_context, question)
+            )
             if answer is None:
                 return await self.work.record(
                     task, e.TaskScored, signal=_STANDARD_SIGNAL, direction="up", ticks=least
@@ -110,7 +112,7 @@ class Implementing:
     async def _implement(self, job: Job) -> None:
         task = job.task
         if given := task.given:
-            async with self.work.database.glance() as connection:
+            async with self.work.database.autocommit() as connection:
                 edits = await read_edits(connection, given)
                 # It was moderated as a part of the thought.
                 if given.signed_off_by:
@@ -123,7 +125,7 @@ class Implementing:
         try:
             await self._attempt(job)
         except (Impossible, NoAnswer) as error:
-            whole_attempt = self.work.errand(job, f"{task.version}/", "implementer")
+            whole_attempt = self.work.call_context(job, f"{task.version}/", "implementer")
             if isinstance(error, NoAnswer) and await self.work.is_outage(whole_attempt, error):
                 raise
             said = (
@@ -141,7 +143,7 @@ class Implementing:
 
     async def _attempt(self, job: Job) -> None:
         task, setback = job.task, job.task.last(e.TaskSetBack)
-        async with self.work.database.glance() as connection:
+        async with self.work.database.autocommit() as connection:
             base = await read_attested_commit(connection)
             feedback = setback and await read_text(connection, setback.complaints)
         tree = await asyncio.to_thread(read_tree, self.repository, base)
@@ -152,9 +154,11 @@ class Implementing:
         async def edit(number: int, stage: Stage) -> Edit:
             if stage.action == "retire_agent":
                 return lambda draft: draft.retire(stage.name)
-            errand = self.work.errand(job, f"{task.version}/{base}/{number}", "implementer")
+            call_context = self.work.call_context(
+                job, f"{task.version}/{base}/{number}", "implementer"
+            )
             model, made = await self.work.broker.ask(
-                errand, implementer.edit(stage, draft, seed, **facts)
+                call_context, implementer.edit(stage, draft, seed, **facts)
             )
             families.add(model.family)
             return made
@@ -165,7 +169,7 @@ class Implementing:
         # A small model is lost among a hundred names, so it gets them only when it needs them.
         question = implementer.plan(seed, named=named, roster=roster if feedback else (), **facts)
         model, plan = await self.work.broker.ask(
-            self.work.errand(job, f"{task.version}/plan", "implementer"),
+            self.work.call_context(job, f"{task.version}/plan", "implementer"),
             question,
             if_small=implementer.single_step(seed, job.thought, named),
         )

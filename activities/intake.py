@@ -15,7 +15,7 @@ from contract.steps import IdeaRef, IdeaState
 from contract.vocabulary import OPEN_STAGES, Failure, ProhibitedClass, Stage
 from contract.wording import thought_wording
 from domains.budget.calls import fails_alone
-from domains.committees.pool import Awaiting, awaiting_intake, idea_state
+from domains.committees.pool import ThoughtAtIntake, awaiting_intake, idea_state
 from domains.models.service import Broker
 from domains.thoughts.bans import count_strikes
 from domains.thoughts.intake import OWNER
@@ -24,7 +24,7 @@ from domains.thoughts.withdrawal import owner_has_allowed
 from substrate.db.database import Database
 from substrate.db.log import Log, appending, happened, head_seq
 from substrate.db.texts import publish_text
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.settings import schema
 from substrate.telemetry.places import arrival_place
@@ -36,7 +36,7 @@ _REMEMBERED_AT_ONCE: Final = 500
 
 
 @dataclass
-class Intake:
+class IntakeActivities:
     database: Database
     broker: Broker
     limits: schema.Intake
@@ -51,9 +51,9 @@ class Intake:
         if waiting.origin != "visitor" and activity.info().attempt == 1:
             # It came by no request, which would have been the root of its trace.
             mark(Span(f"{waiting.origin}'s thought", at=arrival_place(idea.thought)))
-        errand = Errand(key, "moderator", "intake", [waiting.text_id], idea.thought)
+        call_context = CallContext(key, "moderator", "intake", [waiting.text_id], idea.thought)
         try:
-            model, prohibited = await self._moderate(errand, idea, waiting)
+            model, prohibited = await self._moderate(call_context, idea, waiting)
         except NoAnswer as failure:
             return await self._drop_or_wait(idea, key, failure.reason)
         if not prohibited:
@@ -65,7 +65,7 @@ class Intake:
         if waiting.origin == "visitor" and prohibited != "self_harm":
             # A check that cannot be made is not held against anyone.
             with suppress(NoAnswer):
-                again = replace(errand, key=f"second-check/{idea.thought}")
+                again = replace(call_context, key=f"second-check/{idea.thought}")
                 checker, agrees = await self.broker.check_again(again, waiting.text, first=model)
                 confirmed_by = checker if agrees else None
         refused = ThoughtRefused(
@@ -80,9 +80,9 @@ class Intake:
         key = f"assessment/{idea.thought}"
         if (waiting := await self._awaiting(idea, "assessing")) is None:
             return await self._state(idea)
-        errand = Errand(key, "assessor", "intake", [waiting.text_id], idea.thought)
+        call_context = CallContext(key, "assessor", "intake", [waiting.text_id], idea.thought)
         try:
-            model, assessment = await self.broker.assess(errand, waiting.text)
+            model, assessment = await self.broker.assess(call_context, waiting.text)
         except NoAnswer as failure:
             return await self._drop_or_wait(idea, key, failure.reason)
         kind = waiting.stated_kind or assessment.kind
@@ -99,7 +99,7 @@ class Intake:
 
     async def remember_the_rest(self) -> None:
         """Embeds the thoughts that came while the encoder was still being downloaded."""
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             head = await head_seq(connection)
             missed = await unremembered(connection, self._remembered_seq, _REMEMBERED_AT_ONCE)
         for seq, thought, text in missed:
@@ -112,25 +112,25 @@ class Intake:
             self._remembered_seq = head
 
     async def _moderate(
-        self, errand: Errand, idea: IdeaRef, waiting: Awaiting
+        self, call_context: CallContext, idea: IdeaRef, waiting: ThoughtAtIntake
     ) -> tuple[str, ProhibitedClass | None]:
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             allowed = await owner_has_allowed(connection, idea.thought)
-        return (OWNER, None) if allowed else await self.broker.moderate(errand, waiting.text)
+        return (OWNER, None) if allowed else await self.broker.moderate(call_context, waiting.text)
 
     async def _drop_or_wait(self, idea: IdeaRef, key: str, reason: Failure) -> IdeaState:
         if reason == "too_long" or reason == "filtered":
             return await self._record(
                 idea, key, ThoughtDropped(thought=idea.thought, reason=reason)
             )
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             hopeless = await fails_alone(connection, key, idea.thought)
         if hopeless:
             dropped = ThoughtDropped(thought=idea.thought, reason="unreadable")
             return await self._record(idea, key, dropped)
         raise wait_for_a_model(reason) from None
 
-    async def _awaiting(self, idea: IdeaRef, stage: Stage) -> Awaiting | None:
+    async def _awaiting(self, idea: IdeaRef, stage: Stage) -> ThoughtAtIntake | None:
         async with self.database.transaction() as connection:
             return await awaiting_intake(connection, idea.thought, stage)
 

@@ -51,7 +51,7 @@ class _Patch:
 
 
 @dataclass(frozen=True)
-class Merging:
+class MergeActivities:
     database: Database
     repository: Path
     site: str

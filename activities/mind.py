@@ -9,10 +9,10 @@ from temporalio.client import Client
 
 from contract import steps
 from contract.steps import Agenda, IdeaRef, IdeaState, Strays, Survey
-from domains.budget.queries import read_means, record_steps, unrecorded_steps
+from domains.budget.queries import read_budget_snapshot, record_steps, unrecorded_steps
 from domains.changes.grading import judged_thoughts
 from domains.committees.between_ticks import cross_boundary
-from domains.committees.pool import idea_state, open_ideas, read_lull
+from domains.committees.pool import idea_state, open_ideas, read_idle_state
 from domains.roster.loading import roster_is_stale
 from domains.thoughts.daydreams import daydream_wait
 from domains.world.queries import latest_tick
@@ -26,7 +26,9 @@ _RUNNING_IDEAS = "WorkflowType = 'Idea' AND ExecutionStatus = 'Running'"
 
 
 @dataclass(frozen=True)
-class Lookout:
+class MindActivities:
+    """What the Mind workflow reads, in order to decide what to start next."""
+
     database: Database
     settings: Settings
     repository: Path
@@ -48,12 +50,12 @@ class Lookout:
             last = await latest_tick(connection)
             if last and last.verdicts is None:
                 return found.model_copy(update={"tick": last.opened.tick})
-            means = await read_means(connection)
-            behind = await unrecorded_steps(connection, means) or await roster_is_stale(connection)
+            budget = await read_budget_snapshot(connection)
+            behind = await unrecorded_steps(connection, budget) or await roster_is_stale(connection)
             behind = behind or bool(await judged_thoughts(connection))
-            lull = await read_lull(connection, last, means)
-            wait = seconds_until_tick(lull, now(), self.settings.tick.min_seconds)
-            daydream = await daydream_wait(connection, means, self.settings.daydream)
+            idle = await read_idle_state(connection, last, budget)
+            wait = seconds_until_tick(idle, now(), self.settings.tick.min_seconds)
+            daydream = await daydream_wait(connection, budget, self.settings.daydream)
         if behind:
             await self._catch_up()
         if wait == 0:

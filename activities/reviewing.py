@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from temporalio import activity
 
-from activities.task_steps import Job, Tasking
+from activities.task_steps import Job, TaskSteps
 from contract import events as e
 from contract.parameters import ModelCard
 from contract.steps import TASK_STEPS, IdeaRef, IdeaState
@@ -14,11 +14,11 @@ from contract.tasks import REVERT
 from contract.text import Untrusted
 from contract.vocabulary import ModelRole
 from contract.wording import task_wording
-from domains.budget.queries import read_assignment, read_means
+from domains.budget.queries import read_assignment, read_budget_snapshot
 from domains.changes import judging
 from domains.changes.queries import keep, moving, read_circumstances, read_text, refuse, set_back
 from domains.changes.signals import read_signals
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.roster.queries import read_personas
 from mind.ballot import has_quorum
 from mind.chance import shuffled
@@ -35,9 +35,9 @@ class _Read:
 
 
 @dataclass(frozen=True)
-class Reviewing:
-    work: Tasking
-    shipper: Shipper
+class ReviewActivities:
+    work: TaskSteps
+    shipper: SnapshotWriter
 
     @activity.defn(name=TASK_STEPS["review"].name)
     async def review(self, idea: IdeaRef) -> IdeaState:
@@ -101,13 +101,13 @@ class Reviewing:
         touched = {PurePosixPath(path).stem for path in checked.files if path.startswith("agents/")}
         async with self.work.database.snapshot() as connection:
             personas = await read_personas(connection)
-            means = await read_means(connection)
-            assignment = await read_assignment(connection, means, sorted(personas))
+            budget = await read_budget_snapshot(connection)
+            assignment = await read_assignment(connection, budget, sorted(personas))
         if not await self._is_staffed(job.task, "agent", _writers(job.task)):
             return []
         model_of = {agent: model for model, agents in assignment.items() for agent in agents}
-        free = shuffled(personas.keys() - touched, means.parameters.seed, "review", checked.digest)
-        seats = free[: means.parameters.committee.seats]
+        free = shuffled(personas.keys() - touched, budget.parameters.seed, "review", checked.digest)
+        seats = free[: budget.parameters.committee.seats]
         answers = await together(
             self._read(job, diff, "agent", agent, personas[agent], model_of.get(agent))
             for agent in seats
@@ -126,12 +126,14 @@ class Reviewing:
     ) -> list[_Read]:
         digest = job.task.latest(e.TaskChecked).digest
         reverting = job.task.number == REVERT
-        errand = self.work.errand(job, f"review/{digest}/{agent}", role, _writers(job.task))
+        call_context = self.work.call_context(
+            job, f"review/{digest}/{agent}", role, _writers(job.task)
+        )
         question = judging.review(
             thought=job.thought, diff=diff, agent=agent, persona=persona, reverting=reverting
         )
         answer = await self.work.unless_it_fails(
-            errand, self.work.broker.ask(errand, question, model)
+            call_context, self.work.broker.ask(call_context, question, model)
         )
         return [_Read(agent, answer[0], *answer[1])] if answer else []
 
@@ -153,8 +155,10 @@ class Reviewing:
                 measured=task_wording.measured(merged.before, after),
                 signals=signals,
             )
-            errand = self.work.errand(job, "grade", "judge", barred)
-            answer = await self.work.unless_it_fails(errand, self.work.broker.ask(errand, question))
+            call_context = self.work.call_context(job, "grade", "judge", barred)
+            answer = await self.work.unless_it_fails(
+                call_context, self.work.broker.ask(call_context, question)
+            )
         if answer is None:
             grade = grade_by_signal(card.direction, merged.before, after)
             return await self.work.record(task, e.TaskJudged, grade=grade, after=after)

@@ -9,7 +9,7 @@ from temporalio import activity
 from contract import steps
 from contract.hooks import HookJob, HookResult
 from contract.runs import RunRequest, RunResult
-from domains.changes.checking import Run, Workbench
+from domains.changes.checking import PatchChecker, Run
 from substrate.gate.client import Blobs
 from substrate.git.patches import unpacked
 from substrate.git.trees import edited
@@ -17,10 +17,10 @@ from substrate.runners.hooks import NO_MEMORY, HookFaulted, HookSandbox
 
 
 @dataclass(frozen=True)
-class Running:
+class RunnerActivities:
     blobs: Blobs
     sandbox: HookSandbox
-    workbench: Workbench
+    patch_checker: PatchChecker
 
     @activity.defn(name=steps.HOOK.name)
     async def hook(self, job: HookJob) -> HookResult:
@@ -40,7 +40,7 @@ class Running:
         token, run = activity.info().task_token, Run(request)
         base = edited({}, unpacked(await self.blobs.get(token, request.tree)))
         edits = unpacked(await self.blobs.get(token, request.edits))
-        await self.workbench.carry_out(run, base, edits, partial(self.blobs.ask_leave, token))
+        await self.patch_checker.carry_out(run, base, edits, partial(self.blobs.ask_leave, token))
         logs = "\n".join(line for lines in run.complaints.values() for line in lines)
         return RunResult(
             state=run.state,

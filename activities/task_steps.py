@@ -22,13 +22,13 @@ from domains.thoughts.withdrawal import owner_has_allowed
 from mind.tasks import Task, next_step
 from substrate.db.database import Database
 from substrate.db.texts import read_texts
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.settings.schema import Settings
 
 Result = TypeVar("Result")
 
-# A call that times out may be billed, so an errand is not tried for ever.
+# A call that times out may be billed, so an act is not tried for ever.
 _TIMEOUTS_MAX: Final = 12
 _DIGEST_CHARS: Final = 16
 
@@ -44,7 +44,9 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Tasking:
+class TaskSteps:
+    """What the broker's steps of a task share: their purse, screening and retries."""
+
     database: Database
     broker: Broker
     settings: Settings
@@ -74,10 +76,12 @@ class Tasking:
         async with self.database.snapshot() as connection:
             return await idea_state(connection, idea.thought, self.settings.observatory.url)
 
-    def errand(self, job: Job, act: str, role: ModelRole, barred: Sequence[str] = ()) -> Errand:
+    def call_context(
+        self, job: Job, act: str, role: ModelRole, barred: Sequence[str] = ()
+    ) -> CallContext:
         """Writing a change comes out of its purse. Checking on it does not."""
         task, writing = job.task, role == "implementer"
-        return Errand(
+        return CallContext(
             f"task/{task.thought}/{task.number}/{act}",
             role,
             "judging" if role == "agent" else SUB_CAP_OF[role],
@@ -98,9 +102,11 @@ class Tasking:
             digest = sha256_hex(f"{job.text_id}{passage.unquoted}".encode())[:_DIGEST_CHARS]
             if await self._was_overturned(job.task, digest):
                 continue
-            errand = self.errand(job, f"{act}/{start}/{digest}", "moderator")
+            call_context = self.call_context(job, f"{act}/{start}/{digest}", "moderator")
             if (
-                answer := await self.unless_it_fails(errand, self.broker.screen(errand, passage))
+                answer := await self.unless_it_fails(
+                    call_context, self.broker.screen(call_context, passage)
+                )
             ) is None:
                 await self.drop(job.task, "unscreened")
                 return None
@@ -113,21 +119,23 @@ class Tasking:
                 return None
         return moderator
 
-    async def unless_it_fails(self, errand: Errand, asking: Awaitable[Result]) -> Result | None:
+    async def unless_it_fails(
+        self, call_context: CallContext, asking: Awaitable[Result]
+    ) -> Result | None:
         """None if the models give no usable answer. An outage is raised."""
         try:
             return await asking
         except NoAnswer as failure:
-            if await self.is_outage(errand, failure):
+            if await self.is_outage(call_context, failure):
                 raise
             return None
 
-    async def is_outage(self, errand: Errand, failure: NoAnswer) -> bool:
+    async def is_outage(self, call_context: CallContext, failure: NoAnswer) -> bool:
         """A model that is set aside repeats its last failure unasked. That is not the task's."""
         if (reason := failure.reason) in OUTAGES or reason == "too_long":
             return reason in OUTAGES
-        async with self.database.glance() as connection:
-            own = await count_failures(connection, errand.thought, errand.key, reason)
+        async with self.database.autocommit() as connection:
+            own = await count_failures(connection, call_context.thought, call_context.key, reason)
         return own < (_TIMEOUTS_MAX if reason == "timeout" else 1)
 
     async def record(
@@ -150,11 +158,11 @@ class Tasking:
         times = [each.at for each in task.history if isinstance(each.event, e.TaskOverturned)]
         if not times:
             return False
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             return await was_called_before(connection, task.thought, digest, max(times))
 
     async def _empties_purse(self, task: Task, step: TaskStep, failure: NoAnswer) -> bool:
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             spent = await purse_spent_micros(connection, task.thought)
         over = spent + failure.wanted_micros > self.purse_micros
         return step == "implement" and failure.reason == "no_budget" and over

@@ -15,7 +15,7 @@ from domains.budget.queries import read_assignment, record_steps
 from domains.committees.between_ticks import calibrate_assessors, cross_boundary
 from domains.committees.pool import expired_since, read_tick_inputs
 from domains.committees.queries import read_closed_ballots, read_committees, read_shared
-from domains.roster.hooks import HookContext, believe, prepare_hook, read_hook_context
+from domains.roster.hooks import HookContext, prepare_hook, read_hook_context, validated_result
 from domains.roster.queries import agent_names, read_members
 from domains.thoughts.memory import MemoryIndex, first_remembered
 from domains.world.queries import (
@@ -27,7 +27,7 @@ from domains.world.queries import (
     read_roster_commit,
 )
 from mind import closing
-from mind.agenda import TickInputs, attend, draw_docket
+from mind.agenda import TickInputs, attend, draw_agenda
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
 
@@ -38,7 +38,7 @@ class _Loaded:
     hooks: HookContext
 
 
-class Ticking:
+class TickActivities:
     def __init__(
         self, database: Database, configured: Parameters, repository: Path, site: str
     ) -> None:
@@ -68,7 +68,7 @@ class Ticking:
         natural = attend(loaded.inputs, ref.agent)
         if ref.agent not in loaded.hooks.hooked or not natural.places:
             return natural
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             job = await prepare_hook(connection, loaded.inputs, loaded.hooks, natural)
         return natural.model_copy(update={"hook": job})
 
@@ -106,14 +106,14 @@ class Ticking:
             each.agent: result
             for each in triage.allocations
             if each.agent in triage.hooked
-            and (result := await believe(log.connection, each, triage.hooked[each.agent]))
+            and (result := await validated_result(log.connection, each, triage.hooked[each.agent]))
         }
         withdrawn = await expired_since(
             log.connection, inputs.opened.position, "withdrawn", "redacted"
         )
-        docket = draw_docket(inputs, triage.allocations, hooks, withdrawn)
-        await log.append(docket.triaged, key=f"tick/{triage.tick}/triaged")
-        for seated in docket.seated:
+        agenda = draw_agenda(inputs, triage.allocations, hooks, withdrawn)
+        await log.append(agenda.triaged, key=f"tick/{triage.tick}/triaged")
+        for seated in agenda.seated:
             akin = await self._memory.akin_to(log.connection, seated.thought)
             most = inputs.parameters.committee.recalled
             known = await first_remembered(
@@ -121,8 +121,8 @@ class Ticking:
             )
             recalled = tuple(each.thought for each in known)
             await log.append(seated.model_copy(update={"recalled": recalled}))
-        if docket.expired:
-            await log.extend(docket.expired)
+        if agenda.expired:
+            await log.extend(agenda.expired)
 
     async def _load(self, tick: int) -> _Loaded:
         """Once per tick and worker, which leaves each agent's activity almost free."""
@@ -151,17 +151,17 @@ async def _current(connection: AsyncConnection, tick: int) -> LatestTick:
 async def _open(log: Log, tick: int, parameters: Parameters) -> None:
     agents = await agent_names(log.connection)
     await calibrate_assessors(log, parameters.triage.recalibrate_after_ideas)
-    means = await record_steps(log)
+    budget = await record_steps(log)
     opened = events.TickOpened(
         tick=tick,
         position=log.seq,
         roster_commit=await read_roster_commit(log.connection),
         rules_version=RULES_VERSION,
-        allowance_micros=means.plan.allowance_micros,
-        promotions=means.plan.promotions,
-        seats=means.plan.seats,
-        rounds=means.plan.rounds,
-        rung=means.plan.rung,
-        assignment=await read_assignment(log.connection, means, agents),
+        allowance_micros=budget.plan.allowance_micros,
+        promotions=budget.plan.promotions,
+        seats=budget.plan.seats,
+        rounds=budget.plan.rounds,
+        rung=budget.plan.rung,
+        assignment=await read_assignment(log.connection, budget, agents),
     )
     await log.append(opened, key=f"tick/{tick}/opened")

@@ -19,11 +19,11 @@ from api.errors import DOCUMENTED_ERRORS, handle_errors
 from api.form_posts import FormPosts
 from api.owner import routes as owner
 from api.pages import agents, home, incidents, journal, site, thought
-from api.policy import Policy
+from api.policy import SecurityHeaders
 from api.recording import routes as recording
-from api.request_limits import Door
+from api.request_limits import RequestLimits
 from api.site_frame import SiteFrame
-from api.tracing import Traced
+from api.tracing import RequestTracing
 from api.world import World
 
 
@@ -55,7 +55,7 @@ def make_app(world: World) -> ASGIApp:
     app.add_middleware(FormPosts, world=world)
     app.add_middleware(GZipMiddleware, compresslevel=6)
     app.add_middleware(
-        Door,
+        RequestLimits,
         connections_per_address=observatory.connections_per_address,
         is_signed_in=partial(is_signed_in, world),
     )
@@ -63,4 +63,4 @@ def make_app(world: World) -> ASGIApp:
         ProxyHeadersMiddleware,
         trusted_hosts=[str(network) for network in observatory.trusted_proxies],
     )
-    return SiteFrame(live.Crowd(Traced(Policy(app)), world.feed), world)
+    return SiteFrame(live.SnapshotShortcut(RequestTracing(SecurityHeaders(app)), world.feed), world)

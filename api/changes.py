@@ -37,7 +37,7 @@ async def get_changes(world: TheWorld, before: Before = None) -> ThoughtList:
 @router.post("/v1/contributions", status_code=202)
 async def contribute(given: NewContribution, visitor: TheVisitor, response: Response) -> Receipt:
     """Proposes an agent. It is a thought like any other, and counts toward the same limits."""
-    async with visitor.world.database.glance() as connection:
+    async with visitor.world.database.autocommit() as connection:
         submission = await submission_of(connection, given)
     return await visitor.send(submission, response)
 

@@ -22,7 +22,7 @@ async def is_signed_in(world: World, scope: Scope) -> bool:
     with suppress(DatabaseUnavailable):
         if await holds_session(world, request.cookies.get(COOKIE)):
             return True
-        async with world.database.glance() as connection:
+        async with world.database.autocommit() as connection:
             if token:
                 return await find_key(connection, token) is not None
             return await signed_in_account(request, world, connection) is not None

@@ -5,7 +5,7 @@ from typing import Annotated, Final
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
-from api.access.account import Holder, MaybeHolder
+from api.access.account import AccountHolder, MaybeHolder
 from api.access.owner import PRIVATE, MaybeOwner, Owner, TheOwner, the_owner
 from api.billing.buying import buy_decision_by_key
 from api.paging import PER_PAGE, Before, Words
@@ -44,7 +44,7 @@ class Reader:
 
     world: World
     owner: Owner | None = None
-    holder: Holder | None = None
+    holder: AccountHolder | None = None
 
     @property
     def database(self) -> Database:

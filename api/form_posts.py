@@ -79,11 +79,11 @@ class FormPosts:
         claiming = claiming.on_conflict_do_update(
             index_elements=["digest"], set_={"at": now()}, where=abandoned
         )
-        async with self._world.database.glance() as connection:
+        async with self._world.database.autocommit() as connection:
             return bool(await connection.scalar(claiming.returning(_ANSWERS.c.digest)))
 
     async def _first_answer(self, digest: str) -> Response | None:
-        async with self._world.database.glance() as connection:
+        async with self._world.database.autocommit() as connection:
             headers = await connection.scalar(select(_ANSWERS.c.headers).filter_by(digest=digest))
         if headers is None:
             return None
@@ -94,7 +94,7 @@ class FormPosts:
     async def _remember(self, digest: str, response: Response | None) -> None:
         """Only a redirect says that it was done. A page, such as a new key's, is never stored."""
         its = _ANSWERS.c.digest == digest
-        async with self._world.database.glance() as connection:
+        async with self._world.database.autocommit() as connection:
             if response and response.status_code == 303:
                 headers = response.headers.items()
                 await connection.execute(_ANSWERS.update().where(its).values(headers=headers))

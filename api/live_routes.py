@@ -45,7 +45,7 @@ async def get_snapshot(world: TheWorld, request: Request) -> Response:
     return Response(answer.body, answer.status_code, answer.headers)
 
 
-class Crowd:
+class SnapshotShortcut:
     """Answers a crowd from memory, ahead of routing, which would cost ten times as much."""
 
     def __init__(self, app: ASGIApp, feed: Feed) -> None:

@@ -31,12 +31,12 @@ class Memory:
     async def akin(self, words: str) -> list[str]:
         """Only thoughts that anyone may read."""
         near = await self._near(words)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             return await public_among(connection, list(near))
 
     async def recall(self, words: str, limit: int) -> Recollections:
         near = await self._near(words)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             found = await first_remembered(connection, list(near), limit, decided=True)
             if len(found) < limit:
                 worded = await verdicts_that_mention(connection, words, limit + len(found))
@@ -47,7 +47,7 @@ class Memory:
         return self._described(found, near)
 
     async def related(self, thought: str, limit: int) -> Recollections:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             thought = (await find_thought(connection, thought)).id
             public = await public_among(connection, [thought])
             near = await self._index.akin_to(connection, thought) if public else {}
@@ -59,7 +59,7 @@ class Memory:
         text = cleaned(words)
         if not text or (vector := await self._embedder.embed(text)) is None:
             return {}
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             return await self._index.nearest(connection, vector, _SEARCH_MILLI)
 
     def _described(self, found: Sequence[Remembered], near: Mapping[str, int]) -> Recollections:

@@ -24,7 +24,7 @@ _HEADERS: Final = {
 }
 
 
-class Policy:
+class SecurityHeaders:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -29,7 +29,7 @@ async def get_health(world: TheWorld) -> Health:
     """200 while the processes and the database are up, and `degraded` if more is wrong."""
 
     async def read() -> tuple[Sequence[str], Condition]:
-        async with world.database.glance() as connection:
+        async with world.database.autocommit() as connection:
             return await absent_processes(connection), await read_condition(connection)
 
     if is_full(world.folders):

@@ -30,7 +30,9 @@ def address_of(scope: Scope) -> str:
     return str(address.ipv4_mapped or ipaddress.IPv6Network((address, 64), strict=False))
 
 
-class Door:
+class RequestLimits:
+    """Refuses a body that is too large, and too many connections from one address."""
+
     def __init__(
         self,
         app: ASGIApp,

@@ -24,7 +24,7 @@ def leads_to_decision(request: Request, decision: str) -> None:
     request.scope[_LINKED] = place_of(steps.decision_workflow_id(decision))
 
 
-class Traced:
+class RequestTracing:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -22,7 +22,7 @@ from domains.billing.accounts import note_thought
 from domains.privacy.service import remember_on_this_machine
 from domains.privacy.tombstones import withdrawal
 from domains.thoughts.intake import Submission, submit_as_visitor
-from domains.thoughts.senders import Sending, read_sending
+from domains.thoughts.senders import SentThought, read_sending
 from domains.thoughts.visitors import Sender, mark_end_seen
 from domains.thoughts.withdrawal import withdraw
 from substrate.db.texts import new_id
@@ -53,7 +53,7 @@ class Visitor:
         set_cookie(response, world, COOKIE, _signer(world).sign(sender).decode(), COOKIE_LIFE)
         return receipt
 
-    async def sending(self, thought: str) -> Sending | None:
+    async def sending(self, thought: str) -> SentThought | None:
         """None unless this visitor sent it."""
         if self.sender.tokenless:
             return None
@@ -61,7 +61,7 @@ class Visitor:
             return await read_sending(connection, printable(thought), self.sender.id)
 
     async def has_seen_end(self, thought: str) -> None:
-        async with self.world.database.glance() as connection:
+        async with self.world.database.autocommit() as connection:
             await mark_end_seen(connection, printable(thought), self.sender.id)
 
     async def withdraw(self, thought: str) -> None:

@@ -18,6 +18,8 @@ from substrate.settings.secret_files import CLIENT_SECRET, read_secret
 
 @dataclass(frozen=True)
 class World:
+    """What every route is given: the databases, the settings and the live feed."""
+
     database: Database
     # Only for a request that has shown itself to be the owner's.
     owners_database: Database

@@ -13,7 +13,7 @@ from benchmarks.report import figure, ratio
 from benchmarks.triage import AGENTS, write_roster
 from contract import events as e
 from contract.runs import RunRequest
-from domains.changes.checking import Run, Workbench
+from domains.changes.checking import PatchChecker, Run
 from domains.changes.service import give_patch
 from domains.roster.loading import read_attested_commit
 from domains.thoughts.memory import unremembered
@@ -61,7 +61,7 @@ async def checks(home: Path) -> None:
 
 
 async def _through_the_gate(world: World, database: Database, thought: str, patch: str) -> float:
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         start = await head_seq(connection)
     await give_patch(database, world.folders.roster, thought, patch.encode())
     patched = await next_event(database, start, e.TaskPatched)
@@ -75,7 +75,7 @@ async def _through_the_gate(world: World, database: Database, thought: str, patc
 async def _in_place(home: Path, base: str, tree: Tree, edits: Tree) -> float:
     run = Run(RunRequest(base=base, tree="0" * 64, edits="0" * 64))
     began = time.monotonic()
-    await Workbench(home / "baseline").carry_out(run, tree, edits)
+    await PatchChecker(home / "baseline").carry_out(run, tree, edits)
     if run.state != "completed" or any(run.complaints.values()):
         raise SystemExit(f"The baseline's checks did not pass: {run.fault or run.complaints}")
     return time.monotonic() - began
@@ -139,7 +139,7 @@ async def _fill(world: World) -> None:
             for _ in range(WAITING):
                 await graduates.offered(log, await graduates.graduated(log, "change"), base, commit)
         while True:
-            async with database.glance() as connection:
+            async with database.autocommit() as connection:
                 embedded = not await unremembered(connection, 0, 1)
             if embedded and await _awaiting(world) == WAITING:
                 return

@@ -109,7 +109,7 @@ async def _settled(world: World) -> None:
     async with Database(world.admin_url) as database, asyncio.timeout(1800):
         while True:
             running = (await client.count_workflows(_RUNNING_IDEAS)).count
-            async with database.glance() as connection:
+            async with database.autocommit() as connection:
                 embedded = not await unremembered(connection, 0, 1)
             if embedded and running >= world.get("/v1/status")["thoughts"]["pooled"]:
                 return

@@ -38,7 +38,7 @@ class FullPool:
 
     async def ticks(self, count: int, *, refill: bool) -> AsyncIterator[Ticked]:
         """Whole ticks, so not the one that was held. A refill takes the visitors' way in."""
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             seq = await head_seq(connection)
         self.world.command("resume")
         for _ in range(count):
@@ -78,7 +78,7 @@ async def next_event(database: Database, after: int, *kinds: type[e.Payload]) ->
     wanted = EventFilter([kind.event_type for kind in kinds])
     async with asyncio.timeout(300):
         while True:
-            async with database.glance() as connection:
+            async with database.autocommit() as connection:
                 if found := await read_events(connection, wanted, after=after, limit=1):
                     return found[0]
             await asyncio.sleep(0.2)

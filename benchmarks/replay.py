@@ -33,8 +33,8 @@ async def replay(home: Path) -> None:
         owner = (await provision(url, "secret"))["owner"]
         async with Database(url) as database:
             for ticks, path in zip((TICKS, 10 * TICKS), paths, strict=True):
-                while society.chronicle.state.tick < ticks:
-                    for _ in range(POOL - len(society.chronicle.pool)):
+                while society.world_state.state.tick < ticks:
+                    for _ in range(POOL - len(society.world_state.pool)):
                         society.send()
                     society.tick()
                     async with appending(database) as log:
@@ -50,7 +50,7 @@ async def replay(home: Path) -> None:
         began = time.process_time()
         ticks = replay_log(Bundle(paths[1])).ticks
         ours.append(time.process_time() - began)
-    print(f"  {ticks:,} ticks, {events:,} events, {len(society.chronicle.state.members)} agents")
+    print(f"  {ticks:,} ticks, {events:,} events, {len(society.world_state.state.members)} agents")
     figure("replayed", [ticks / seconds for seconds in ours], " ticks a CPU second", at_least=50)
     ratio("CPU against only reading the bundle and checking its chain", ours, reading)
     for name, (short, long) in {"export": exporting, "replay": replaying}.items():

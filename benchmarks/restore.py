@@ -16,7 +16,7 @@ from benchmarks.report import figure
 from contract.chain import canonical_bytes, chain_hash
 from contract.events import CallRecorded
 from domains.operations.snapshots.restoring import check_snapshot, restore_into
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from human42.stack.programs import POSTGRES
 from substrate.db.database import Database, driver_of
 from substrate.db.log import now
@@ -33,7 +33,7 @@ async def restore(home: Path, events: int = EVENTS) -> None:
         async with scratch_store(server, home) as store:
             await store.found()
             await _lengthen_log(store, events)
-            shipper = Shipper(store.broker, Snapshots(), store.folders)
+            shipper = SnapshotWriter(store.broker, Snapshots(), store.folders)
             began = time.monotonic()
             await shipper.ship()
             figure("taking the base", [time.monotonic() - began], " s")

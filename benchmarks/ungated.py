@@ -8,10 +8,10 @@ from pathlib import Path
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from activities.runner import Running
+    from activities.runner import RunnerActivities
     from contract import steps
     from contract.hooks import HookJob
-    from domains.changes.checking import Workbench
+    from domains.changes.checking import PatchChecker
     from substrate.db.blobs import put_blob, read_blob
     from substrate.db.database import Database
     from substrate.gate import protocol
@@ -39,7 +39,7 @@ class DirectBlobs(Blobs):
         self._database = database
 
     async def _call(self, method: str, token: bytes, body: bytes) -> bytes:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             if method == protocol.GET_BLOB:
                 return await read_blob(connection, body.decode())
             return (await put_blob(connection, body, keep=False)).encode()
@@ -48,7 +48,7 @@ class DirectBlobs(Blobs):
 async def serve(address: str, scratch: Path, login: str) -> None:
     client = await connect(address, "default")
     async with Database(login, connections=4) as database, HookSandbox() as sandbox:
-        running = Running(DirectBlobs(database), sandbox, Workbench(scratch))
+        running = RunnerActivities(DirectBlobs(database), sandbox, PatchChecker(scratch))
         await make_worker(client, QUEUE, [running.hook]).run()
 
 

@@ -133,7 +133,7 @@ ROLE_NEEDED: Final[dict[Stage, ModelRole]] = {
 
 # A thought cannot reach a verdict without these.
 THINKING_ROLES: Final[tuple[ModelRole, ...]] = ("moderator", "assessor", "agent")
-# Whose money a role spends, except on an owner's errand.
+# Whose money a role spends, except on an owner's own command.
 SUB_CAP_OF: Final[dict[ModelRole, SubCap]] = {
     "agent": "cognition",
     "assessor": "intake",

@@ -47,7 +47,9 @@ class TickInputs:
 
 
 @dataclass(frozen=True)
-class Docket:
+class Agenda:
+    """What a tick's triage led to: its committees, and the ideas that expired."""
+
     triaged: TickTriaged
     seated: list[CommitteeSeated]
     expired: list[IdeaExpired]
@@ -57,12 +59,12 @@ def attend(inputs: TickInputs, agent: str) -> Allocation:
     return triage.allocate(agent, inputs.scores_milli[agent], inputs.parameters.triage)
 
 
-def draw_docket(
+def draw_agenda(
     inputs: TickInputs,
     natural: Sequence[Allocation],
     hooks: Mapping[str, HookResult],
     withdrawn: Collection[str] = (),
-) -> Docket:
+) -> Agenda:
     """A sender may withdraw until the idea is seated, so that one input comes after the opening."""
     tick, parameters = inputs.opened.tick, inputs.parameters
     moved = {
@@ -108,7 +110,7 @@ def draw_docket(
         IdeaExpired(tick=tick, thought=inputs.pool[place].thought, reason="pool_full")
         for place in overflow(salience, promoted + gone, parameters.pool, paid)
     ]
-    return Docket(triaged, seated, expired)
+    return Agenda(triaged, seated, expired)
 
 
 def _moved_scores(inputs: TickInputs, natural: Allocation, hook: HookResult) -> dict[int, int]:

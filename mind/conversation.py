@@ -11,6 +11,8 @@ from mind.chance import shuffled
 
 @dataclass(frozen=True)
 class Heard:
+    """A remark, as another seat is told of it."""
+
     agent: str
     round: int
     move: Move

@@ -8,7 +8,9 @@ _DOUBLINGS_MAX: Final = 20
 
 
 @dataclass(frozen=True)
-class Quiet:
+class IdleTime:
+    """For how long the mind has had nothing to think about."""
+
     open_thoughts: int
     seconds: float
     # Daydreams since a person last sent a thought.
@@ -21,7 +23,7 @@ class Quiet:
 
 
 def seconds_until_daydream(
-    quiet: Quiet, min_seconds: float, longest_seconds: float
+    quiet: IdleTime, min_seconds: float, longest_seconds: float
 ) -> float | None:
     """On the owner's own machine the pause doubles each time, so that its fans come to rest."""
     short = 100 * quiet.left_micros < _FULL_ENOUGH_PERCENT * quiet.full_micros

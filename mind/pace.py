@@ -5,7 +5,7 @@ from datetime import datetime
 
 
 @dataclass(frozen=True)
-class Lull:
+class IdleState:
     """The world between two ticks."""
 
     pooled: int
@@ -18,13 +18,13 @@ class Lull:
     awaiting_grade: bool = False
 
 
-def seconds_until_tick(lull: Lull, now: datetime, min_seconds: float) -> float | None:
+def seconds_until_tick(idle: IdleState, now: datetime, min_seconds: float) -> float | None:
     """None while there is nothing to do. A wait that is counted in ticks is something."""
-    if not (lull.pooled or lull.awaiting_grade) or lull.hibernating:
+    if not (idle.pooled or idle.awaiting_grade) or idle.hibernating:
         return None
-    if lull.last_opened_at is None or lull.person_newly_pooled:
+    if idle.last_opened_at is None or idle.person_newly_pooled:
         return 0
-    if lull.last_verdicts and lull.eligible and lull.can_promote:
+    if idle.last_verdicts and idle.eligible and idle.can_promote:
         return 0
     # The upper bound covers a clock that was set back.
-    return min(max(min_seconds - (now - lull.last_opened_at).total_seconds(), 0), min_seconds)
+    return min(max(min_seconds - (now - idle.last_opened_at).total_seconds(), 0), min_seconds)

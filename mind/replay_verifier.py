@@ -5,9 +5,9 @@ from typing import Any, Final
 
 from contract import events as e
 from contract.chain import ballot_id, commitment
-from mind.agenda import TickInputs, attend, draw_docket
+from mind.agenda import TickInputs, attend, draw_agenda
 from mind.ballot import has_quorum
-from mind.world_state import Chronicle
+from mind.world_state import WorldState
 
 # When a rule changes, the earlier one stays, and is chosen here by a tick's recorded version.
 # Version 2 changed how seats are asked and how a decision is found. A replay works out neither.
@@ -30,9 +30,11 @@ def is_ruled(event: e.Payload) -> bool:
     return isinstance(event, by_a_tick | e.VerdictReached | e.StandingMoved)
 
 
-class Referee:
-    def __init__(self, chronicle: Chronicle) -> None:
-        self.chronicle = chronicle
+class ReplayVerifier:
+    """Works out each rule's result again, and compares it with the log's."""
+
+    def __init__(self, world_state: WorldState) -> None:
+        self.world_state = world_state
         self.checked: Counter[str] = Counter()
         self._inputs: TickInputs | None = None
         self._expected: deque[e.Payload] = deque()
@@ -51,12 +53,12 @@ class Referee:
             case e.TickCompleted():
                 self._inputs = None
             case e.TaskGraded():
-                self._expected = deque(self.chronicle.payment_for(event))
+                self._expected = deque(self.world_state.payment_for(event))
             case e.CommitteeSeated():
                 self._ballots[event.thought] = {seat.agent: None for seat in event.seats}
             case e.VoteCast() | e.VoteRevealed() | e.BallotVoided():
                 self._check_ballot(event)
-        self.chronicle.apply(event, seq)
+        self.world_state.apply(event, seq)
 
     def _open(self, opened: e.TickOpened, seq: int) -> None:
         if opened.rules_version not in RULES_VERSIONS:
@@ -64,22 +66,22 @@ class Referee:
                 f"it ran on rules version {opened.rules_version}, which needs a newer Human42"
             )
         if self._inputs or (opened.tick, opened.position) != (
-            self.chronicle.state.tick + 1,
+            self.world_state.state.tick + 1,
             seq - 1,
         ):
             raise Divergence("it opens out of turn")
-        self._inputs = self.chronicle.tick_inputs(opened)
+        self._inputs = self.world_state.tick_inputs(opened)
 
     def _ruling(self, event: e.Payload) -> list[e.Payload]:
         if (inputs := self._inputs) is None or self._ballots:
             raise Divergence("no rule calls for it here")
         if not isinstance(event, e.TickTriaged):
-            return self.chronicle.closing_events()
-        gone = {idea.thought for idea in inputs.pool}.difference(self.chronicle.pool)
-        docket = draw_docket(
+            return self.world_state.closing_events()
+        gone = {idea.thought for idea in inputs.pool}.difference(self.world_state.pool)
+        agenda = draw_agenda(
             inputs, [attend(inputs, name) for name in inputs.roster], event.hooks, gone
         )
-        return [docket.triaged, *docket.seated, *docket.expired]
+        return [agenda.triaged, *agenda.seated, *agenda.expired]
 
     def _check_ballot(self, event: e.VoteCast | e.VoteRevealed | e.BallotVoided) -> None:
         seats = self._ballots.get(event.thought, {})

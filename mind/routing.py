@@ -16,6 +16,8 @@ _LAST_RESORT: Final = 3
 
 @dataclass(frozen=True)
 class Trouble:
+    """Why a model is set aside, and since when."""
+
     state: ModelState
     reason: Failure
     since: datetime

@@ -11,7 +11,7 @@ from mind.triage import MILLI
 
 
 @dataclass(frozen=True)
-class Sat:
+class PastCommittee:
     """A committee whose ballot has closed."""
 
     features: Mapping[str, int]
@@ -26,7 +26,7 @@ class Sat:
         return abs(stance * count - total) * MILLI // (count * STANCE_MAX)
 
 
-def measure(committees: Sequence[Sat]) -> dict[Signal, int]:
+def measure(committees: Sequence[PastCommittee]) -> dict[Signal, int]:
     """One with nothing to be measured from is left out."""
     votes = [(sat, vote) for sat in committees for vote in sat.votes]
     judged = [sat for sat in committees if sat.outcome in ("graduated", "abandoned")]

@@ -112,6 +112,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Circumstances:
+    """What, besides its own events, decides a task's next step."""
+
     staffed: Collection[ModelRole]
     attested_commit: str
     completed_tick: int

@@ -11,6 +11,8 @@ from contract.wording.control_wording import MODELS
 
 @dataclass(frozen=True)
 class Vitals:
+    """What the watchdog reads each time that it looks."""
+
     # When each process that is missing was last seen, if it ever was.
     absent: Mapping[str, datetime | None]
     held: bool
@@ -34,6 +36,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Symptom:
+    """Something that is wrong. Once it is `proven`, an incident opens."""
+
     kind: Fault
     subject: str | None
     since: datetime

@@ -39,7 +39,7 @@ class Idea:
 
 
 @dataclass
-class Character:
+class AgentState:
     hue: int
     persona_id: str
     memory: str | None = None
@@ -56,14 +56,14 @@ class PastVerdict:
 
 
 @dataclass
-class State:
+class SavedState:
     """A world between two ticks."""
 
     tick: int = 0
     parameters: Parameters | None = None
     members: dict[str, Member] = field(default_factory=dict)
     archived: dict[str, Member] = field(default_factory=dict)
-    characters: dict[str, Character] = field(default_factory=dict)
+    characters: dict[str, AgentState] = field(default_factory=dict)
     framings: dict[str, str] = field(default_factory=dict)
     norms: dict[str, Norms] = field(default_factory=dict)
     ideas: dict[str, Idea] = field(default_factory=dict)
@@ -78,10 +78,12 @@ class State:
     backings: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
-class Chronicle:
-    def __init__(self, state: State | None = None, kept: Container[str] | None = None) -> None:
+class WorldState:
+    """What the rules need to know of the world, built up one event at a time."""
+
+    def __init__(self, state: SavedState | None = None, kept: Container[str] | None = None) -> None:
         """Closed ideas are forgotten, but for those that are `kept`: by default, all."""
-        self.state = state or State()
+        self.state = state or SavedState()
         self._kept = kept
         self._pool = {thought: self._pooled(thought) for thought in self.state.pool}
         self._deviations: dict[str, bytes] = {}
@@ -98,7 +100,7 @@ class Chronicle:
     def pool(self) -> Sequence[str]:
         return list(self._pool)
 
-    def saved(self) -> State:
+    def saved(self) -> SavedState:
         return replace(self.state, pool=list(self._pool))
 
     def apply(self, event: e.Payload, seq: int = 0) -> None:
@@ -200,7 +202,7 @@ class Chronicle:
         self.state.members[event.agent] = Member(
             event.kind, event.values, event.standing, hook=event.hook
         )
-        self.state.characters[event.agent] = Character(event.hue, event.persona.id)
+        self.state.characters[event.agent] = AgentState(event.hue, event.persona.id)
 
     @_apply.register
     def _(self, event: e.AgentRevised, seq: int) -> None:

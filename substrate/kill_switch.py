@@ -7,12 +7,12 @@ from pathlib import Path
 from substrate.settings.folders import Folders
 
 
-def switch_file(folders: Folders) -> Path:
+def kill_switch_file(folders: Folders) -> Path:
     return folders.home / "control" / "killed"
 
 
-def throw_switch(folders: Folders) -> None:
-    path = switch_file(folders)
+def set_kill_switch(folders: Folders) -> None:
+    path = kill_switch_file(folders)
     # Readable by all, since the processes may run as other users.
     path.parent.mkdir(mode=0o755, exist_ok=True)
     os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o644))
@@ -24,13 +24,13 @@ def throw_switch(folders: Folders) -> None:
             os.close(descriptor)
 
 
-def release_switch(folders: Folders) -> None:
-    switch_file(folders).unlink(missing_ok=True)
+def clear_kill_switch(folders: Folders) -> None:
+    kill_switch_file(folders).unlink(missing_ok=True)
 
 
-def thrown_at(folders: Folders) -> datetime | None:
+def killed_at(folders: Folders) -> datetime | None:
     try:
-        return datetime.fromtimestamp(switch_file(folders).lstat().st_mtime, UTC)
+        return datetime.fromtimestamp(kill_switch_file(folders).lstat().st_mtime, UTC)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:

@@ -3,28 +3,28 @@
 import asyncio
 from datetime import timedelta
 
-from activities.committees import Sitting
-from activities.daydreams import Dreaming
-from activities.decisions import Deciding
-from activities.drills import Drilling
-from activities.implementing import Implementing
-from activities.intake import Intake
-from activities.reviewing import Reviewing
-from activities.task_steps import Tasking
+from activities.committees import CommitteeActivities
+from activities.daydreams import DaydreamActivities
+from activities.decisions import DecisionActivities
+from activities.drills import DrillActivities
+from activities.implementing import ImplementerActivities
+from activities.intake import IntakeActivities
+from activities.reviewing import ReviewActivities
+from activities.task_steps import TaskSteps
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
 from domains.models.service import Broker
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from workers.notifications import telling
-from workers.pause_interceptor import Holding
+from workers.notifications import notification_chores
+from workers.pause_interceptor import PauseInterceptor
 from workers.process import database_url, repeat, run_process
 from workers.snapshots import shipping
-from workers.stripe_polling import collecting
+from workers.stripe_polling import stripe_polling
 from workers.temporal import connect_patiently, make_worker
-from workers.watchdog import watching
+from workers.watchdog import watchdog_running
 
 _REMEMBER_SECONDS = 10
 
@@ -33,21 +33,23 @@ async def serve(settings: Settings, folders: Folders) -> None:
     async with (
         Database(database_url(settings), connections=8) as database,
         shipping(
-            shipper := Shipper(database, settings.snapshots, folders),
+            shipper := SnapshotWriter(database, settings.snapshots, folders),
             settings.snapshots.segment_seconds,
         ),
         Broker(database, settings, folders) as broker,
-        collecting(database, settings.stripe, folders) as till,
-        watching(database, settings, folders, *telling(database, settings, folders)),
+        stripe_polling(database, settings.stripe, folders) as payments,
+        watchdog_running(
+            database, settings, folders, *notification_chores(database, settings, folders)
+        ),
     ):
         client = await connect_patiently(settings)
-        intake = Intake(database, broker, settings.intake, settings.observatory.url)
-        sitting = Sitting(database, broker)
+        intake = IntakeActivities(database, broker, settings.intake, settings.observatory.url)
+        sitting = CommitteeActivities(database, broker)
         patience = timedelta(minutes=settings.decisions.wait_minutes)
-        deciding = Deciding(database, broker, patience=patience)
-        tasking = Tasking(database, broker, settings)
-        implementing = Implementing(tasking, folders.roster)
-        reviewing = Reviewing(tasking, shipper)
+        deciding = DecisionActivities(database, broker, patience=patience)
+        tasking = TaskSteps(database, broker, settings)
+        implementing = ImplementerActivities(tasking, folders.roster)
+        reviewing = ReviewActivities(tasking, shipper)
         for_ideas = (
             *(intake.moderate, intake.assess),
             *(implementing.screen, implementing.score, implementing.implement),
@@ -62,23 +64,23 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 deciding.score,
                 deciding.decide,
             ),
-            Dreaming(database, broker, settings.daydream).daydream,
-            Drilling(database, shipper, folders).drill,
-            till.poll,
+            DaydreamActivities(database, broker, settings.daydream).daydream,
+            DrillActivities(database, shipper, folders).drill,
+            payments.poll,
         )
 
         async def be_present() -> None:
             async with database.transaction() as connection:
                 await show_presence(connection, "broker")
 
-        held = [Holding(broker.brake)]
+        held = [PauseInterceptor(broker.pause_guard)]
         await asyncio.gather(
             make_worker(client, BROKER_QUEUE, thinking, guards=held).run(),
             make_worker(client, INTAKE_QUEUE, for_ideas, guards=held).run(),
             repeat(be_present, PRESENCE_SECONDS),
             repeat(intake.remember_the_rest, _REMEMBER_SECONDS),
             repeat(broker.tend, settings.broker.probe_seconds),
-            till.keep_shop(client, broker),
+            payments.keep_shop(client, broker),
             keep_mirror(database, settings, folders),
         )
 

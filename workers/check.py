@@ -1,4 +1,4 @@
-"""A broker that lives for one errand: it tries each model's kinds of call, and reports."""
+"""A broker that lives for one command: it tries each model's kinds of call, and reports."""
 
 import asyncio
 import time

@@ -3,26 +3,26 @@
 import asyncio
 from typing import Final
 
-from activities.merging import Merging
-from activities.mind import Lookout
-from activities.tick import Ticking
+from activities.merging import MergeActivities
+from activities.mind import MindActivities
+from activities.tick import TickActivities
 from contract.steps import ENGINE_QUEUE
 from domains.operations.histories import archive_histories
 from domains.privacy.service import RepositoryCleaner
 from domains.roster.loading import note_direct_push
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from substrate.db.blobs import forget_passing_blobs
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.registry import parameters
 from substrate.settings.schema import Settings
-from workers.pause_interceptor import Holding
+from workers.pause_interceptor import PauseInterceptor
 from workers.process import database_url, repeat, run_process
 from workers.schedules import keep_schedules
-from workers.task_waker import Foreman
+from workers.task_waker import TaskWaker
 from workers.temporal import connect_patiently, make_worker
-from workers.watchdog import watching
-from workers.workflow_starter import Keeper
+from workers.watchdog import watchdog_running
+from workers.workflow_starter import WorkflowStarter
 from workflows.canary import Canary
 from workflows.decision import Decision
 from workflows.idea import Idea
@@ -41,16 +41,16 @@ async def serve(settings: Settings, folders: Folders) -> None:
     site = settings.observatory.url
     async with (
         Database(database_url(settings), connections=6) as database,
-        watching(database, settings, folders),
+        watchdog_running(database, settings, folders),
     ):
         client = await connect_patiently(settings)
-        lookout = Lookout(database, settings, folders.roster)
-        ticking = Ticking(database, parameters(settings), folders.roster, site)
-        merging = Merging(database, folders.roster, site)
+        mind_activities = MindActivities(database, settings, folders.roster)
+        ticking = TickActivities(database, parameters(settings), folders.roster, site)
+        merging = MergeActivities(database, folders.roster, site)
         activities = (
-            lookout.survey,
-            lookout.find_strays,
-            lookout.read_idea,
+            mind_activities.survey,
+            mind_activities.find_strays,
+            mind_activities.read_idea,
             ticking.open_tick,
             ticking.triage,
             ticking.promote,
@@ -62,7 +62,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
             merging.heed,
             merging.merge,
         )
-        held = [Holding(Brake(database, folders))]
+        held = [PauseInterceptor(PauseGuard(database, folders))]
         worker = make_worker(client, ENGINE_QUEUE, activities, WORKFLOWS, held)
 
         async def forget_blobs() -> None:
@@ -80,8 +80,10 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
         await asyncio.gather(
             worker.run(),
-            repeat(Keeper(client, database, settings.temporal_retention_days).keep_mind, 0.5),
-            repeat(Foreman(client, database).wake_tasks, _TASK_SECONDS),
+            repeat(
+                WorkflowStarter(client, database, settings.temporal_retention_days).keep_mind, 0.5
+            ),
+            repeat(TaskWaker(client, database).wake_tasks, _TASK_SECONDS),
             repeat(watch_repository, settings.tick.reconcile_seconds),
             repeat(RepositoryCleaner(database, folders.roster).clean, _CLEAN_SECONDS),
             repeat(forget_blobs, _FORGET_SECONDS),

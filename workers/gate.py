@@ -4,14 +4,14 @@ import asyncio
 import time
 
 from contract.inference import LEASE_SECONDS
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, Duty, Identity
-from substrate.gate.inference import InferenceHosts
-from substrate.gate.jobs import Bell, forget_unwanted_jobs
-from substrate.gate.runners import Runners
+from substrate.gate.inference import InferenceService
+from substrate.gate.jobs import JobListener, forget_unwanted_jobs
+from substrate.gate.runners import RunnerService
 from substrate.gate.server import Methods, make_gate
 from substrate.gate.tokens import Tokens
 from substrate.settings.folders import Folders
@@ -28,10 +28,13 @@ async def serve(settings: Settings, folders: Folders) -> None:
     identity = Identity.read(authority.folder_of(GATE))
     client = await connect_patiently(settings)
     async with Database(database_url(settings), connections=4) as database:
-        runners = Runners(
-            client, database, Tokens(identity.pem.decode()), brake := Brake(database, folders)
+        runners = RunnerService(
+            client,
+            database,
+            Tokens(identity.pem.decode()),
+            pause_guard := PauseGuard(database, folders),
         )
-        hosts = InferenceHosts(database, bell := Bell(database), brake)
+        hosts = InferenceService(database, listener := JobListener(database), pause_guard)
         duties: dict[Duty, Methods] = {"runner": runners.methods, "inference": hosts.methods}
         gate = make_gate(authority, settings.gate.address, duties)
         vouched_at = float("-inf")
@@ -39,12 +42,12 @@ async def serve(settings: Settings, folders: Folders) -> None:
         async def vouch_for_runners() -> None:
             nonlocal vouched_at
             if runners.present and time.monotonic() > vouched_at + PRESENCE_SECONDS:
-                async with database.glance() as connection:
+                async with database.autocommit() as connection:
                     await show_presence(connection, "runner")
                 vouched_at = time.monotonic()
 
         async def forget_jobs() -> None:
-            async with database.glance() as connection:
+            async with database.autocommit() as connection:
                 await forget_unwanted_jobs(connection)
 
         async def renew_certificates() -> None:
@@ -58,7 +61,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 repeat(renew_certificates, _RENEW_SECONDS),
             )
         finally:
-            await bell.close()
+            await listener.close()
             await gate.stop(None)
 
 

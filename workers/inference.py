@@ -7,7 +7,7 @@ from pathlib import Path
 from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
 from substrate.gate.model_server import ModelServer
-from substrate.gate.puller import Puller
+from substrate.gate.puller import JobPuller
 from substrate.settings.secret_files import read_key
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
@@ -20,7 +20,7 @@ async def serve(gate: str, certificate: Path, url: str, slots: int, key_file: st
         ModelServer(url, key) as server,
         asyncio.TaskGroup() as working,
     ):
-        puller = Puller(channel, server)
+        puller = JobPuller(channel, server)
         for _ in range(slots):
             working.create_task(puller.work())
 

@@ -7,33 +7,33 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from domains.world.pause_guard import Brake, Held
+from domains.world.pause_guard import Held, PauseGuard
 
 _LONGEST_WAIT: Final = timedelta(seconds=30)
 _AGAIN_AFTER: Final = timedelta(seconds=0.5)
 
 
-class Holding(Interceptor):
-    def __init__(self, brake: Brake) -> None:
-        self._brake = brake
+class PauseInterceptor(Interceptor):
+    def __init__(self, pause_guard: PauseGuard) -> None:
+        self._pause_guard = pause_guard
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
-        return _HeldActivity(next, self._brake)
+        return _HeldActivity(next, self._pause_guard)
 
 
 class _HeldActivity(ActivityInboundInterceptor):
     """A long hold is waited out as retries, which add nothing to a history and show in the UI."""
 
-    def __init__(self, inner: ActivityInboundInterceptor, brake: Brake) -> None:
+    def __init__(self, inner: ActivityInboundInterceptor, pause_guard: PauseGuard) -> None:
         super().__init__(inner)
-        self._brake = brake
+        self._pause_guard = pause_guard
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
         # Most of its time must be left for the work, should the hold end meanwhile.
         patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)
         try:
-            if held := await self._brake.wait(info.task_queue, patience.total_seconds()):
+            if held := await self._pause_guard.wait(info.task_queue, patience.total_seconds()):
                 raise held
             return await super().execute_activity(input)
         except Held as held:

@@ -11,7 +11,7 @@ from typing import Final
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from activities.decisions import Deciding
+from activities.decisions import DecisionActivities
 from contract.decisions import DecisionView, NewDecision, NewDocument
 from contract.errors import Unavailable
 from contract.research import DecisionForkOrder, EvalOrder, Forked, ForkOrder, Judged, Labelled
@@ -21,7 +21,7 @@ from contract.vocabulary import OUTAGES, SEQ_MAX
 from contract.wording.decision_wording import obstacle
 from contract.wording.thought_wording import FAILURE
 from domains.budget.calls import purse_calls, purse_spent_micros
-from domains.budget.ledger_writer import Clerk
+from domains.budget.ledger_writer import LedgerWriter
 from domains.decisions import service as decisions_service
 from domains.decisions.deliberation import OpenDecision, read_open
 from domains.decisions.queries import read_decision
@@ -33,7 +33,7 @@ from domains.research.fork import Fork
 from domains.research.laboratory import Laboratory, Outage
 from domains.world.queries import read_parameters
 from mind.routing import first_choices
-from mind.world_state import Chronicle
+from mind.world_state import WorldState
 from prompts.render import replace_framing, require_replacements_used
 from substrate.db.database import Database
 from substrate.db.log import EventFilter, appending, read_events
@@ -83,15 +83,15 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
 
 @asynccontextmanager
-async def _real_ledger() -> AsyncIterator[Clerk | None]:
+async def _real_ledger() -> AsyncIterator[LedgerWriter | None]:
     """It is given one whenever a model has a price."""
     if (login := os.environ.pop(LEDGER_VARIABLE, None)) is None:
         yield None
         return
     async with Database(login) as database:
-        async with database.glance() as connection:
+        async with database.autocommit() as connection:
             parameters = await read_parameters(connection)
-        yield Clerk(database, parameters.caps, parameters.models)
+        yield LedgerWriter(database, parameters.caps, parameters.models)
 
 
 async def _fork(
@@ -100,7 +100,7 @@ async def _fork(
     fork = await asyncio.to_thread(Fork, order, Bundle(Path(order.bundle)), broker, sandbox)
     verdicts = await fork.run()
     lab = fork.laboratory
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         cost_micros = await purse_spent_micros(connection, lab.purse)
         calls = await purse_calls(connection, lab.purse)
     return Forked(
@@ -118,15 +118,15 @@ async def _fork(
 async def founded_laboratory(
     database: Database, broker: Broker, sandbox: HookSandbox
 ) -> Laboratory:
-    chronicle = Chronicle()
+    world_state = WorldState()
     async with database.snapshot() as connection:
         for event in await read_events(connection, EventFilter(), after=0, limit=SEQ_MAX):
-            chronicle.apply(event.decoded(), event.seq)
+            world_state.apply(event.decoded(), event.seq)
         words = {row.id: Untrusted(row.body) for row in await connection.execute(select(texts))}
         hooks = {
             row.digest: row.content.decode() for row in await connection.execute(select(blobs))
         }
-    return Laboratory(chronicle, words, hooks, broker, sandbox)
+    return Laboratory(world_state, words, hooks, broker, sandbox)
 
 
 async def _evaluate(
@@ -136,7 +136,7 @@ async def _evaluate(
     for number, row in enumerate(order.rows):
         if order.task == "decisions":
             yield await _decide(
-                row, Deciding(database, founded.broker), owners, baselines=order.baselines
+                row, DecisionActivities(database, founded.broker), owners, baselines=order.baselines
             )
         else:
             run = evaluation.judge if order.task == "verdicts" else evaluation.moderate
@@ -146,7 +146,7 @@ async def _evaluate(
 async def _fork_decision(
     order: DecisionForkOrder, database: Database, broker: Broker, owners: Database
 ) -> DecisionView:
-    deciding = Deciding(database, broker, order.change.temperature)
+    deciding = DecisionActivities(database, broker, order.change.temperature)
     decision = await _sit(order.decision, deciding, owners)
     await deciding.decide(DecisionRef(decision=decision.id))
     async with owners.snapshot() as connection:
@@ -154,7 +154,7 @@ async def _fork_decision(
 
 
 async def _decide(
-    row: Labelled, deciding: Deciding, owners: Database, *, baselines: bool
+    row: Labelled, deciding: DecisionActivities, owners: Database, *, baselines: bool
 ) -> Judged:
     """The recommendation is not written, since it cannot change the answer."""
     notes = [NewDocument(name="notes", text=row.context.unquoted)] if row.context else []
@@ -179,7 +179,7 @@ async def _decide(
     return judged
 
 
-async def _sit(new: NewDecision, deciding: Deciding, owners: Database) -> OpenDecision:
+async def _sit(new: NewDecision, deciding: DecisionActivities, owners: Database) -> OpenDecision:
     async with appending(owners) as log:
         ref = DecisionRef(decision=await decisions_service.ask(log, new))
     await deciding.sit(ref)

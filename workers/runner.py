@@ -5,16 +5,16 @@ from pathlib import Path
 
 from temporalio.client import TLSConfig
 
-from activities.runner import Running
+from activities.runner import RunnerActivities
 from contract.steps import RUNNER_QUEUE
-from domains.changes.checking import Workbench
+from domains.changes.checking import PatchChecker
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import GATE_NAME, Identity
 from substrate.runners.hooks import HookSandbox
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 from workers.temporal import GATE_KEEPALIVE, connect_when_up, make_worker
-from workers.unpacking import Unpacking
+from workers.unpacking import BlobInterceptor
 
 
 async def serve(gate: str, certificate: Path) -> None:
@@ -29,9 +29,9 @@ async def serve(gate: str, certificate: Path) -> None:
     client = await connect_when_up(gate, "default", tls, GATE_KEEPALIVE)
     async with open_channel(gate, identity) as channel, HookSandbox() as sandbox:
         blobs = Blobs(channel)
-        running = Running(blobs, sandbox, Workbench(Path("trees").absolute()))
+        running = RunnerActivities(blobs, sandbox, PatchChecker(Path("trees").absolute()))
         activities = (running.hook, running.check)
-        await make_worker(client, RUNNER_QUEUE, activities, guards=[Unpacking(blobs)]).run()
+        await make_worker(client, RUNNER_QUEUE, activities, guards=[BlobInterceptor(blobs)]).run()
 
 
 if __name__ == "__main__":

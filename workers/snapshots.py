@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from domains.operations.snapshots.drill import run_drill
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.snapshots.writing import Basing
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def shipping(shipper: Shipper, seconds: float) -> AsyncIterator[None]:
+async def shipping(shipper: SnapshotWriter, seconds: float) -> AsyncIterator[None]:
     """A shipment is never cancelled half way, since its threads would carry on without its lock."""
     stopping, failing = asyncio.Event(), False
 
@@ -55,7 +55,7 @@ async def shipping(shipper: Shipper, seconds: float) -> AsyncIterator[None]:
 async def serve(settings: Settings, folders: Folders) -> None:
     orders = json.load(sys.stdin)
     async with Database(database_url(settings)) as database:
-        shipper = Shipper(database, settings.snapshots, folders)
+        shipper = SnapshotWriter(database, settings.snapshots, folders)
         shipment = await shipper.ship("now", orders["to"] and Path(orders["to"]))
         for failure in shipment.failures.values():
             raise failure

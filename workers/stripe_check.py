@@ -1,4 +1,4 @@
-"""A broker that lives for one errand: it tries the Stripe key and links, and prints the result."""
+"""A broker that lives for one command: it tries the Stripe key and links, and prints the result."""
 
 import json
 

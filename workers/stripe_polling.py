@@ -10,7 +10,7 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from activities.billing import Selling
+from activities.billing import OrderProcessor
 from contract import steps
 from contract.steps import Nothing
 from domains.billing import polls
@@ -31,7 +31,7 @@ _SETTLE_SECONDS: Final = 2
 
 
 @dataclass(frozen=True)
-class Collecting:
+class StripePolling:
     database: Database
     settings: Stripe | None
     poller: "Poller | None" = None
@@ -47,12 +47,14 @@ class Collecting:
         if (settings := self.settings) is None:
             return
         schedule = client.get_schedule_handle(steps.upkeep_workflow_id(steps.PAYMENTS.name))
-        selling, opened = Selling(self.database, broker), False
+        selling, opened = OrderProcessor(self.database, broker), False
 
         async def poll_early() -> None:
             nonlocal opened
             opened = opened or await self.open_shop(settings)
-            if not await broker.brake.holding(steps.BROKER_QUEUE) and await self.is_due(settings):
+            if not await broker.pause_guard.holding(steps.BROKER_QUEUE) and await self.is_due(
+                settings
+            ):
                 # The engine may not have made the schedule yet.
                 with suppress(RPCError):
                     if not (await schedule.describe()).schedule.state.paused:
@@ -60,7 +62,7 @@ class Collecting:
 
         await asyncio.gather(
             repeat(poll_early, _LOOK_SECONDS),
-            repeat(selling.moderate_asides, _LOOK_SECONDS),
+            repeat(selling.moderate_paid_remarks, _LOOK_SECONDS),
             repeat(selling.settle, _SETTLE_SECONDS),
         )
 
@@ -72,7 +74,7 @@ class Collecting:
         return True
 
     async def is_due(self, settings: Stripe) -> bool:
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             state = await polls.read_polling(connection)
             if not is_due(state, settings, now()):
                 return False
@@ -81,14 +83,14 @@ class Collecting:
 
 
 @asynccontextmanager
-async def collecting(
+async def stripe_polling(
     database: Database, settings: Stripe | None, folders: Folders
-) -> AsyncIterator[Collecting]:
+) -> AsyncIterator[StripePolling]:
     if settings is None:
-        yield Collecting(database, None)
+        yield StripePolling(database, None)
         return
     from domains.billing.poller import Poller
     from substrate.integrations.stripe.api import StripeApi
 
     async with StripeApi(settings, folders.home) as stripe:
-        yield Collecting(database, settings, Poller(database, settings, stripe))
+        yield StripePolling(database, settings, Poller(database, settings, stripe))

@@ -9,7 +9,7 @@ from substrate.db.database import Database
 from substrate.db.log import head_seq
 
 
-class Foreman:
+class TaskWaker:
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
@@ -18,7 +18,7 @@ class Foreman:
 
     async def wake_tasks(self) -> None:
         """Once for each piece of news, or a task that is slow to move would fill its history."""
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             if await head_seq(connection) == self._seen_seq:
                 return
         async with self._database.snapshot() as connection:

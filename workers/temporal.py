@@ -25,7 +25,7 @@ from substrate.settings.secret_files import read_key
 from substrate.settings.values import is_loopback
 from workers.liveness import keep_pulse
 from workers.logs import safe_summary
-from workers.tracing import Tracing
+from workers.tracing import TracingInterceptor
 
 HEARTBEAT_SECONDS: Final = 3
 # After a cut, a runner would otherwise wait on a dead connection for most of a minute.
@@ -135,7 +135,7 @@ def make_worker(
         activities=activities,
         workflows=workflows,
         workflow_runner=sandbox(),
-        interceptors=[Tracing(), _Guard(), *guards],
+        interceptors=[TracingInterceptor(), _Guard(), *guards],
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         # After a restart, how long a workflow waits for the worker that last held it.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),

@@ -14,7 +14,7 @@ from temporalio.worker import (
 )
 
 from substrate.telemetry import recording
-from substrate.telemetry.places import Place, arrival_place, idea_place, place_of
+from substrate.telemetry.places import SpanContext, arrival_place, idea_place, place_of
 from substrate.telemetry.recording import ERROR, Span
 
 # Of an input, only these ids are ever repeated.
@@ -23,7 +23,7 @@ _IDS: Final = ("tick", "thought", "agent", "round", "decision", "seat")
 _ONE_OF_A_KIND: Final = ("Idea", "Tick", "Decision")
 
 
-class Tracing(Interceptor):
+class TracingInterceptor(Interceptor):
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
         return _TracedActivity(next) if recording.is_on() else next
 
@@ -76,7 +76,7 @@ class _TracedWorkflow(WorkflowInboundInterceptor):
         return result
 
 
-def _place(kind: str, workflow_id: str, run_id: str) -> Place:
+def _place(kind: str, workflow_id: str, run_id: str) -> SpanContext:
     return place_of(workflow_id if kind in _ONE_OF_A_KIND else run_id)
 
 

@@ -1,4 +1,4 @@
-"""A broker that lives for one errand: it has a thought assessed, and one agent vote on it."""
+"""A broker that lives for one command: it has a thought assessed, and one agent vote on it."""
 
 import sys
 
@@ -14,7 +14,7 @@ from mind.brief import Brief
 from mind.chance import sampling_seed
 from substrate.db.database import Database
 from substrate.db.texts import new_id
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
@@ -29,13 +29,13 @@ async def serve(settings: Settings, folders: Folders) -> None:
         Broker(database, settings, folders) as broker,
     ):
         try:
-            reading = Errand(f"trial/{purse}/assessment", "assessor", "decisions", purse=purse)
+            reading = CallContext(f"trial/{purse}/assessment", "assessor", "decisions", purse=purse)
             assessor, assessment = await broker.assess(reading, trial.thought)
             seed = sampling_seed(settings.seed, "trial")
             kind, form = assessment.kind, assessment.form
             brief = Brief(agent.name, agent.persona, "", trial.thought, kind, seed, form)
             model, vote = await broker.vote(
-                Errand(f"trial/{purse}/vote", "agent", "decisions", purse=purse), brief
+                CallContext(f"trial/{purse}/vote", "agent", "decisions", purse=purse), brief
             )
         except NoAnswer as failure:
             raise Unavailable(

@@ -7,7 +7,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from substrate.gate.client import Blobs
 
 
-class Unpacking(Interceptor):
+class BlobInterceptor(Interceptor):
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
 

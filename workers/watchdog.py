@@ -13,7 +13,7 @@ from workers.process import repeat
 Chore = tuple[Callable[[], Awaitable[None]], float]
 
 
-def watching(
+def watchdog_running(
     database: Database, settings: Settings, folders: Folders, *others: Chore
 ) -> AbstractAsyncContextManager[None]:
     watchdog = Watchdog(database, settings, folders)

@@ -39,7 +39,9 @@ _NEWS: Final = {
 }
 
 
-class Keeper:
+class WorkflowStarter:
+    """Keeps the Mind workflow running, and wakes it when the log has news."""
+
     def __init__(self, client: Client, database: Database, retention_days: int | None) -> None:
         self._client = client
         self._database = database
@@ -73,7 +75,7 @@ class Keeper:
 
     async def _start_decisions(self) -> None:
         """They do not go by way of the Mind, so that no backlog of its own can hold one up."""
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             waiting = await open_decisions(connection)
         for decision in waiting:
             await self._client.start_workflow(

@@ -26,7 +26,7 @@ class AccountNeeded(Unauthorized):
 
 
 @dataclass(frozen=True)
-class Holder:
+class AccountHolder:
     world: World
     account: str
     # One of these two, by how they came.
@@ -55,26 +55,26 @@ async def signed_in_account(
     return await account_of_session(connection, session) if session else None
 
 
-async def _maybe_holder(request: Request, world: TheWorld, bearer: Bearer) -> Holder | None:
+async def _maybe_holder(request: Request, world: TheWorld, bearer: Bearer) -> AccountHolder | None:
     if not world.has_accounts:
         return None
     if bearer and bearer.credentials.startswith(KEY_PREFIX):
-        async with world.database.glance() as connection:
+        async with world.database.autocommit() as connection:
             key = await find_key(connection, bearer.credentials)
         if key is None:
             raise Unauthorized("That API key is unknown, or revoked.", "Make another at /account.")
-        return Holder(world, key.account, key=key)
+        return AccountHolder(world, key.account, key=key)
     if bearer or COOKIE not in request.cookies:
         return None
-    async with world.database.glance() as connection:
+    async with world.database.autocommit() as connection:
         account = await signed_in_account(request, world, connection)
-    return Holder(world, account, request.cookies[COOKIE]) if account else None
+    return AccountHolder(world, account, request.cookies[COOKIE]) if account else None
 
 
-MaybeHolder = Annotated[Holder | None, Depends(_maybe_holder)]
+MaybeHolder = Annotated[AccountHolder | None, Depends(_maybe_holder)]
 
 
-async def _signed_in(request: Request, holder: MaybeHolder) -> Holder:
+async def _signed_in(request: Request, holder: MaybeHolder) -> AccountHolder:
     """A key buys decisions, and can do nothing else to its account."""
     if holder is None or holder.key:
         raise AccountNeeded
@@ -82,4 +82,4 @@ async def _signed_in(request: Request, holder: MaybeHolder) -> Holder:
     return holder
 
 
-SignedIn = Annotated[Holder, Depends(_signed_in)]
+SignedIn = Annotated[AccountHolder, Depends(_signed_in)]

@@ -61,7 +61,7 @@ def is_owner_token(world: World, token: str) -> bool:
 async def holds_session(world: World, session: str | None) -> bool:
     if not session:
         return False
-    async with world.owners_database.glance() as connection:
+    async with world.owners_database.autocommit() as connection:
         return await holds_pass(connection, "session", session, realm_of(world))
 
 

@@ -7,7 +7,7 @@ from typing import Final
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from api.access.account import Holder, MaybeHolder, SignedIn, stripe_of
+from api.access.account import AccountHolder, MaybeHolder, SignedIn, stripe_of
 from api.access.owner import PRIVATE
 from api.forms import TheForm
 from api.render import page
@@ -38,7 +38,7 @@ def agreed_micros(form: Mapping[str, str]) -> int:
     return int(form["price"])
 
 
-def purchase_of(holder: Holder, item: Item, form: Mapping[str, str]) -> Purchase:
+def purchase_of(holder: AccountHolder, item: Item, form: Mapping[str, str]) -> Purchase:
     """A second click buys nothing more. Going back and sending other words does."""
     price = stripe_of(holder.world).prices_micros[item]
     once = json.dumps([form["once"] or new_id(), *(form[name] for name in _TYPED)])
@@ -46,7 +46,7 @@ def purchase_of(holder: Holder, item: Item, form: Mapping[str, str]) -> Purchase
 
 
 async def buy_decision_by_key(
-    holder: Holder, sender: Sender, new: NewDecision, once: str | None
+    holder: AccountHolder, sender: Sender, new: NewDecision, once: str | None
 ) -> str:
     if holder.key is None:
         raise Unauthorized("This route takes an API key.", "Make one at /account.")

@@ -19,6 +19,8 @@ WORLD_SECONDS: Final = 1
 
 
 class Feed:
+    """Follows the log, and turns its changes into frames for the hub."""
+
     def __init__(self, database: Database, folders: Folders, *, takes_money: bool = False) -> None:
         self._takes_money = takes_money
         self.hub = Hub()

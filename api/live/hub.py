@@ -46,6 +46,8 @@ class Message:
 
 
 class Hub:
+    """Sends each frame to every observer of this process."""
+
     def __init__(self) -> None:
         # Diffs are numbered by each process, so a number means nothing without this.
         self.stream = secrets.token_hex(4)

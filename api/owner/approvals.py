@@ -19,7 +19,7 @@ router = APIRouter(prefix=_PAGE)
 @router.get("")
 async def approvals_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
-        desk = await approvals.read_desk(connection, owner.world.site)
+        desk = await approvals.read_pending(connection, owner.world.site)
     return console_page(owner, "approvals", desk=desk)
 
 

@@ -86,7 +86,7 @@ async def resume(owner: AtConsole, form: TheForm) -> RedirectResponse:
 
 @router.post("/kill")
 async def kill(owner: AtConsole) -> RedirectResponse:
-    await world.kill_from_afar(owner.database, owner.world.folders)
+    await world.kill_remotely(owner.database, owner.world.folders)
     return back_to("/owner", "killed")
 
 

@@ -11,7 +11,7 @@ from api.visitors import TheVisitor, Visitor
 from contract.text import Untrusted
 from contract.views import ThoughtView
 from domains.thoughts.intake import Submission, thought_text
-from domains.thoughts.senders import Sending, own_thoughts
+from domains.thoughts.senders import SentThought, own_thoughts
 
 router = APIRouter()
 
@@ -48,7 +48,7 @@ async def yours(visitor: TheVisitor) -> HTMLResponse:
     return page("yours", headers=personal(follow=False), own=await _own(visitor))
 
 
-async def _own(visitor: Visitor) -> list[tuple[ThoughtView, Sending]]:
+async def _own(visitor: Visitor) -> list[tuple[ThoughtView, SentThought]]:
     if visitor.sender.tokenless:
         return []
     async with visitor.world.database.snapshot() as connection:

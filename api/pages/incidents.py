@@ -39,7 +39,7 @@ async def get_incidents(
 @router.get("/incidents")
 async def incidents_page(world: TheWorld) -> HTMLResponse:
     listed = await get_incidents(world)
-    async with world.database.glance() as connection:
+    async with world.database.autocommit() as connection:
         born, condition = await read_birth(connection), await read_condition(connection)
     dates = (now().date() - timedelta(days=back) for back in reversed(range(DAYS_SHOWN)))
     days = [_day(each, listed, born) for each in dates]

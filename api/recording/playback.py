@@ -16,7 +16,7 @@ from contract.wording import thought_wording
 from domains.observatory.queries import TEXT_SHOWN_CHARS, THOUGHTS_SHOWN, lines_of
 from domains.research.bundle.reading import Bundle, Entry
 from mind import triage
-from mind.world_state import Chronicle, verdict_of
+from mind.world_state import WorldState, verdict_of
 
 _FRAMES_PER_PART: Final = 300
 _STAGE_AFTER: Final[dict[str, Stage]] = {
@@ -34,7 +34,7 @@ _STAGE_AFTER: Final[dict[str, Stage]] = {
 }
 
 
-class Reel:
+class Playback:
     """In parts, each a whole state and the patches that follow it, so that a viewer can seek."""
 
     def __init__(self, bundle: Bundle) -> None:
@@ -75,7 +75,7 @@ class Reel:
 class _Scene:
     def __init__(self, bundle: Bundle) -> None:
         state, enclosed = bundle.start()
-        self._chronicle = Chronicle(state)
+        self._world_state = WorldState(state)
         self._texts = {name: text.body for name, text in enclosed.texts.items()}
         self._thoughts: dict[str, Json] = {}
         self._sitting: dict[str, views.CommitteeView] = {}
@@ -89,7 +89,7 @@ class _Scene:
         if isinstance(event, e.CallRecorded):
             return False
         self._texts |= {name: text.body for name, text in entry.enclosed.texts.items()}
-        self._chronicle.apply(event, entry.event.seq)
+        self._world_state.apply(event, entry.event.seq)
         if event.event_type.startswith(("agent.", "standing.")):
             self._agents = None
         if isinstance(event, e.TickOpened | e.TickCompleted):
@@ -101,7 +101,7 @@ class _Scene:
         return True
 
     def state(self) -> Json:
-        state, waiting = self._chronicle.state, len(self._chronicle.pool)
+        state, waiting = self._world_state.state, len(self._world_state.pool)
         waiting = max(waiting - len(self._sitting) * self._thinking, 0)
         activity = thought_wording.activity(state.tick, thinking=self._thinking, waiting=waiting)
         self._agents = self._agents or {
@@ -110,7 +110,7 @@ class _Scene:
                 hue=state.characters[name].hue,
                 standing=member.standing,
                 size_percent=triage.sway_milli(
-                    member.standing, self._chronicle.parameters.standing.initial
+                    member.standing, self._world_state.parameters.standing.initial
                 )
                 // 10,
             ).wire()
@@ -127,7 +127,7 @@ class _Scene:
         return self._texts.get(ref.id) if ref else None
 
     def _words(self, thought: str) -> Untrusted | None:
-        return self._texts.get(self._chronicle.state.ideas[thought].text_id)
+        return self._texts.get(self._world_state.state.ideas[thought].text_id)
 
     def _move(self, thought: str, stage: Stage, seq: int) -> None:
         text = None if stage == "moderating" else self._words(thought)
@@ -157,7 +157,7 @@ class _Scene:
             tick=event.tick,
             thought=event.thought,
             text=self._words(event.thought),
-            kind=self._chronicle.state.ideas[event.thought].kind,
+            kind=self._world_state.state.ideas[event.thought].kind,
             seats=tuple(seat.agent for seat in view.seats),
             activation=self._committees.get(ballot, {}).get("activation")
             or self._activation(event.thought),
@@ -165,13 +165,13 @@ class _Scene:
         ).wire()
 
     def _activation(self, thought: str) -> dict[str, int]:
-        state, gain = self._chronicle.state, self._chronicle.parameters.triage.gain
+        state, gain = self._world_state.state, self._world_state.parameters.triage.gain
         idea = state.ideas[thought]
         values = {name: member.values for name, member in state.members.items()}
         return triage.activation(values, idea.features, state.norms[idea.assessor], gain)
 
     def _seated(self, event: e.CommitteeSeated, at: datetime) -> views.CommitteeView:
-        state = self._chronicle.state
+        state = self._world_state.state
         return views.CommitteeView(
             tick=event.tick,
             ballot=ballot_id(event.tick, event.thought),

@@ -13,8 +13,8 @@ from starlette.types import ASGIApp
 
 from api.errors import handle_errors
 from api.pages.site import hues
-from api.policy import Policy
-from api.recording.playback import Reel
+from api.policy import SecurityHeaders
+from api.recording.playback import Playback
 from api.render import page
 from contract.live import LiveState
 from contract.text import Untrusted
@@ -32,25 +32,25 @@ async def shipped_part(at: At = 0) -> Response:
     return Response((await asyncio.to_thread(_shipped)).part_at(at), media_type="application/json")
 
 
-def make_player(reel: Reel, speed: float) -> ASGIApp:
+def make_player(playback: Playback, speed: float) -> ASGIApp:
     app = FastAPI(openapi_url=None)
 
     @app.get("/")
     async def stage() -> HTMLResponse:
-        state = LiveState.model_validate(reel.first_state)
+        state = LiveState.model_validate(playback.first_state)
         return page("recording", state=state, speed=speed, blank=Untrusted(" "))
 
     @app.get("/recording.json")
     async def part(at: At = 0) -> Response:
-        return Response(reel.part_at(at), media_type="application/json")
+        return Response(playback.part_at(at), media_type="application/json")
 
     app.get("/static/hues.css")(hues)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))
     handle_errors(app)
     app.add_middleware(GZipMiddleware)
-    return Policy(app)
+    return SecurityHeaders(app)
 
 
 @cache
-def _shipped() -> Reel:
-    return Reel(Bundle(SHIPPED))
+def _shipped() -> Playback:
+    return Playback(Bundle(SHIPPED))

@@ -11,7 +11,7 @@ from contract.money import ASIDES_PER_THOUGHT
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from contract.wording import decision_wording, thought_wording
 from domains.billing.tables import orders
-from domains.budget.queries import Means, read_means
+from domains.budget.queries import BudgetSnapshot, read_budget_snapshot
 from domains.committees.tables import remarks, seats
 from domains.decisions.convening import DecisionInput, convene
 from domains.decisions.requests import read_candidates, with_known_names
@@ -32,9 +32,9 @@ async def objection_to_front(connection: AsyncConnection, thought: AnyRow) -> Hu
         return Conflict("The thought is at the front already.", _NOT_CHARGED)
     if hindered := hindrance(thought.stage, await read_outlook(connection)):
         return Unavailable(thought_wording.HINDRANCE[hindered], _NOT_CHARGED)
-    means = await read_means(connection)
+    budget = await read_budget_snapshot(connection)
     sold = await connection.scalar(select(func.count()).where(_OPEN, orders.c.item == "front"))
-    if ((sold or 0) + 1) * means.plan.worst_committee_micros > _reach_micros(means):
+    if ((sold or 0) + 1) * budget.plan.worst_committee_micros > _reach_micros(budget):
         return Unavailable("The spending cap has no room for another paid place.", _NOT_CHARGED)
     return None
 
@@ -56,7 +56,7 @@ async def objection_to_remark(connection: AsyncConnection, thought: AnyRow) -> H
     if thought.stage == "deliberating":
         if await _has_finished_talking(connection, thought.id):
             return Conflict("The committee has finished its conversation.", _NOT_CHARGED)
-    elif not (await read_means(connection)).plan.rounds:
+    elif not (await read_budget_snapshot(connection)).plan.rounds:
         return Unavailable("Committees vote without a conversation just now.", _NOT_CHARGED)
     return None
 
@@ -69,16 +69,17 @@ async def objection_to_decision(
         return Unavailable(thought_wording.HINDRANCE["held"], _NOT_CHARGED)
     if await absent_processes(connection):
         return Unavailable(thought_wording.HINDRANCE["starting"], _NOT_CHARGED)
-    means, asked = await read_means(connection), await with_known_names(connection, asked)
-    if max(asked.seats or 0, len(asked.agents)) > (most := means.parameters.committee.seats):
+    budget = await read_budget_snapshot(connection)
+    asked = await with_known_names(connection, asked)
+    if max(asked.seats or 0, len(asked.agents)) > (most := budget.parameters.committee.seats):
         return InvalidRequest(f"The price is for up to {most} seats.", "Ask for no more.")
-    room = min(await decisions_room_micros(connection, means), asked.max_cost_micros or 0)
-    matter = DecisionInput(
+    room = min(await decisions_room_micros(connection, budget), asked.max_cost_micros or 0)
+    decision_input = DecisionInput(
         asked.model_copy(update={"max_cost_micros": room}),
         documents,
         await read_candidates(connection),
     )
-    convened = await asyncio.to_thread(convene, matter, means)
+    convened = await asyncio.to_thread(convene, decision_input, budget)
     if len(convened.seats) > most:
         return InvalidRequest(f"The price is for up to {most} seats.", "Name fewer bad habits.")
     if obstacle := decision_wording.obstacle(convened):
@@ -87,19 +88,19 @@ async def objection_to_decision(
     return None
 
 
-async def decisions_room_micros(connection: AsyncConnection, means: Means) -> int:
+async def decisions_room_micros(connection: AsyncConnection, budget: BudgetSnapshot) -> int:
     """Half of the decisions' share is kept for the owner. An open order may cost its price."""
-    books = means.books
+    books = budget.books
     theirs = books.caps.sub_cap_micros("decisions") // 2 - books.spent_micros("decisions")
     promised = select(func.sum(orders.c.micros)).where(_OPEN, orders.c.item == "decision")
     room = min(theirs, allowance.allowance_micros(books, "decisions", 0))
     return max(room - int(await connection.scalar(promised) or 0), 0)
 
 
-def _reach_micros(means: Means) -> int:
+def _reach_micros(budget: BudgetSnapshot) -> int:
     """What committees can be given before an order's day is up."""
-    books = means.books
-    soon = means.plan.allowance_micros + allowance.daily_share_micros(books.caps)
+    books = budget.books
+    soon = budget.plan.allowance_micros + allowance.daily_share_micros(books.caps)
     return max(min(soon, allowance.reach_micros(books, "cognition")), 0)
 
 

@@ -34,7 +34,7 @@ async def book_checkouts(
     """The same Stripe account may sell other things, and those are passed over."""
     if not found:
         return
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         news = await _moved(connection, found, links)
     for start in range(0, len(news), _AT_ONCE):
         async with appending(database) as log:
@@ -46,7 +46,7 @@ async def book_checkouts(
 async def book_reversals(database: Database, found: Sequence[Reversal]) -> None:
     if not found:
         return
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         news = await _changed(connection, found)
     for reversal, payment, minor_units in news:
         async with appending(database) as log:

@@ -45,7 +45,7 @@ class Poller:
     async def poll(self) -> None:
         """A failure is recorded and not raised. The next poll starts from the same place."""
         began, failure = now(), None
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             state = await polls.read_polling(connection)
         try:
             self._stripe.take_key()
@@ -70,7 +70,7 @@ class Poller:
             await self._sweep(state, began)
 
     async def _read_news(self, since: datetime) -> None:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             recent = await polls.links_swept_since(connection, since - _LINGERS_FOR)
         links = recent | self._settings.links
         latest: dict[str, Reversal] = {}
@@ -82,7 +82,7 @@ class Poller:
         await booking.book_reversals(self._database, list(latest.values()))
 
     async def _sweep(self, state: Polling, began: datetime) -> None:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             known = await polls.read_links(connection)
             pending = await booking.pending_sessions(connection, began - _PENDING_FOR)
         links = self._settings.links

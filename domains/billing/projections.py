@@ -8,10 +8,10 @@ from sqlalchemy.dialects.postgresql import insert
 from contract import events as e
 from domains.billing.tables import balances, income, orders, payments, postings
 from domains.thoughts.tables import update_thought
-from substrate.db.projections import Changes, Place, changes
+from substrate.db.projections import Changes, LogPosition, changes
 
 
-def _post(event: e.Transfer, place: Place, subject: str) -> Changes:
+def _post(event: e.Transfer, place: LogPosition, subject: str) -> Changes:
     sides = [
         {"name": event.debit, "micros": -event.amount_micros},
         {"name": event.credit, "micros": event.amount_micros},
@@ -24,7 +24,7 @@ def _post(event: e.Transfer, place: Place, subject: str) -> Changes:
     )
 
 
-def _count(place: Place, column: str, micros: int) -> Executable:
+def _count(place: LogPosition, column: str, micros: int) -> Executable:
     row = insert(income).values({"day": place.at.date(), column: micros})
     return row.on_conflict_do_update(
         index_elements=["day"], set_={column: income.c[column] + micros}
@@ -40,7 +40,7 @@ def _order(order: str, **changed: Any) -> Update:
 
 
 @changes.register
-def _(event: e.LedgerCredited | e.LedgerValued, place: Place) -> Changes:
+def _(event: e.LedgerCredited | e.LedgerValued, place: LogPosition) -> Changes:
     whole = event.whole_micros if isinstance(event, e.LedgerValued) else event.amount_micros
     gone = whole - event.amount_micros
     yield payments.insert().values(
@@ -53,13 +53,13 @@ def _(event: e.LedgerCredited | e.LedgerValued, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.LedgerClaimed | e.LedgerUnclaimed, place: Place) -> Changes:
+def _(event: e.LedgerClaimed | e.LedgerUnclaimed, place: LogPosition) -> Changes:
     yield _payment(event.payment, holder=event.credit)
     yield from _post(event, place, event.payment)
 
 
 @changes.register
-def _(event: e.LedgerReversed | e.LedgerReinstated, place: Place) -> Changes:
+def _(event: e.LedgerReversed | e.LedgerReinstated, place: LogPosition) -> Changes:
     micros = event.amount_micros if isinstance(event, e.LedgerReversed) else -event.amount_micros
     yield _payment(event.payment, reversed_micros=payments.c.reversed_micros + micros)
     yield _count(place, "returned_micros", micros)
@@ -67,12 +67,12 @@ def _(event: e.LedgerReversed | e.LedgerReinstated, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.PaymentSetAside | e.FundsStated | e.AsideRedacted, place: Place) -> Changes:
+def _(event: e.PaymentSetAside | e.FundsStated | e.AsideRedacted, place: LogPosition) -> Changes:
     yield from ()
 
 
 @changes.register
-def _(event: e.OrderPlaced, place: Place) -> Changes:
+def _(event: e.OrderPlaced, place: LogPosition) -> Changes:
     yield orders.insert().values(
         id=event.order,
         seq=place.seq,
@@ -89,34 +89,34 @@ def _(event: e.OrderPlaced, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.OrderDelivered, place: Place) -> Changes:
+def _(event: e.OrderDelivered, place: LogPosition) -> Changes:
     yield _order(event.order, state="delivered")
     yield from _post(event, place, event.order)
 
 
 @changes.register
-def _(event: e.OrderRefunded, place: Place) -> Changes:
+def _(event: e.OrderRefunded, place: LogPosition) -> Changes:
     yield _order(event.order, state="refunded", reason=event.reason, prohibited=event.prohibited)
     yield from _post(event, place, event.order)
 
 
 @changes.register
-def _(event: e.IdeaHastened, place: Place) -> Changes:
+def _(event: e.IdeaHastened, place: LogPosition) -> Changes:
     yield update_thought(event.thought, hastened_seq=place.seq)
 
 
 @changes.register
-def _(event: e.IdeaUnhastened, place: Place) -> Changes:
+def _(event: e.IdeaUnhastened, place: LogPosition) -> Changes:
     yield update_thought(event.thought, hastened_seq=None)
 
 
 @changes.register
-def _(event: e.AsideAllowed, place: Place) -> Changes:
+def _(event: e.AsideAllowed, place: LogPosition) -> Changes:
     yield _order(event.order, allowed=True)
 
 
 @changes.register
-def _(event: e.AsideRelayed, place: Place) -> Changes:
+def _(event: e.AsideRelayed, place: LogPosition) -> Changes:
     yield _order(
         event.order, tick=event.tick, round=event.round, relayed_seq=place.seq, relayed_at=place.at
     )

@@ -9,7 +9,7 @@ from domains.billing.erase import erase_account
 from domains.billing.keys import forget_key
 from domains.billing.tables import api_keys, orders
 from domains.privacy import tombstones
-from domains.privacy.redaction import giving_way
+from domains.privacy.redaction import retrying_on_lock
 from domains.privacy.service import remember_on_this_machine
 from substrate.db.database import Database
 from substrate.db.log import Log
@@ -29,7 +29,7 @@ async def delete_account(database: Database, folders: Folders, account: str) -> 
             )
         return await erase_account(log, account, tombstone)
 
-    unsettled = await giving_way(database, delete)
+    unsettled = await retrying_on_lock(database, delete)
     await remember_on_this_machine(database, folders, [tombstone])
     return unsettled
 

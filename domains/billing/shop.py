@@ -7,7 +7,7 @@ from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from contract.wording import money_wording
 from domains.billing.polling_pace import is_confirming
 from domains.billing.polls import read_links, read_polling
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.world.queries import is_held
 from substrate.db.log import now
 from substrate.settings.payments import Stripe
@@ -22,7 +22,7 @@ async def read_shop(
     if held or not is_confirming(state, settings, now()):
         return Shop(links=(), notice=money_wording.PAUSED, test_mode=not state.live)
     selling = has_accounts and bool(settings.credit_links)
-    plan = (await read_means(connection)).plan
+    plan = (await read_budget_snapshot(connection)).plan
     sold_out = selling and (plan.rung == "hibernation" or not plan.models)
     links = [
         LinkView(purpose=purpose, url=f"{site}/pay/{link}", amount_micros=known[link].amount_micros)

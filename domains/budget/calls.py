@@ -15,27 +15,27 @@ from domains.budget.tables import calls, model_states
 from domains.committees.tables import ticks
 from substrate.db.batches import columns_of
 from substrate.db.log import now
-from substrate.llm.call_context import REASONING, RESTATEMENT, Errand
+from substrate.llm.call_context import REASONING, RESTATEMENT, CallContext
 
-_FAILURES_OF_ONE_ERRAND: Final = 12
+_FAILURES_OF_ONE_ACT: Final = 12
 
 _RECORDED: Final = text("""
-    SELECT place, calls.key = errand.key, provider || '/' || model, request, reply
+    SELECT place, calls.key = wanted.key, provider || '/' || model, request, reply
     FROM unnest(
         CAST(:key AS text[]), CAST(:thought AS text[]), CAST(:tick AS integer[]),
         CAST(:decision AS text[])
-    ) WITH ORDINALITY AS errand (key, thought, tick, decision, place)
-    JOIN calls ON calls.key = errand.key
-        OR (calls.thought, calls.tick, purpose) = (errand.thought, errand.tick, :restatement)
-        OR (calls.decision, purpose) = (errand.decision, :reasoning)
+    ) WITH ORDINALITY AS wanted (key, thought, tick, decision, place)
+    JOIN calls ON calls.key = wanted.key
+        OR (calls.thought, calls.tick, purpose) = (wanted.thought, wanted.tick, :restatement)
+        OR (calls.decision, purpose) = (wanted.decision, :reasoning)
     WHERE outcome = 'ok' AND reply IS NOT NULL
     ORDER BY returned_at
 """)
 
 
 @dataclass(frozen=True, repr=False)
-class Recorded:
-    # Whether this very errand made the call, on an earlier attempt.
+class StoredReply:
+    # Whether this very act made the call, on an earlier attempt.
     is_own: bool
     model: str
     request: str
@@ -43,14 +43,14 @@ class Recorded:
 
 
 async def recorded_replies(
-    connection: AsyncConnection, errands: Sequence[Errand]
-) -> list[list[Recorded]]:
-    """What each errand was already told, and what its committee shares."""
+    connection: AsyncConnection, call_contexts: Sequence[CallContext]
+) -> list[list[StoredReply]]:
+    """What each act was already told, and what its committee shares."""
     shared = {"restatement": RESTATEMENT, "reasoning": REASONING}
-    wanted = columns_of(errands, "key", "thought", "tick", "decision") | shared
-    recorded: list[list[Recorded]] = [[] for _ in errands]
+    wanted = columns_of(call_contexts, "key", "thought", "tick", "decision") | shared
+    recorded: list[list[StoredReply]] = [[] for _ in call_contexts]
     for place, *told in await connection.execute(_RECORDED, wanted):
-        recorded[place - 1].append(Recorded(*told))
+        recorded[place - 1].append(StoredReply(*told))
     return recorded
 
 
@@ -61,14 +61,14 @@ async def calls_in_the_last_hour(connection: AsyncConnection, model: ModelCard) 
 
 
 async def fails_alone(connection: AsyncConnection, key: str, thought: str) -> bool:
-    """Whether an errand keeps failing on models that have meanwhile answered others."""
+    """Whether an act keeps failing on models that have meanwhile answered others."""
     failed = select(func.count(), func.max(calls.c.issued_at), func.min(calls.c.issued_at)).where(
         calls.c.thought == thought,
         calls.c.key == key,
         calls.c.outcome.in_(("rejected", *SCHEMA_FAILURES)),
     )
     count, last, first = (await connection.execute(failed)).one()
-    if count < _FAILURES_OF_ONE_ERRAND:
+    if count < _FAILURES_OF_ONE_ACT:
         return False
     theirs = calls.c.model.in_(select(calls.c.model).where(calls.c.thought == thought))
     answered = exists().where(

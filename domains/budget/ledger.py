@@ -21,7 +21,7 @@ from substrate.db.batches import columns_of
 from substrate.db.database import AnyRow
 from substrate.db.log import Log, now
 from substrate.db.texts import new_id, new_salt
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 
 _PUBLIC: Final = frozenset(CallRecorded.model_fields)
 _LOCK: Final = text("""
@@ -65,7 +65,7 @@ _UNSEAL: Final = text("""
 
 @dataclass(frozen=True, repr=False)
 class Reservation:
-    errand: Errand
+    call_context: CallContext
     model: ModelCard
     purpose: str
     request: str
@@ -100,26 +100,26 @@ async def reserve(
     for model in {each.model for each in wanted if each.model.requests_per_hour}:
         sent[model.name] = await calls_in_the_last_hour(connection, model)
     purses: Counter[str | None] = Counter()
-    for purse in {each.errand.purse for each in wanted if each.micros}:
+    for purse in {each.call_context.purse for each in wanted if each.micros}:
         purses[purse] = await purse_spent_micros(connection, purse) if purse else 0
     refusals: list[Failure | None] = []
     granted = []
     for each in wanted:
-        errand, model = each.errand, each.model
+        call_context, model = each.call_context, each.model
         if model.provider in suspended or model.name in suspended:
             refusals.append("suspended")
         elif each.micros and restored:
             refusals.append("restored")
-        elif each.micros and not _fits(each, books, purses[errand.purse]):
+        elif each.micros and not _fits(each, books, purses[call_context.purse]):
             refusals.append("no_budget")
         elif model.requests_per_hour and sent[model.name] >= model.requests_per_hour:
             refusals.append("hourly_budget")
         else:
             refusals.append(None)
             granted.append(_row(each, at))
-            books = holding(books, errand.sub_cap, each.micros)
+            books = holding(books, call_context.sub_cap, each.micros)
             sent[model.name] += 1
-            purses[errand.purse] += each.micros
+            purses[call_context.purse] += each.micros
     if granted:
         await connection.execute(_RESERVE, granted)
     return refusals
@@ -149,18 +149,23 @@ async def overdue_calls(connection: AsyncConnection, at: datetime) -> list[str]:
 
 
 def _fits(wanted: Reservation, books: Books, purse_spent: int) -> bool:
-    errand = wanted.errand
-    in_purse = errand.purse_micros is None or purse_spent + wanted.micros <= errand.purse_micros
-    return in_purse and admits(books, errand.sub_cap, wanted.micros, begun=errand.seated)
+    call_context = wanted.call_context
+    in_purse = (
+        call_context.purse_micros is None
+        or purse_spent + wanted.micros <= call_context.purse_micros
+    )
+    return in_purse and admits(
+        books, call_context.sub_cap, wanted.micros, begun=call_context.seated
+    )
 
 
 def _row(reservation: Reservation, at: datetime) -> dict[str, Any]:
-    return vars(reservation.errand) | {
+    return vars(reservation.call_context) | {
         "id": reservation.call,
         "purpose": reservation.purpose,
         "model": reservation.model.id,
         "provider": reservation.model.provider,
-        "quotes": list(reservation.errand.quotes),
+        "quotes": list(reservation.call_context.quotes),
         "request": reservation.request,
         "salt": new_salt(),
         "day": at.date(),

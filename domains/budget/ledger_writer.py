@@ -8,14 +8,14 @@ from typing import Final
 from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from domains.budget import ledger
-from domains.budget.calls import Recorded, recorded_replies
+from domains.budget.calls import StoredReply, recorded_replies
 from domains.budget.ledger import Reservation, Settlement
 from domains.budget.model_states import read_troubles
 from mind.routing import Troubles
 from substrate.db.batches import Batches
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import now
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 
 # How long a reply that was paid for waits for the database to come back.
@@ -23,13 +23,15 @@ SETTLE_GRACE_SECONDS: Final = 30
 RESEARCH: Final = "research"
 
 
-class Clerk:
+class LedgerWriter:
+    """Reserves and settles the broker's calls, in batches."""
+
     def __init__(
         self,
         database: Database,
         caps: Caps,
         models: Sequence[ModelCard],
-        payer: "Clerk | None" = None,
+        payer: "LedgerWriter | None" = None,
     ) -> None:
         """Each paid call is also reserved and settled in the `payer`'s ledger, without words."""
         self._payer = payer
@@ -41,18 +43,20 @@ class Clerk:
         self._reservations = Batches(self._reserve_all)
         self._settlements = Batches(self._settle_all)
 
-    async def look_up(self, errand: Errand) -> tuple[list[Recorded], Troubles]:
-        """What the errand was already told, and which models are in trouble."""
-        return await self._questions.add(errand)
+    async def look_up(self, call_context: CallContext) -> tuple[list[StoredReply], Troubles]:
+        """What the act was already told, and which models are in trouble."""
+        return await self._questions.add(call_context)
 
     async def reserve(self, reservation: Reservation) -> str:
         """Returns the call's id, or raises NoAnswer. Only then may the request be sent."""
         await self._reserve_here(reservation)
         if self._payer and reservation.micros:
-            errand = Errand(f"{RESEARCH}/{reservation.call}", reservation.errand.role, "decisions")
+            call_context = CallContext(
+                f"{RESEARCH}/{reservation.call}", reservation.call_context.role, "decisions"
+            )
             try:
                 await self._payer.reserve(
-                    replace(reservation, errand=errand, purpose=RESEARCH, request="")
+                    replace(reservation, call_context=call_context, purpose=RESEARCH, request="")
                 )
             except BaseException:
                 await self.settle(Settlement(reservation.call, "lost", cost_micros=0))
@@ -85,10 +89,10 @@ class Clerk:
         await asyncio.gather(*(self.settle(Settlement(call, "lost")) for call in overdue))
 
     async def _look_up_all(
-        self, errands: Sequence[Errand]
-    ) -> list[tuple[list[Recorded], Troubles]]:
-        async with self._database.glance() as connection:
-            recorded = await recorded_replies(connection, errands)
+        self, call_contexts: Sequence[CallContext]
+    ) -> list[tuple[list[StoredReply], Troubles]]:
+        async with self._database.autocommit() as connection:
+            recorded = await recorded_replies(connection, call_contexts)
             troubles = await read_troubles(connection, self._models)
         return [(each, troubles) for each in recorded]
 

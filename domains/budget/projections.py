@@ -13,7 +13,7 @@ from contract.parameters import Caps
 from contract.vocabulary import ModelRole, SubCap
 from domains.budget.tables import model_states, spend, suspensions
 from mind.allowance import Draw, still_drawn_micros
-from substrate.db.projections import Changes, Place, adds_up, changes
+from substrate.db.projections import Changes, LogPosition, adds_up, changes
 
 # Every call runs these while it holds the log's lock, so they do much in few statements.
 _DRAWS: Final = text(
@@ -40,13 +40,13 @@ _SPENDER: Final[dict[SubCap, ModelRole]] = {
 
 
 @changes.register
-def _(event: CallRecorded, place: Place) -> Changes:
+def _(event: CallRecorded, place: LogPosition) -> Changes:
     yield from ()
 
 
 @adds_up(CallRecorded)
 async def _count_calls(
-    connection: AsyncConnection, calls: Sequence[tuple[CallRecorded, Place]]
+    connection: AsyncConnection, calls: Sequence[tuple[CallRecorded, LogPosition]]
 ) -> None:
     caps, draws = Caps(), {}
     if any(call.cost_micros for call, _ in calls):
@@ -69,7 +69,7 @@ async def _count_calls(
 
 
 @changes.register
-def _(event: e.LedgerRestated, place: Place) -> Changes:
+def _(event: e.LedgerRestated, place: LogPosition) -> Changes:
     for sub_cap, micros in event.micros.items():
         key = {
             "day": place.at.date(),
@@ -87,7 +87,7 @@ def _(event: e.LedgerRestated, place: Place) -> Changes:
         )
 
 
-def _model(name: str, place: Place, state: str, reason: str | None) -> Executable:
+def _model(name: str, place: LogPosition, state: str, reason: str | None) -> Executable:
     changed = {"state": state, "reason": reason, "since": place.at}
     return (
         insert(model_states)
@@ -97,25 +97,25 @@ def _model(name: str, place: Place, state: str, reason: str | None) -> Executabl
 
 
 @changes.register
-def _(event: e.ModelLost, place: Place) -> Changes:
+def _(event: e.ModelLost, place: LogPosition) -> Changes:
     yield _model(event.model, place, "lost", event.reason)
 
 
 @changes.register
-def _(event: e.ModelDemoted, place: Place) -> Changes:
+def _(event: e.ModelDemoted, place: LogPosition) -> Changes:
     yield _model(event.model, place, "failed_over", "invalid_reply")
 
 
 @changes.register
-def _(event: e.ModelRecovered, place: Place) -> Changes:
+def _(event: e.ModelRecovered, place: LogPosition) -> Changes:
     yield _model(event.model, place, "ok", None)
 
 
 @changes.register
-def _(event: e.ProviderSuspended, place: Place) -> Changes:
+def _(event: e.ProviderSuspended, place: LogPosition) -> Changes:
     yield suspensions.insert().values(provider=event.subject, since=place.at)
 
 
 @changes.register
-def _(event: e.ProviderResumed, place: Place) -> Changes:
+def _(event: e.ProviderResumed, place: LogPosition) -> Changes:
     yield suspensions.delete().where(suspensions.c.provider == event.provider)

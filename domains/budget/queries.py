@@ -36,18 +36,20 @@ LOGGED_MONEY: Final = """
 
 
 @dataclass(frozen=True)
-class Means:
+class BudgetSnapshot:
+    """The parameters, the spending and the models' troubles at one moment."""
+
     parameters: Parameters
     troubles: Troubles
     books: Books
     plan: Plan
 
 
-async def read_means(connection: AsyncConnection) -> Means:
+async def read_budget_snapshot(connection: AsyncConnection) -> BudgetSnapshot:
     parameters = await read_parameters(connection)
     troubles = await read_troubles(connection, parameters.models)
     books = await read_books(connection, parameters.caps, now())
-    return Means(parameters, troubles, books, ladder.plan(parameters, troubles, books))
+    return BudgetSnapshot(parameters, troubles, books, ladder.plan(parameters, troubles, books))
 
 
 async def read_rung(connection: AsyncConnection) -> Rung:
@@ -56,19 +58,19 @@ async def read_rung(connection: AsyncConnection) -> Rung:
 
 
 async def unrecorded_steps(
-    connection: AsyncConnection, means: Means
+    connection: AsyncConnection, budget: BudgetSnapshot
 ) -> list[tuple[Payload, str | None]]:
     """The events, each with its key, that would bring the log up to date with the money."""
     steps: list[tuple[Payload, str | None]] = []
-    for trip in trips(means.books):
+    for trip in trips(budget.books):
         period = (
-            f"{means.books.at:%Y-%m-%d}" if trip.breaker == "day" else f"{means.books.at:%Y-%m}"
+            f"{budget.books.at:%Y-%m-%d}" if trip.breaker == "day" else f"{budget.books.at:%Y-%m}"
         )
         if not await happened(
             connection, key := f"breaker/{trip.breaker}/{period}/{trip.cap_micros}"
         ):
             steps.append((trip, key))
-    plan = means.plan
+    plan = budget.plan
     if (previous := await read_rung(connection)) != plan.rung:
         step = LadderStepped(
             rung=plan.rung, previous=previous, allowance_micros=plan.allowance_micros
@@ -77,20 +79,25 @@ async def unrecorded_steps(
     return steps
 
 
-async def record_steps(log: Log) -> Means:
-    means = await read_means(log.connection)
-    for step, key in await unrecorded_steps(log.connection, means):
+async def record_steps(log: Log) -> BudgetSnapshot:
+    budget = await read_budget_snapshot(log.connection)
+    for step, key in await unrecorded_steps(log.connection, budget):
         await log.append(step, key=key)
-    return means
+    return budget
 
 
 async def read_assignment(
-    connection: AsyncConnection, means: Means, agents: Sequence[str]
+    connection: AsyncConnection, budget: BudgetSnapshot, agents: Sequence[str]
 ) -> dict[str, tuple[str, ...]]:
     """That of the open tick or, between ticks, the one that the next would get."""
     if (tick := await latest_tick(connection)) and tick.verdicts is None:
         return tick.opened.assignment
-    return assign(agents, means.plan.models, await read_tallies(connection), means.parameters.seed)
+    return assign(
+        agents,
+        budget.plan.models,
+        await read_tallies(connection),
+        budget.parameters.seed,
+    )
 
 
 def days_of(at: datetime) -> dict[str, date]:

@@ -39,7 +39,7 @@ class Run:
     complaints: dict[Check, list[str]] = field(default_factory=dict)
 
 
-class Workbench:
+class PatchChecker:
     def __init__(self, folder: Path) -> None:
         """The folder is its own, and whatever an earlier process left there goes."""
         shutil.rmtree(folder, ignore_errors=True)

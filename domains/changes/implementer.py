@@ -61,6 +61,8 @@ class Stage:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
+    """The stages in which the implementer will write a patch."""
+
     stages: dict[int, Stage]
     note: Untrusted
 

@@ -9,7 +9,7 @@ from contract.events import OpenedVote
 from contract.signals import SIGNAL_COMMITTEES, Signal
 from domains.committees.tables import committees, remarks, seats
 from domains.thoughts.tables import thoughts
-from mind.signals import Sat, measure
+from mind.signals import PastCommittee, measure
 
 
 async def read_signals(
@@ -35,7 +35,7 @@ async def read_signals(
         spoke[remark.tick, remark.thought].append(remark.move != "pass")
     return measure(
         [
-            Sat(
+            PastCommittee(
                 row.features,
                 scores[key],
                 spoke[key],

@@ -107,8 +107,8 @@ def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
 
 def _last_word(task: Task) -> str:
     held = task.last(e.TaskHeld) if task.seq_of(e.TaskHeld) > task.version else None
-    if telling := held or task.last(e.TaskRejected) or task.drop:
-        return wording.step(telling, None) or ""
+    if told := held or task.last(e.TaskRejected) or task.drop:
+        return wording.step(told, None) or ""
     graded = task.last(e.TaskGraded)
     return (
         f"{wording.STAGE[task.stage]} {wording.GRADE[graded.grade]}"

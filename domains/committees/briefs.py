@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.steps import SeatRef, Turn
 from contract.text import Untrusted
-from domains.committees.paid_remarks import relayed_asides
+from domains.committees.paid_remarks import relayed_paid_remarks
 from domains.thoughts.memory import read_remembered
 from domains.world.queries import read_framing, read_parameters
 from mind.brief import Brief, CommitteeFacts
@@ -34,14 +34,14 @@ _ASSIGNED: Final = text(
 
 
 @dataclass(frozen=True)
-class Briefed:
+class SeatBrief:
     """A seat's brief, and whether its tick was granted any money."""
 
     brief: Brief
     paid_for: bool
 
 
-async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) -> list[Briefed]:
+async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) -> list[SeatBrief]:
     """For seats of the open tick: a turn's is for its round, and any other for the vote."""
     tick = wanted[0].tick
     parameters = await read_parameters(connection)
@@ -51,7 +51,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
     ]
     seat_of = {row.agent: row for row in seated}
     own = [seat_of[each.agent] for each in wanted]
-    asides = await relayed_asides(connection, tick, {row.thought for row in own})
+    asides = await relayed_paid_remarks(connection, tick, {row.thought for row in own})
     texts = await read_texts(
         connection,
         {row.persona_id for row in own} | {row.text_id for row in (*own, *said, *asides)},
@@ -61,7 +61,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
     guidance = await read_framing(connection, "conversation")
     paid_for = any((m.name,) in assigned and not m.prices.free for m in parameters.models)
 
-    def briefed(seat: SeatRef, mine: AnyRow) -> Briefed:
+    def briefed(seat: SeatRef, mine: AnyRow) -> SeatBrief:
         voices = {row.agent: row.model for row in seated if row.thought == seat.thought}
         facts = CommitteeFacts(
             thought=texts[mine.text_id].text,
@@ -80,7 +80,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
         # One whose persona is redacted during a tick sits out that tick without it.
         persona = texts[mine.persona_id].text if mine.persona_id in texts else Untrusted("")
         number = seat.round if isinstance(seat, Turn) else 0
-        return Briefed(
+        return SeatBrief(
             facts.brief(seat.agent, persona, mine.persona_id, mine.model, number), paid_for
         )
 

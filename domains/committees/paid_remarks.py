@@ -22,11 +22,11 @@ _WAITING = (
 )
 
 
-async def unmoderated_asides(connection: AsyncConnection) -> Sequence[AnyRow]:
+async def unmoderated_paid_remarks(connection: AsyncConnection) -> Sequence[AnyRow]:
     return (await connection.execute(_WAITING.where(~orders.c.allowed))).all()
 
 
-async def relay_asides(log: Log, turns: Sequence[Turn]) -> None:
+async def relay_paid_remarks(log: Log, turns: Sequence[Turn]) -> None:
     """Call it just before the turns are ended.
 
     Their round is then still open, so no later prompt has been written yet. Every seat hears the
@@ -53,7 +53,7 @@ async def relay_asides(log: Log, turns: Sequence[Turn]) -> None:
         )
 
 
-async def relayed_asides(
+async def relayed_paid_remarks(
     connection: AsyncConnection, tick: int, thoughts: Collection[str]
 ) -> Sequence[AnyRow]:
     theirs = select(orders).where(orders.c.tick == tick, orders.c.thought.in_(thoughts))

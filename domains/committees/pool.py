@@ -13,7 +13,7 @@ from contract.parameters import Norms
 from contract.steps import IdeaState
 from contract.text import Untrusted
 from contract.vocabulary import ExpiryReason, Origin, Stage, ThoughtKind
-from domains.budget.queries import Means
+from domains.budget.queries import BudgetSnapshot
 from domains.changes.queries import UNSETTLED, read_circumstances, read_task
 from domains.changes.tables import tasks
 from domains.committees.tables import assessors, committees, ticks
@@ -21,7 +21,7 @@ from domains.roster.queries import read_members
 from domains.thoughts.tables import thoughts
 from domains.world.queries import LatestTick, read_parameters
 from mind.agenda import TickInputs
-from mind.pace import Lull
+from mind.pace import IdleState
 from mind.promotion import PooledIdea
 from mind.tasks import next_step
 from mind.triage import deviations_milli
@@ -36,7 +36,7 @@ _POOL: Final = text("""
 
 
 @dataclass(frozen=True)
-class Awaiting:
+class ThoughtAtIntake:
     text_id: str
     text: Untrusted
     stated_kind: ThoughtKind | None
@@ -54,14 +54,14 @@ async def idea_state(connection: AsyncConnection, thought: str, site: str) -> Id
 
 async def awaiting_intake(
     connection: AsyncConnection, thought: str, stage: Stage
-) -> Awaiting | None:
+) -> ThoughtAtIntake | None:
     """None once the thought has moved past `stage`."""
     wanted = select(thoughts).where(thoughts.c.id == thought, thoughts.c.stage == stage)
     if (row := (await connection.execute(wanted)).first()) is None:
         return None
     # It may have been redacted since the row was read.
     stored = (await read_texts(connection, [row.text_id])).get(row.text_id)
-    return Awaiting(row.text_id, stored.text, row.kind, row.origin) if stored else None
+    return ThoughtAtIntake(row.text_id, stored.text, row.kind, row.origin) if stored else None
 
 
 async def open_ideas(
@@ -99,13 +99,15 @@ async def expired_since(
     )
 
 
-async def read_lull(connection: AsyncConnection, last: LatestTick | None, means: Means) -> Lull:
+async def read_idle_state(
+    connection: AsyncConnection, last: LatestTick | None, budget: BudgetSnapshot
+) -> IdleState:
     number, position = (last.opened.tick, last.opened.position) if last else (0, 0)
     pooled = thoughts.c.stage == "pooled"
     fresh = exists().where(pooled, thoughts.c.pooled_seq > position, thoughts.c.origin != "agent")
     counts = select(func.count(), func.count().filter(thoughts.c.eligible_tick <= number + 1))
     waiting, eligible = (await connection.execute(counts.where(pooled))).one()
-    return Lull(
+    return IdleState(
         pooled=waiting,
         eligible=eligible,
         person_newly_pooled=bool(await connection.scalar(select(fresh))),
@@ -118,9 +120,9 @@ async def read_lull(connection: AsyncConnection, last: LatestTick | None, means:
                 select(exists().where(tasks.c.grade_after_tick > number, tasks.c.stage == "merged"))
             )
         ),
-        can_promote=means.plan.promotions > 0,
+        can_promote=budget.plan.promotions > 0,
         # Only a tick can bring the pool back to its size.
-        hibernating=means.plan.rung == "hibernation" and waiting <= means.parameters.pool.size,
+        hibernating=budget.plan.rung == "hibernation" and waiting <= budget.parameters.pool.size,
     )
 
 

@@ -18,7 +18,7 @@ from domains.roster.tables import agents
 from domains.thoughts.tables import close_thought, move_thought, thoughts
 from mind.fit import Tally, tally_of
 from mind.roster import SHARED_BALLOTS, shared_rows
-from substrate.db.projections import Changes, OneOfMany, Place, adds_up, changes
+from substrate.db.projections import BatchedStatement, Changes, LogPosition, adds_up, changes
 
 _SEAT = text("INSERT INTO seats VALUES (:tick, :thought, :agent, :place, :model, :score_milli)")
 _REMARK = text(
@@ -54,12 +54,12 @@ def _details(event: e.CommitteeEvent) -> dict[str, Any]:
 
 
 @changes.register
-def _(event: e.TickOpened, place: Place) -> Changes:
+def _(event: e.TickOpened, place: LogPosition) -> Changes:
     yield ticks.insert().values(number=event.tick, opened=event.wire(), opened_at=place.at)
 
 
 @changes.register
-def _(event: e.TickTriaged, place: Place) -> Changes:
+def _(event: e.TickTriaged, place: LogPosition) -> Changes:
     yield _tick(event.tick, triaged=True)
     for name, hook in event.hooks.items():
         ran = {"faults": 0, "hooked_tick": event.tick} | (
@@ -70,12 +70,12 @@ def _(event: e.TickTriaged, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.TickCompleted, place: Place) -> Changes:
+def _(event: e.TickCompleted, place: LogPosition) -> Changes:
     yield _tick(event.tick, verdicts=event.verdicts, completed_at=place.at)
 
 
 @changes.register
-def _(event: e.CommitteeSeated, place: Place) -> Changes:
+def _(event: e.CommitteeSeated, place: LogPosition) -> Changes:
     key = {"tick": event.tick, "thought": event.thought}
     yield move_thought(event.thought, place, "deliberating")
     yield committees.insert().values(
@@ -87,43 +87,43 @@ def _(event: e.CommitteeSeated, place: Place) -> Changes:
         recalled=list(event.recalled),
     )
     for number, seat in enumerate(event.seats):
-        yield OneOfMany(_SEAT, key | vars(seat) | {"place": number})
+        yield BatchedStatement(_SEAT, key | vars(seat) | {"place": number})
 
 
 @changes.register
-def _(event: e.RemarkMade, place: Place) -> Changes:
+def _(event: e.RemarkMade, place: LogPosition) -> Changes:
     said = {"seq": place.seq, "at": place.at, "text_id": event.text and event.text.id}
-    yield OneOfMany(_REMARK, vars(event) | said)
+    yield BatchedStatement(_REMARK, vars(event) | said)
 
 
 @changes.register
-def _(event: e.RemarkMissed | e.BreakerTripped | e.DecisionVoted, place: Place) -> Changes:
+def _(event: e.RemarkMissed | e.BreakerTripped | e.DecisionVoted, place: LogPosition) -> Changes:
     yield from ()
 
 
 @changes.register
-def _(event: e.VoteCast, place: Place) -> Changes:
-    yield OneOfMany(_VOTE, vars(event) | vars(place))
+def _(event: e.VoteCast, place: LogPosition) -> Changes:
+    yield BatchedStatement(_VOTE, vars(event) | vars(place))
 
 
 @changes.register
-def _(event: e.AgentBlocked, place: Place) -> Changes:
+def _(event: e.AgentBlocked, place: LogPosition) -> Changes:
     mine = of_committee(seats, event.tick, event.thought) & (seats.c.agent == event.agent)
     yield seats.update().where(mine).values(blocked=event.reason, blocked_at=place.at)
 
 
 @changes.register
-def _(event: e.VoteRevealed, place: Place) -> Changes:
+def _(event: e.VoteRevealed, place: LogPosition) -> Changes:
     yield _committee(event, revealed=_details(event)["votes"], closed_at=place.at)
 
 
 @changes.register
-def _(event: e.BallotVoided, place: Place) -> Changes:
+def _(event: e.BallotVoided, place: LogPosition) -> Changes:
     yield _committee(event, voided=_details(event), closed_at=place.at)
 
 
 @changes.register
-def _(event: e.VerdictReached, place: Place) -> Changes:
+def _(event: e.VerdictReached, place: LogPosition) -> Changes:
     outcome = event.event_type.removeprefix("idea.")
     yield _committee(event, verdict=_details(event) | {"outcome": outcome})
     yield close_thought(event.thought, place, outcome)
@@ -132,18 +132,18 @@ def _(event: e.VerdictReached, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.IdeaReturned, place: Place) -> Changes:
+def _(event: e.IdeaReturned, place: LogPosition) -> Changes:
     yield move_thought(event.thought, place, "pooled", eligible_tick=event.eligible_tick)
 
 
 @changes.register
-def _(event: e.IdeaExpired | e.ThoughtDropped, place: Place) -> Changes:
+def _(event: e.IdeaExpired | e.ThoughtDropped, place: LogPosition) -> Changes:
     yield close_thought(event.thought, place, "expired", expiry=event.reason)
 
 
 @adds_up(VoteRevealed)
 async def _count_reveals(
-    connection: AsyncConnection, reveals: Sequence[tuple[VoteRevealed, Place]]
+    connection: AsyncConnection, reveals: Sequence[tuple[VoteRevealed, LogPosition]]
 ) -> None:
     for reveal, _ in reveals:
         await _count_votes(connection, reveal)

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.events import RemarkMade, RemarkMissed
 from contract.steps import Turn
-from domains.committees.paid_remarks import relay_asides
+from domains.committees.paid_remarks import relay_paid_remarks
 from substrate.db.batches import columns_of
 from substrate.db.log import Log
 from substrate.db.texts import NewText, keep_texts
@@ -65,7 +65,7 @@ async def end_turns(log: Log, taken: Sequence[TakenTurn]) -> list[TurnEnd]:
         if not ends[each.turn]:
             counted.setdefault(each.turn, each)
     if counted:
-        await relay_asides(log, list(counted))
+        await relay_paid_remarks(log, list(counted))
         await keep_texts(log.connection, [each.text for each in counted.values() if each.text])
         await log.extend(
             [each.event for each in counted.values()], keys=list(map(turn_key, counted))

@@ -21,7 +21,7 @@ from contract.decisions import (
 from contract.parameters import RULES_VERSION, ModelCard
 from contract.text import Untrusted, quote_for_prompt
 from contract.vocabulary import EMBEDDED_ROUNDS, EMBEDDED_SEATS, SPEECH_MAX_CHARS
-from domains.budget.queries import Means
+from domains.budget.queries import BudgetSnapshot
 from mind.allowance import allowance_micros
 from mind.budget import FRAMING_MAX_BYTES, SCORES_MAX_TOKENS, thinking_tokens, worst_case_micros
 from mind.chance import draw
@@ -53,38 +53,40 @@ class DecisionInput:
     relevance: Mapping[str, int] = field(default_factory=dict)
 
 
-def seed_of(asked: Asked, means: Means) -> int:
+def seed_of(asked: Asked, budget_snapshot: BudgetSnapshot) -> int:
     """Unless one is given, it comes from the question, which so always gets the same committee."""
-    own = draw(means.parameters.seed, "decision", asked.question.unquoted) % 2**53
+    own = draw(budget_snapshot.parameters.seed, "decision", asked.question.unquoted) % 2**53
     return own if asked.seed is None else asked.seed
 
 
-def convene(matter: DecisionInput, means: Means) -> Convened:
+def convene(decision_input: DecisionInput, budget_snapshot: BudgetSnapshot) -> Convened:
     """With no options it plans for an open question, which is the dearest kind."""
-    asked, seed = matter.asked, seed_of(matter.asked, means)
+    asked, seed = decision_input.asked, seed_of(decision_input.asked, budget_snapshot)
     allowed = [
         model
-        for model in means.parameters.models
+        for model in budget_snapshot.parameters.models
         if (model.local or not asked.local_only)
         and (model.name in asked.models or not asked.models)
     ]
-    budget = allowance_micros(means.books, "decisions", 0)
+    budget = allowance_micros(budget_snapshot.books, "decisions", 0)
     if asked.max_cost_micros is not None:
         budget = min(budget, asked.max_cost_micros)
     refusal = _refused(seed, obstacle="no_local_model" if asked.local_only else "no_model")
-    for models in _panels(allowed, means):
-        seats = means.parameters.committee.seats
-        rounds = means.parameters.committee.rounds
+    for models in _panels(allowed, budget_snapshot):
+        seats = budget_snapshot.parameters.committee.seats
+        rounds = budget_snapshot.parameters.committee.rounds
         if all(model.is_small for model in models):
             rounds = min(rounds, EMBEDDED_ROUNDS)
         if models[0].standby:
             seats = min(seats, EMBEDDED_SEATS)
         seats = asked.seats or seats
-        if (fitted := _fit(matter, models, seats * rounds)) is None:
+        if (fitted := _fit(decision_input, models, seats * rounds)) is None:
             refusal = _refused(seed, obstacle="too_long")
             continue
         able, read = fitted
-        seated = seat_decision(asked, matter.candidates, matter.relevance, able, seats, seed)
+        seated = seat_decision(
+            asked, decision_input.candidates, decision_input.relevance, able, seats, seed
+        )
         if all(seat.role == "tempter" for seat in seated):
             return _refused(seed, obstacle="no_seats")
         cards = [next(model for model in able if model.name == seat.model) for seat in seated]
@@ -102,25 +104,27 @@ def convene(matter: DecisionInput, means: Means) -> Convened:
                     rounds_wanted=rounds,
                     paid_for=needed > 0,
                     needed_micros=needed,
-                    context=_uses(matter.documents, read.documents),
-                    absent_models=_absences(allowed, models, able, means),
+                    context=_uses(decision_input.documents, read.documents),
+                    absent_models=_absences(allowed, models, able, budget_snapshot),
                 )
         refusal = _refused(seed, obstacle="no_budget", needed_micros=needed)
     return refusal
 
 
-async def with_relevance(matter: DecisionInput, means: Means, embedder: Embedder) -> DecisionInput:
-    asked = matter.asked
+async def with_relevance(
+    decision_input: DecisionInput, budget_snapshot: BudgetSnapshot, embedder: Embedder
+) -> DecisionInput:
+    asked = decision_input.asked
     options = sorted(asked.options, key=sameness)
-    texts = (asked.question, *options, *(each.text for each in matter.documents))
+    texts = (asked.question, *options, *(each.text for each in decision_input.documents))
     topic = await embedder.embed(Untrusted(" ".join(t.unquoted[:_TOPIC_CHARS] for t in texts)))
     if topic is None or asked.is_panel:
-        return matter
+        return decision_input
     relevance = {}
-    for each in shortlist(matter.candidates, SEATS_MAX, seed_of(asked, means)):
+    for each in shortlist(decision_input.candidates, SEATS_MAX, seed_of(asked, budget_snapshot)):
         if (persona := await embedder.embed(each.persona)) is not None:
             relevance[each.name] = _likeness_milli(topic.tolist(), persona.tolist())
-    return replace(matter, relevance=relevance)
+    return replace(decision_input, relevance=relevance)
 
 
 def _refused(seed: int, obstacle: Obstacle, needed_micros: int | None = None) -> Convened:
@@ -133,9 +137,9 @@ def _absences(
     allowed: Sequence[ModelCard],
     afforded: Sequence[ModelCard],
     able: Sequence[ModelCard],
-    means: Means,
+    budget_snapshot: BudgetSnapshot,
 ) -> dict[str, Absence]:
-    well = first_choices(allowed, "agent", means.troubles)
+    well = first_choices(allowed, "agent", budget_snapshot.troubles)
     absent: dict[str, Absence] = {}
     for model in first_choices(allowed, "agent", {}):
         if model in afforded and model not in able:
@@ -159,27 +163,31 @@ def _uses(given: Sequence[Document], read: Sequence[Document]) -> list[ContextUs
     ]
 
 
-def _panels(allowed: Sequence[ModelCard], means: Means) -> Iterator[list[ModelCard]]:
+def _panels(
+    allowed: Sequence[ModelCard], budget_snapshot: BudgetSnapshot
+) -> Iterator[list[ModelCard]]:
     """The models that may sit: all, then ever fewer of the dearest, then the free fallback."""
-    first = first_choices(allowed, "agent", means.troubles)
+    first = first_choices(allowed, "agent", budget_snapshot.troubles)
     first.sort(key=lambda m: m.prices.input_micros_per_mtok + m.prices.output_micros_per_mtok)
     for count in range(len(first), 0, -1):
         yield first[:count]
-    if free := first_choices([m for m in allowed if m.prices.free], "agent", means.troubles):
+    if free := first_choices(
+        [m for m in allowed if m.prices.free], "agent", budget_snapshot.troubles
+    ):
         yield free
 
 
 def _fit(
-    matter: DecisionInput, models: Sequence[ModelCard], remarks: int
+    decision_input: DecisionInput, models: Sequence[ModelCard], remarks: int
 ) -> tuple[list[ModelCard], DecisionInput] | None:
     """The models that can read the most, and what they will read."""
-    fixed = sum(map(_tokens, _fixed_texts(matter)))
+    fixed = sum(map(_tokens, _fixed_texts(decision_input)))
     rooms = {model: _room_tokens(model) - fixed for model in models}
     if (room := max(rooms.values())) < 0:
         return None
     # The conversation is trimmed to whatever is left, and should not be left with nothing.
     aside = min(remarks * _TOKENS_PER_REMARK, room // 4)
-    left, read = room - aside, list(matter.documents)
+    left, read = room - aside, list(decision_input.documents)
     # Shortest first, so that what a short one does not need goes to the others.
     places = sorted(range(len(read)), key=lambda place: len(read[place].text.unquoted))
     for done, place in enumerate(places):
@@ -187,17 +195,19 @@ def _fit(
         read[place] = Document(name=read[place].name, text=text)
         left = left - _tokens(text)
     able = [model for model in models if rooms[model] >= room - aside - max(left, 0)]
-    return able, replace(matter, documents=read)
+    return able, replace(decision_input, documents=read)
 
 
-def _fixed_texts(matter: DecisionInput) -> list[Untrusted]:
-    asked = matter.asked
+def _fixed_texts(decision_input: DecisionInput) -> list[Untrusted]:
+    asked = decision_input.asked
     proposed = [Untrusted("x" * OPTION_MAX_CHARS)] * PROPOSED_OPTIONS_MAX
     options = asked.options or proposed
-    persona = max((each.persona for each in matter.candidates), key=_tokens)
+    persona = max((each.persona for each in decision_input.candidates), key=_tokens)
     # A small model is shown each option twice.
     texts = [asked.question, persona, *options, *options]
-    return texts + [part for each in matter.documents for part in (each.name, _EXCERPT_NOTICE)]
+    return texts + [
+        part for each in decision_input.documents for part in (each.name, _EXCERPT_NOTICE)
+    ]
 
 
 def _room_tokens(model: ModelCard) -> int:
@@ -220,8 +230,8 @@ def _head(text: Untrusted, tokens: int) -> Untrusted:
     return Untrusted(text.unquoted[: max(fits - 1, 0)])
 
 
-def _worst_micros(matter: DecisionInput, seats: Sequence[ModelCard], rounds: int) -> int:
-    texts = _fixed_texts(matter) + [each.text for each in matter.documents]
+def _worst_micros(decision_input: DecisionInput, seats: Sequence[ModelCard], rounds: int) -> int:
+    texts = _fixed_texts(decision_input) + [each.text for each in decision_input.documents]
     size = FRAMING_MAX_BYTES + sum(
         len(quote_for_prompt(text, lines=True).encode()) for text in texts
     )
@@ -230,7 +240,7 @@ def _worst_micros(matter: DecisionInput, seats: Sequence[ModelCard], rounds: int
         reply_tokens = SCORES_MAX_TOKENS + thinking_tokens(model)
         return worst_case_micros(model.prices, size + remarks * SPEECH_MAX_CHARS, reply_tokens)
 
-    is_open = not matter.asked.options
+    is_open = not decision_input.asked.options
     heard = [0] * is_open + [n * len(seats) for n in range(rounds + 1)]
     # The form is read once, and the chair and the challenger each read the votes.
     once = [0] * is_open + [len(seats)] * 2

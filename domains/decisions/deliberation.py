@@ -25,7 +25,7 @@ from mind.options import own_order, reading_place
 from substrate.db.log import Log, now
 from substrate.db.tables import texts
 from substrate.db.texts import new_salt
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 
 _UNSEALED: Final = func.coalesce(
     decision_acts.c.act.concat(decision_acts.c.sealed), decision_acts.c.act
@@ -49,9 +49,9 @@ class OpenDecision:
     def has_acted(self, turn: DecisionTurn, step: str) -> bool:
         return any((a.round, a.seat) == (turn.round, turn.seat) for a in self.state.of_step(step))
 
-    def errand(self, step: str, seat: int, round_number: int = 0) -> Errand:
+    def call_context(self, step: str, seat: int, round_number: int = 0) -> CallContext:
         key = f"{step}/{self.id}/{round_number}/{seat}"
-        return seats_errand(key, self.id, self.state.asked, self.state.convened)
+        return seats_call_context(key, self.id, self.state.asked, self.state.convened)
 
     def brief(self, step: str, seat: int, round_number: int = 0) -> Brief:
         convened = self.state.convened
@@ -87,8 +87,8 @@ class OpenDecision:
         )
 
 
-def seats_errand(key: str, decision: str, asked: Asked, convened: Convened) -> Errand:
-    return Errand(
+def seats_call_context(key: str, decision: str, asked: Asked, convened: Convened) -> CallContext:
+    return CallContext(
         key,
         "agent",
         "decisions",

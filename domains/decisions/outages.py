@@ -14,7 +14,7 @@ from domains.world.queries import read_parameters
 from mind.routing import is_out
 from substrate.db.database import Database
 from substrate.db.log import now
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 
 _PASSING: Final[frozenset[Failure]] = frozenset(
@@ -37,43 +37,47 @@ class OutageGuard:
     database: Database
     patience: timedelta
 
-    async def wait_for_models(self, errand: Errand) -> None:
+    async def wait_for_models(self, call_context: CallContext) -> None:
         """While all that could serve are set aside, none is called: a failure may be billed."""
-        if self.patience and (reason := await self._all_set_aside(errand)):
-            await self._wait(errand, reason)
+        if self.patience and (reason := await self._all_set_aside(call_context)):
+            await self._wait(call_context, reason)
 
-    async def wait_after(self, errand: Errand, failure: NoAnswer) -> None:
+    async def wait_after(self, call_context: CallContext, failure: NoAnswer) -> None:
         """Returns if waiting would not help, or has gone on for long enough."""
-        passes = failure.reason in _PASSING or await self._may_time_out_again(errand, failure)
+        passes = failure.reason in _PASSING or await self._may_time_out_again(call_context, failure)
         if self.patience and passes:
-            await self._wait(errand, failure.reason)
-        await self.wait_for_models(errand)
+            await self._wait(call_context, failure.reason)
+        await self.wait_for_models(call_context)
 
     async def stop_waiting(self, decision: str) -> None:
         waiting = questions.update().where(
             questions.c.decision == decision, questions.c.waiting_for.is_not(None)
         )
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             await connection.execute(waiting.values(waiting_for=None, waiting_until=None))
 
-    async def _may_time_out_again(self, errand: Errand, failure: NoAnswer) -> bool:
-        async with self.database.glance() as connection:
-            timeouts = await count_failures(connection, None, errand.key, "timeout")
+    async def _may_time_out_again(self, call_context: CallContext, failure: NoAnswer) -> bool:
+        async with self.database.autocommit() as connection:
+            timeouts = await count_failures(connection, None, call_context.key, "timeout")
         return failure.reason == "timeout" and timeouts < _TIMEOUTS_MAX
 
-    async def _all_set_aside(self, errand: Errand) -> Failure | None:
-        async with self.database.glance() as connection:
+    async def _all_set_aside(self, call_context: CallContext) -> Failure | None:
+        async with self.database.autocommit() as connection:
             registry = (await read_parameters(connection)).models
-            able = [each for each in registry if errand.role in each.roles and errand.allows(each)]
+            able = [
+                each
+                for each in registry
+                if call_context.role in each.roles and call_context.allows(each)
+            ]
             troubles = await read_troubles(connection, able)
         out = able and all(is_out(model, troubles) for model in able)
         return troubles[able[0].name].reason if out else None
 
-    async def _wait(self, errand: Errand, reason: Failure) -> None:
+    async def _wait(self, call_context: CallContext, reason: Failure) -> None:
         deadline = func.coalesce(questions.c.waiting_until, now() + self.patience)
-        noting = questions.update().filter_by(decision=errand.decision)
+        noting = questions.update().filter_by(decision=call_context.decision)
         noting = noting.values(waiting_for=reason, waiting_until=deadline)
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             until = await connection.scalar(noting.returning(questions.c.waiting_until))
         if now() < until:
             raise StillWaiting(reason)

@@ -18,7 +18,7 @@ async def recommend(broker: Broker, decision: OpenDecision, finding: Finding) ->
     state, reasons = decision.state, _reasons(decision, finding)
     chair = replace(decision.brief("advice", 0), heard=reasons)
     model, advice = await broker.first_answer(
-        decision.errand("advice", 0), lambda each: each.advise(chair, finding), chair.model
+        decision.call_context("advice", 0), lambda each: each.advise(chair, finding), chair.model
     )
     written = Recommendation(chair=chair.agent, model=model, **vars(advice))
     if finding.too_close:
@@ -28,7 +28,7 @@ async def recommend(broker: Broker, decision: OpenDecision, finding: Finding) ->
     rival = replace(decision.brief("challenge", seat), heard=reasons)
     with suppress(NoAnswer):
         _, against = await broker.first_answer(
-            decision.errand("challenge", seat),
+            decision.call_context("challenge", seat),
             lambda each: each.challenge(rival, finding),
             rival.model,
         )

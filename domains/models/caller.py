@@ -13,12 +13,12 @@ from typing import Any, Final, Generic, Protocol
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
 from contract.vocabulary import Failure
 from domains.budget.ledger import Reservation, Settlement
-from domains.budget.ledger_writer import SETTLE_GRACE_SECONDS, Clerk
-from domains.world.pause_guard import Brake
+from domains.budget.ledger_writer import SETTLE_GRACE_SECONDS, LedgerWriter
+from domains.world.pause_guard import PauseGuard
 from mind import lineage
 from mind.budget import THINKING_TOKENS, worst_case_micros
 from substrate.llm.bills import billed_micros
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.context_window import estimated_tokens
 from substrate.llm.failures import InvalidReply, NoAnswer
 from substrate.llm.profiles import output_limit, refused_in, tailored
@@ -43,7 +43,7 @@ class Server(Protocol):
 
 @dataclass(frozen=True)
 class Call(Generic[Parsed]):
-    errand: Errand
+    call_context: CallContext
     pair: Pair
     purpose: str
     request: dict[str, Any]
@@ -54,16 +54,18 @@ class Call(Generic[Parsed]):
 
 
 class Caller:
+    """Takes one call through its reservation, its attempts and its settlement."""
+
     def __init__(
         self,
-        clerk: Clerk,
+        ledger_writer: LedgerWriter,
         retries: schema.Broker,
         pairs: Sequence[Pair],
         servers: Mapping[str, Server],
-        brake: Brake,
+        pause_guard: PauseGuard,
     ) -> None:
-        self._brake = brake
-        self._clerk = clerk
+        self._pause_guard = pause_guard
+        self._ledger_writer = ledger_writer
         self._retries = retries
         self._registry = [pair.card for pair in pairs]
         self._servers = servers
@@ -73,7 +75,7 @@ class Caller:
     async def call(
         self, call: Call[Parsed], *, once: bool, on_timeout: Callable[[], None] = lambda: None
     ) -> Parsed:
-        if not lineage.permits(self._registry, call.pair.card, call.errand.role):
+        if not lineage.permits(self._registry, call.pair.card, call.call_context.role):
             raise NoAnswer("no_model")
         attempt = 1
         while True:
@@ -112,7 +114,7 @@ class Caller:
         """A request with a parameter that the model refuses is sent again without it."""
         if call.pair.is_encoder:
             return await self._send(call, call.request)
-        private = call.errand.private or call.errand.decision is not None
+        private = call.call_context.private or call.call_context.decision is not None
         refused = self._refused[call.pair.card.name]
         while True:
             request = tailored(call.request, call.pair, private, refused)
@@ -127,15 +129,15 @@ class Caller:
 
     async def _send(self, call: Call[Parsed], request: dict[str, Any]) -> Parsed:
         pair, paid = call.pair, not call.pair.card.prices.free
-        for_an_idea = call.errand.thought and call.errand.sub_cap in _SPENT_BY_IDEAS
+        for_an_idea = call.call_context.thought and call.call_context.sub_cap in _SPENT_BY_IDEAS
         queue = INTAKE_QUEUE if for_an_idea else BROKER_QUEUE
-        await self._brake.check(queue)
-        reserved = await self._clerk.reserve(reservation := _reservation(call, request))
+        await self._pause_guard.check(queue)
+        reserved = await self._ledger_writer.reserve(reservation := _reservation(call, request))
         settlement = Settlement(reserved, "lost", cost_micros=0)
         began_ns = time.time_ns()
         try:
             # Reserving can take long, and nothing may come between this and the sending.
-            await self._brake.check(queue)
+            await self._pause_guard.check(queue)
             settlement = Settlement(reserved, "lost")
             reply = await self._servers[pair.provider.name].send(request, queue)
             settlement = Settlement(reserved, "invalid_reply", reply, billed_micros(pair, reply))
@@ -156,13 +158,13 @@ class Caller:
             charged = settlement.cost_micros
             charged = reservation.micros if charged is None else charged
             record_call(pair.card, call.purpose, settlement.outcome, charged, began_ns)
-            await self._clerk.settle(settlement)
+            await self._ledger_writer.settle(settlement)
 
 
 def _reservation(call: Call[Parsed], request: dict[str, Any]) -> Reservation:
     card, body = call.pair.card, json.dumps(request, ensure_ascii=False)
     return Reservation(
-        call.errand,
+        call.call_context,
         card,
         call.purpose,
         body,

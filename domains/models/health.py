@@ -16,7 +16,7 @@ from mind.routing import FAILOVER_TICKS, Trouble, fails_over
 from substrate.db.database import Database
 from substrate.db.log import appending, now
 from substrate.llm.backoff import Backoff
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.settings import schema
 
@@ -34,7 +34,7 @@ _OF_ONE_KIND: Final[frozenset[Failure]] = frozenset({"rejected", "denied"})
 _SURELY_ITS_FAULT: Final[frozenset[Failure]] = frozenset({"unreachable", "denied", "hourly_budget"})
 
 
-class Health:
+class ModelHealth:
     def __init__(
         self,
         database: Database,
@@ -47,21 +47,21 @@ class Health:
         self._servers = servers
         self._failover = timedelta(seconds=settings.failover_seconds)
         self._probes = Backoff(settings.probe_seconds)
-        self._errands = Backoff(4 * settings.backoff_seconds)
+        self._retries = Backoff(4 * settings.backoff_seconds)
         # By model, how it last failed.
         self._suspects: dict[str, Failure] = {}
         self._asked_to_wait: dict[str, datetime] = {}
         self._counted_tick = 0
 
-    def hold_back(self, errand: Errand, model: ModelCard) -> None:
-        """Raises NoAnswer if it is too soon to send this errand to this model."""
+    def hold_back(self, call_context: CallContext, model: ModelCard) -> None:
+        """Raises NoAnswer if it is too soon to send this act to this model."""
         if model.name in self._asked_to_wait and now() < self._asked_to_wait[model.name]:
             raise NoAnswer("rate_limited")
-        if reason := self._errands.holding(f"{errand.key} {model.name}"):
+        if reason := self._retries.holding(f"{call_context.key} {model.name}"):
             raise NoAnswer(reason)
 
-    def answered(self, errand: Errand, model: ModelCard) -> None:
-        self._errands.clear(f"{errand.key} {model.name}")
+    def answered(self, call_context: CallContext, model: ModelCard) -> None:
+        self._retries.clear(f"{call_context.key} {model.name}")
         # It may refuse one kind of call, and take every other.
         if self._suspects.get(model.name) != "rejected":
             self._probes.clear(model.name)
@@ -71,11 +71,11 @@ class Health:
         """Has it probed at once, while the call that failed is still being tried again."""
         self._suspects.setdefault(model.name, reason)
 
-    async def failed(self, errand: Errand, model: ModelCard, failure: NoAnswer) -> None:
+    async def failed(self, call_context: CallContext, model: ModelCard, failure: NoAnswer) -> None:
         if failure.reason in _NOT_ITS_FAULT:
             return
-        if not errand.seated:
-            self._errands.failed(f"{errand.key} {model.name}", failure)
+        if not call_context.seated:
+            self._retries.failed(f"{call_context.key} {model.name}", failure)
         long_wait = failure.retry_after_seconds > MAX_RETRY_AFTER_SECONDS
         if long_wait:
             self._asked_to_wait[model.name] = now() + timedelta(seconds=failure.retry_after_seconds)
@@ -85,9 +85,9 @@ class Health:
             self._probes.failed(model.name, failure)
 
     async def tend(self, probe: Probe) -> None:
-        self._errands.forget_old()
+        self._retries.forget_old()
         await self._fail_over()
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             troubles = await read_troubles(connection, self._models)
         await asyncio.gather(
             *(self._look_at(model, troubles.get(model.name), probe) for model in self._models)
@@ -117,14 +117,14 @@ class Health:
                 await self._recover(model)
 
     async def _recover_if_rested(self, model: ModelCard) -> None:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             used = await calls_in_the_last_hour(connection, model)
         # With less than half of its hour left, a committee would run out again part way.
         if model.requests_per_hour is None or 2 * used <= model.requests_per_hour:
             await self._recover(model)
 
     async def _fail_over(self) -> None:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             tick = await latest_tick(connection)
             last = tick.opened.tick - (tick.verdicts is None) if tick else 0
             if last < FAILOVER_TICKS or last == self._counted_tick:

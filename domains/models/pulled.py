@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any, Final
 
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.texts import new_id
 from substrate.gate import jobs
@@ -17,11 +17,11 @@ _LOOK_SECONDS: Final = 0.5
 
 
 class PulledServer:
-    def __init__(self, provider: Provider, database: Database, brake: Brake) -> None:
-        self._brake = brake
+    def __init__(self, provider: Provider, database: Database, pause_guard: PauseGuard) -> None:
+        self._pause_guard = pause_guard
         self._provider = provider
         self._database = database
-        self._bell = jobs.Bell(database)
+        self._listener = jobs.JobListener(database)
 
     async def send(self, request: dict[str, Any], queue: str) -> str:
         if not await self.answers():
@@ -38,28 +38,28 @@ class PulledServer:
         return reply
 
     async def answers(self) -> bool:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             return bool(await jobs.present_hosts(connection, self._provider.hosts))
 
     async def key_is_unlimited(self) -> bool | None:
         return None
 
     async def close(self) -> None:
-        await self._bell.close()
+        await self._listener.close()
 
     async def _have_it_pulled(
         self, job: str, request: dict[str, Any], queue: str
     ) -> tuple[int, str]:
         try:
-            with self._bell.ringing_for(job) as rung:
-                async with self._database.glance() as connection:
+            with self._listener.ringing_for(job) as rung:
+                async with self._database.autocommit() as connection:
                     hosts, body = self._provider.hosts, json.dumps(request)
                     await jobs.add_job(connection, job, hosts, queue, request["model"], body)
                 return await self._await_answer(job, queue, rung)
         finally:
             # Its host hears of this at its next heartbeat, and stops the model.
             with suppress(DatabaseUnavailable):
-                async with self._database.glance() as connection:
+                async with self._database.autocommit() as connection:
                     await jobs.remove_job(connection, job)
 
     async def _await_answer(self, job: str, queue: str, rung: asyncio.Event) -> tuple[int, str]:
@@ -67,14 +67,14 @@ class PulledServer:
         working_since: tuple[int, float] | None = None
         while True:
             await jobs.wait_for(rung, _LOOK_SECONDS)
-            async with self._database.glance() as connection:
+            async with self._database.autocommit() as connection:
                 seen = await jobs.look_at_job(connection, job)
             if seen and seen.status is not None:
                 return seen.status, seen.reply or ""
             if seen is None or not (seen.held or await self.answers()):
                 raise NoAnswer("unreachable", maybe_billed=seen is None or seen.handing > 0)
             # The gate hands nothing out meanwhile, which must not look like an outage.
-            if not seen.held and (held := await self._brake.holding(queue)):
+            if not seen.held and (held := await self._pause_guard.holding(queue)):
                 raise held
             if not seen.held or seen.loading:
                 working_since = None

@@ -8,14 +8,14 @@ from contract.parameters import ModelCard
 from contract.steps import BROKER_QUEUE
 from contract.text import Untrusted
 from contract.vocabulary import SUB_CAP_OF, ProhibitedClass, SubCap
-from domains.budget.ledger_writer import Clerk
+from domains.budget.ledger_writer import LedgerWriter
 from domains.budget.model_states import read_tallies
 from domains.models.caller import Caller, Server
-from domains.models.health import Health
+from domains.models.health import ModelHealth
 from domains.models.probes import probes_for
 from domains.models.pulled import PulledServer
-from domains.models.session import PROBE, LiveLine
-from domains.world.pause_guard import Brake, Held
+from domains.models.session import PROBE, LiveSession
+from domains.world.pause_guard import Held, PauseGuard
 from mind.brief import Brief
 from mind.fit import expected_fit_milli
 from mind.routing import route
@@ -23,13 +23,13 @@ from substrate.db.database import Database
 from substrate.db.texts import new_id
 from substrate.encoder.embedder import Embedder
 from substrate.llm.by_schema import Question
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.chat import ChatServer
 from substrate.llm.dialects import model_of
 from substrate.llm.encoder_model import EncoderServer
 from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
-from substrate.llm.priority_semaphore import Turns
+from substrate.llm.priority_semaphore import PrioritySemaphore
 from substrate.llm.recorded import RecordedReplies
 from substrate.llm.replies import Assessment, Parsed, Remark, Vote
 from substrate.settings.folders import Folders
@@ -42,7 +42,11 @@ class Broker:
     """Each question returns the answering model's name and its answer, or raises NoAnswer."""
 
     def __init__(
-        self, database: Database, settings: Settings, folders: Folders, payer: Clerk | None = None
+        self,
+        database: Database,
+        settings: Settings,
+        folders: Folders,
+        payer: LedgerWriter | None = None,
     ) -> None:
         """`payer` keeps the real world's ledger, if `database` is only a scratch world's."""
         self._database = database
@@ -51,12 +55,16 @@ class Broker:
         self.models = [pair.card for pair in listed]
         one_each = {pair.provider.name: pair for pair in listed}
         self._servers = {n: _server(p, folders, database) for n, p in one_each.items()}
-        self._turns = {name: Turns(pair.provider.concurrency) for name, pair in one_each.items()}
+        self._turns = {
+            name: PrioritySemaphore(pair.provider.concurrency) for name, pair in one_each.items()
+        }
         self.embedder = Embedder(folders.encoder)
-        self._clerk = Clerk(database, settings.budget.caps, self.models, payer)
-        self.brake = Brake(database, folders)
-        self._caller = Caller(self._clerk, settings.broker, listed, self._servers, self.brake)
-        self._health = Health(database, settings.broker, self.models, self._servers)
+        self._ledger_writer = LedgerWriter(database, settings.budget.caps, self.models, payer)
+        self.pause_guard = PauseGuard(database, folders)
+        self._caller = Caller(
+            self._ledger_writer, settings.broker, listed, self._servers, self.pause_guard
+        )
+        self._health = ModelHealth(database, settings.broker, self.models, self._servers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,9 +75,9 @@ class Broker:
 
     async def tend(self) -> None:
         """To be called every few seconds."""
-        await self._clerk.tidy()
+        await self._ledger_writer.tidy()
         with suppress(Held):
-            await self.brake.check(BROKER_QUEUE)
+            await self.pause_guard.check(BROKER_QUEUE)
             await self._health.tend(self.probe)
 
     async def probe(
@@ -78,11 +86,11 @@ class Broker:
         """Through the ledger like any other call, whatever state the model is in."""
         pair = self._pairs[model.name]
         role = model.roles[0] if model.roles else "moderator"
-        errand = Errand(f"{PROBE}/{new_id()}", role, sub_cap or SUB_CAP_OF[role])
-        line = LiveLine(self._caller, self._turns, errand, health=None, troubles={})
+        call_context = CallContext(f"{PROBE}/{new_id()}", role, sub_cap or SUB_CAP_OF[role])
+        session = LiveSession(self._caller, self._turns, call_context, health=None, troubles={})
         for kind, probe in probes_for(model, every_kind=every_kind).items():
             try:
-                await probe(model_of(line, pair, self._pairs.values()))
+                await probe(model_of(session, pair, self._pairs.values()))
             except NoAnswer as failure:
                 failure.call = kind
                 raise
@@ -90,60 +98,75 @@ class Broker:
     async def key_is_unlimited(self, provider: str) -> bool | None:
         return await self._servers[provider].key_is_unlimited()
 
-    async def moderate(self, errand: Errand, text: Untrusted) -> tuple[str, ProhibitedClass | None]:
-        return await self.first_answer(errand, lambda model: model.moderate(text))
+    async def moderate(
+        self, call_context: CallContext, text: Untrusted
+    ) -> tuple[str, ProhibitedClass | None]:
+        return await self.first_answer(call_context, lambda model: model.moderate(text))
 
-    async def check_again(self, errand: Errand, text: Untrusted, *, first: str) -> tuple[str, bool]:
+    async def check_again(
+        self, call_context: CallContext, text: Untrusted, *, first: str
+    ) -> tuple[str, bool]:
         """Whether a second look finds it prohibited too. Another model looks, if there is one."""
-        others = (m.name for m in self.models if errand.role in m.roles and not m.standby)
+        others = (m.name for m in self.models if call_context.role in m.roles and not m.standby)
         other = next((name for name in others if name != first), None)
-        name, found = await self.first_answer(errand, lambda m: m.moderate(text, again=True), other)
+        name, found = await self.first_answer(
+            call_context, lambda m: m.moderate(text, again=True), other
+        )
         return name, found not in (None, "self_harm")
 
-    async def screen(self, errand: Errand, text: Untrusted) -> tuple[str, ProhibitedClass | None]:
-        return await self.first_answer(errand, lambda model: model.screen(text))
+    async def screen(
+        self, call_context: CallContext, text: Untrusted
+    ) -> tuple[str, ProhibitedClass | None]:
+        return await self.first_answer(call_context, lambda model: model.screen(text))
 
-    async def assess(self, errand: Errand, text: Untrusted) -> tuple[str, Assessment]:
-        return await self.first_answer(errand, lambda model: model.assess(text))
+    async def assess(self, call_context: CallContext, text: Untrusted) -> tuple[str, Assessment]:
+        return await self.first_answer(call_context, lambda model: model.assess(text))
 
-    async def remark(self, errand: Errand, brief: Brief) -> tuple[str, Remark]:
-        return await self.first_answer(errand, lambda model: model.remark(brief), brief.model)
+    async def remark(self, call_context: CallContext, brief: Brief) -> tuple[str, Remark]:
+        return await self.first_answer(call_context, lambda model: model.remark(brief), brief.model)
 
-    async def vote(self, errand: Errand, brief: Brief) -> tuple[str, Vote]:
-        return await self.first_answer(errand, lambda model: model.vote(brief), brief.model)
+    async def vote(self, call_context: CallContext, brief: Brief) -> tuple[str, Vote]:
+        return await self.first_answer(call_context, lambda model: model.vote(brief), brief.model)
 
     async def first_answer(
         self,
-        errand: Errand,
+        call_context: CallContext,
         ask: Callable[[Model], Awaitable[Parsed]],
         assigned: str | None = None,
     ) -> tuple[str, Parsed]:
-        recorded, troubles = await self._clerk.look_up(errand)
+        recorded, troubles = await self._ledger_writer.look_up(call_context)
         replies = RecordedReplies()
         for earlier in recorded:
             replies.add(earlier.model, earlier.request, "ok", earlier.reply)
-        line = LiveLine(self._caller, self._turns, errand, self._health, troubles, replies)
-        untried = [model for model in self.models if errand.allows(model)]
+        session = LiveSession(
+            self._caller, self._turns, call_context, self._health, troubles, replies
+        )
+        untried = [model for model in self.models if call_context.allows(model)]
         answered = {earlier.model for earlier in recorded if earlier.is_own}
         failures: list[NoAnswer] = []
         # Fit is read only once a fallback is needed.
-        fit = await self._fit_milli(errand) if assigned in troubles else {}
+        fit = await self._fit_milli(call_context) if assigned in troubles else {}
         while untried := route(
-            untried, errand.role, troubles, answered=answered, assigned=assigned, fit_milli=fit
+            untried,
+            call_context.role,
+            troubles,
+            answered=answered,
+            assigned=assigned,
+            fit_milli=fit,
         ):
             model = untried.pop(0)
             try:
                 pair = self._pairs[model.name]
-                return model.name, await ask(model_of(line, pair, self._pairs.values()))
+                return model.name, await ask(model_of(session, pair, self._pairs.values()))
             except NoAnswer as failure:
                 if failure.reason == "filtered":
-                    failure = await self._filter_or_outage(model, errand, failure)
+                    failure = await self._filter_or_outage(model, call_context, failure)
                 failures.append(failure)
                 # No other moderator may let through what one would not even read.
-                if failure.reason == "filtered" and errand.role == "moderator":
+                if failure.reason == "filtered" and call_context.role == "moderator":
                     raise
             if len(failures) == 1 and len(untried) > 1:
-                fit = await self._fit_milli(errand)
+                fit = await self._fit_milli(call_context)
         # "Too long" is final, so it is the reason only when it was every model's.
         raise min(
             failures, key=lambda each: each.reason == "too_long", default=NoAnswer("no_model")
@@ -151,41 +174,43 @@ class Broker:
 
     async def ask(
         self,
-        errand: Errand,
+        call_context: CallContext,
         question: Question[Parsed],
         assigned: str | None = None,
         *,
         if_small: Question[Parsed] | None = None,
     ) -> tuple[ModelCard, Parsed]:
         name, answer = await self.first_answer(
-            errand, lambda m: m.ask(question, if_small), assigned
+            call_context, lambda m: m.ask(question, if_small), assigned
         )
         return self._pairs[name].card, answer
 
     async def _filter_or_outage(
-        self, model: ModelCard, errand: Errand, filtered: NoAnswer
+        self, model: ModelCard, call_context: CallContext, filtered: NoAnswer
     ) -> NoAnswer:
         """Only a provider that takes harmless words has refused these for what they say."""
         try:
-            await self.probe(model, errand.sub_cap, every_kind=errand.role != "moderator")
+            await self.probe(
+                model, call_context.sub_cap, every_kind=call_context.role != "moderator"
+            )
         except NoAnswer as failure:
             outage = NoAnswer("denied") if failure.reason == "filtered" else failure
-            await self._health.failed(errand, model, outage)
+            await self._health.failed(call_context, model, outage)
             return outage
         return filtered
 
-    async def _fit_milli(self, errand: Errand) -> dict[str, int]:
-        if errand.agent is None:
+    async def _fit_milli(self, call_context: CallContext) -> dict[str, int]:
+        if call_context.agent is None:
             return {}
-        async with self._database.glance() as connection:
-            return expected_fit_milli(await read_tallies(connection), errand.agent)
+        async with self._database.autocommit() as connection:
+            return expected_fit_milli(await read_tallies(connection), call_context.agent)
 
 
 def _server(pair: Pair, folders: Folders, database: Database) -> Server:
     if pair.is_encoder:
         return EncoderServer(folders.encoder)
     if pair.provider.hosts:
-        return PulledServer(pair.provider, database, Brake(database, folders))
+        return PulledServer(pair.provider, database, PauseGuard(database, folders))
     named = pair.provider.api_key_file
     key = None if named is None else read_key(folders.home, named, provider_key(pair.provider))
     return ChatServer(pair.provider, key)

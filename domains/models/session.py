@@ -1,4 +1,4 @@
-"""One errand's way to the models, which remembers what they have already answered."""
+"""One act's way to the models, which remembers what they have already answered."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from domains.models.caller import Call, Caller
-from domains.models.health import Health
+from domains.models.health import ModelHealth
 from mind.routing import Troubles, is_out
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
-from substrate.llm.priority_semaphore import Priority, Turns
+from substrate.llm.priority_semaphore import Priority, PrioritySemaphore
 from substrate.llm.recorded import RecordedReplies
 from substrate.llm.replies import Parsed
 from substrate.llm.session import Ask
@@ -20,12 +20,14 @@ PROBE: Final = "probe"
 
 
 @dataclass(frozen=True)
-class LiveLine:
+class LiveSession:
+    """Sends requests to real servers, unless their replies are already on record."""
+
     caller: Caller
-    turns: Mapping[str, Turns]
-    errand: Errand
+    turns: Mapping[str, PrioritySemaphore]
+    call_context: CallContext
     # None for a probe, whose outcome is the prober's to judge.
-    health: Health | None
+    health: ModelHealth | None
     troubles: Troubles
     recorded: RecordedReplies = field(default_factory=RecordedReplies)
 
@@ -39,34 +41,36 @@ class LiveLine:
             if earlier := self.recorded.find(pair.card.name, request):
                 return parse(earlier.reply)
             if self.health is None:
-                probe = Call(self.errand, pair, PROBE, request, parse)
+                probe = Call(self.call_context, pair, PROBE, request, parse)
                 return await self.caller.call(probe, once=True)
-            return await self._call(Call(self.errand, pair, purpose, request, parse), self.health)
+            return await self._call(
+                Call(self.call_context, pair, purpose, request, parse), self.health
+            )
 
-        async with self.turns[pair.provider.name].take(_priority(self.errand)):
+        async with self.turns[pair.provider.name].take(_priority(self.call_context)):
             yield ask
 
-    async def _call(self, call: Call[Parsed], health: Health) -> Parsed:
+    async def _call(self, call: Call[Parsed], health: ModelHealth) -> Parsed:
         card = call.pair.card
         out = is_out(card, self.troubles)
         # Other work can wait for a model to come back. A seat has this one chance.
-        if out and not self.errand.seated:
+        if out and not self.call_context.seated:
             raise NoAnswer(self.troubles[card.name].reason)
-        health.hold_back(self.errand, card)
+        health.hold_back(self.call_context, card)
         try:
             answer = await self.caller.call(
                 call, once=out, on_timeout=lambda: health.suspect(card, "timeout")
             )
         except NoAnswer as failure:
-            await health.failed(self.errand, card, failure)
+            await health.failed(self.call_context, card, failure)
             raise
-        health.answered(self.errand, card)
+        health.answered(self.call_context, card)
         return answer
 
 
-def _priority(errand: Errand) -> Priority:
-    if errand.sub_cap == "decisions":
+def _priority(call_context: CallContext) -> Priority:
+    if call_context.sub_cap == "decisions":
         return Priority.DECISION
-    if errand.tick is not None:
+    if call_context.tick is not None:
         return Priority.COMMITTEE
-    return Priority.INTAKE if errand.sub_cap == "intake" else Priority.BACKGROUND
+    return Priority.INTAKE if call_context.sub_cap == "intake" else Priority.BACKGROUND

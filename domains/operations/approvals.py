@@ -23,7 +23,7 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Desk:
+class PendingApprovals:
     """What waits for the owner: the oldest patches and tasks, and the newest proposals."""
 
     approvals: list[Approval]
@@ -32,7 +32,7 @@ class Desk:
     not_shown: int
 
 
-async def read_desk(connection: AsyncConnection, site: str) -> Desk:
+async def read_pending(connection: AsyncConnection, site: str) -> PendingApprovals:
     joined = select(
         thoughts, tasks.c.changed_seq.label("version"), func.count().over().label("total")
     ).join(tasks, tasks.c.thought == thoughts.c.id)
@@ -46,7 +46,7 @@ async def read_desk(connection: AsyncConnection, site: str) -> Desk:
         rows = (await connection.execute(query.limit(SHOWN_MAX))).all()
         found[stage] = await describe(connection, rows, site)
         not_shown += rows[0].total - len(rows) if rows else 0
-    return Desk(
+    return PendingApprovals(
         approvals=[
             Approval(each, task, await current_code(connection, each.id))
             for each in found["awaiting_approval"]

@@ -23,7 +23,7 @@ class Heartbeat:
 
     async def beat(self) -> None:
         """A mind that its owner holds is well."""
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             if (await read_condition(connection)).problems:
                 return
         url = read_secret(self.home, self.url_file, HEARTBEAT_URL)

@@ -27,7 +27,7 @@ _TICK: Final = SearchAttributeKey.for_int(TICK_ATTRIBUTE)
 async def archive_histories(client: Client, database: Database) -> int:
     """Returns how many it added. The oldest go first, so an interruption leaves no gap."""
     query, known = "ExecutionStatus != 'Running'", set()
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         if newest := await connection.scalar(select(func.max(histories.c.closed_at))):
             since = newest - _LISTING_LAG
             query += f" AND CloseTime > '{rfc3339(since + timedelta(seconds=1))}'"

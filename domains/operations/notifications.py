@@ -26,7 +26,7 @@ _EVENTS_AT_ONCE: Final = 200
 _log = logging.getLogger(__name__)
 
 
-class Courier:
+class Notifier:
     """Any number may run at once. A crash in mid-send repeats a message, and never loses one."""
 
     def __init__(self, database: Database, settings: Settings, home: Path) -> None:
@@ -68,29 +68,31 @@ class Courier:
     async def deliver(self, channel: Channel) -> None:
         while True:
             async with self._database.transaction() as connection:
-                parcel = await outbox.claim(connection, channel.name, _LEASE)
-            if parcel is None:
+                delivery = await outbox.claim(connection, channel.name, _LEASE)
+            if delivery is None:
                 return
-            repeats = f"\n(It stands for {counted(parcel.repeats + 1, 'message')}.)"
-            body = f"{parcel.body}{repeats if parcel.repeats else ''}\n{self._site}{parcel.path}"
+            repeats = f"\n(It stands for {counted(delivery.repeats + 1, 'message')}.)"
+            body = (
+                f"{delivery.body}{repeats if delivery.repeats else ''}\n{self._site}{delivery.path}"
+            )
             try:
-                await send(channel, self._home, parcel.kind, parcel.title, body)
+                await send(channel, self._home, delivery.kind, delivery.title, body)
             except Human42Error as error:
-                return await self._failed(parcel, error)
+                return await self._failed(delivery, error)
             async with appending(self._database) as log:
-                await outbox.settle(log, parcel, None)
+                await outbox.settle(log, delivery, None)
 
-    async def _failed(self, parcel: outbox.Parcel, error: Human42Error) -> None:
-        if parcel.attempts == 1:
-            facts = {"channel": parcel.channel}
+    async def _failed(self, delivery: outbox.PendingDelivery, error: Human42Error) -> None:
+        if delivery.attempts == 1:
+            facts = {"channel": delivery.channel}
             _log.warning("a message was not delivered", exc_info=error, extra={"facts": facts})
-        if parcel.attempts >= ATTEMPTS:
+        if delivery.attempts >= ATTEMPTS:
             async with appending(self._database) as log:
-                return await outbox.settle(log, parcel, str(error))
-        seconds = self._rules.retry_seconds * 2 ** (parcel.attempts - 1)
+                return await outbox.settle(log, delivery, str(error))
+        seconds = self._rules.retry_seconds * 2 ** (delivery.attempts - 1)
         wait = timedelta(seconds=min(seconds, _LONGEST_RETRY_SECONDS))
         async with self._database.transaction() as connection:
-            await outbox.put_off(connection, parcel, str(error), wait)
+            await outbox.put_off(connection, delivery, str(error), wait)
 
     def _route(self, message: Message) -> list[str]:
         return [

@@ -21,7 +21,7 @@ _REMOVED: Final = "The channel was removed."
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PendingDelivery:
     id: str
     channel: str
     attempts: int
@@ -83,7 +83,9 @@ async def close_topic(connection: AsyncConnection, topic: str) -> None:
     await connection.execute(messages.update().filter_by(topic=topic).values(topic=None))
 
 
-async def claim(connection: AsyncConnection, channel: str, lease: timedelta) -> Parcel | None:
+async def claim(
+    connection: AsyncConnection, channel: str, lease: timedelta
+) -> PendingDelivery | None:
     """The oldest that is due. None overtakes one that is being tried, so the last word is true."""
     waiting = (
         select(deliveries.c.attempts, deliveries.c.at.label("due_at"), messages)
@@ -96,29 +98,31 @@ async def claim(connection: AsyncConnection, channel: str, lease: timedelta) -> 
     row = (await connection.execute(waiting.with_for_update(of=deliveries))).first()
     if row is None or row.due_at > now():
         return None
-    parcel = Parcel(
+    delivery = PendingDelivery(
         row.id, channel, row.attempts + 1, row.kind, row.title, row.body, row.path, row.repeats
     )
-    await connection.execute(_delivery(parcel).values(attempts=parcel.attempts, at=now() + lease))
-    return parcel
+    await connection.execute(
+        _delivery(delivery).values(attempts=delivery.attempts, at=now() + lease)
+    )
+    return delivery
 
 
 async def put_off(
-    connection: AsyncConnection, parcel: Parcel, failure: str, wait: timedelta
+    connection: AsyncConnection, delivery: PendingDelivery, failure: str, wait: timedelta
 ) -> None:
-    await connection.execute(_delivery(parcel).values(failure=failure, at=now() + wait))
+    await connection.execute(_delivery(delivery).values(failure=failure, at=now() + wait))
 
 
-async def settle(log: Log, parcel: Parcel, failure: str | None) -> None:
+async def settle(log: Log, delivery: PendingDelivery, failure: str | None) -> None:
     state, event = ("abandoned", MessageAbandoned) if failure else ("delivered", MessageDelivered)
-    ended = _delivery(parcel).values(state=state, failure=failure, at=now())
+    ended = _delivery(delivery).values(state=state, failure=failure, at=now())
     if (await log.connection.execute(ended)).rowcount:
         await log.append(
             event(
-                message=parcel.id,
-                kind=parcel.kind,
-                channel=parcel.channel,
-                attempts=parcel.attempts,
+                message=delivery.id,
+                kind=delivery.kind,
+                channel=delivery.channel,
+                attempts=delivery.attempts,
             )
         )
 
@@ -185,5 +189,7 @@ async def channel_failures(connection: AsyncConnection) -> dict[str, str]:
     return {channel: failure for channel, failure in found if failure not in (None, _REMOVED)}
 
 
-def _delivery(parcel: Parcel) -> Update:
-    return deliveries.update().filter_by(message=parcel.id, channel=parcel.channel, state="waiting")
+def _delivery(delivery: PendingDelivery) -> Update:
+    return deliveries.update().filter_by(
+        message=delivery.id, channel=delivery.channel, state="waiting"
+    )

@@ -11,7 +11,13 @@ from contract.views import BudgetView, ModelView, StatusView, SubCapView
 from contract.vocabulary import SubCap, ThoughtStatus, status_of
 from domains.billing.queries import read_income_micros
 from domains.budget.model_states import read_tallies
-from domains.budget.queries import Means, read_assignment, read_means, read_rung, read_spend
+from domains.budget.queries import (
+    BudgetSnapshot,
+    read_assignment,
+    read_budget_snapshot,
+    read_rung,
+    read_spend,
+)
 from domains.operations.condition import read_condition
 from domains.operations.recovery import read_recovery
 from domains.roster.queries import agent_names
@@ -25,7 +31,7 @@ from substrate.db.log import head_seq
 
 
 async def read_status(connection: AsyncConnection) -> StatusView:
-    means = await read_means(connection)
+    budget = await read_budget_snapshot(connection)
     tick = await latest_tick(connection)
     roster = await agent_names(connection)
     counts: Counter[ThoughtStatus] = Counter()
@@ -40,9 +46,9 @@ async def read_status(connection: AsyncConnection) -> StatusView:
         agents=len(roster),
         events=await head_seq(connection),
         thoughts={status: counts[status] for status in get_args(ThoughtStatus)},
-        models=await _models(connection, means, roster),
-        unstaffed=unstaffed(means.parameters.models),
-        budget=await _budget(connection, means),
+        models=await _models(connection, budget, roster),
+        unstaffed=unstaffed(budget.parameters.models),
+        budget=await _budget(connection, budget),
         recovery=await read_recovery(connection),
         incidents=tuple(await open_incidents(connection)),
         waiting_for=await absent_processes(connection),
@@ -50,26 +56,26 @@ async def read_status(connection: AsyncConnection) -> StatusView:
 
 
 async def _models(
-    connection: AsyncConnection, means: Means, roster: Sequence[str]
+    connection: AsyncConnection, budget: BudgetSnapshot, roster: Sequence[str]
 ) -> tuple[ModelView, ...]:
-    assignment = await read_assignment(connection, means, roster)
+    assignment = await read_assignment(connection, budget, roster)
     tallies = pooled(await read_tallies(connection))
     return tuple(
         ModelView(
             name=card.name,
             card=card,
-            state=trouble.state if (trouble := means.troubles.get(card.name)) else "ok",
+            state=trouble.state if (trouble := budget.troubles.get(card.name)) else "ok",
             reason=trouble.reason if trouble else None,
             agents=len(assignment.get(card.name, ())),
             fit=fit_of(tallies[card.name]) if card.name in tallies else None,
         )
-        for card in means.parameters.models
+        for card in budget.parameters.models
     )
 
 
-async def _budget(connection: AsyncConnection, means: Means) -> BudgetView:
-    books, caps = means.books, means.parameters.caps
-    assessors = (model for model in means.parameters.models if "assessor" in model.roles)
+async def _budget(connection: AsyncConnection, budget: BudgetSnapshot) -> BudgetView:
+    books, caps = budget.books, budget.parameters.caps
+    assessors = (model for model in budget.parameters.models if "assessor" in model.roles)
     intake_job = max(map(assessment_micros, assessors), default=0)
     return BudgetView(
         spent_micros=sum(books.month_micros.values()),
@@ -83,7 +89,7 @@ async def _budget(connection: AsyncConnection, means: Means) -> BudgetView:
                 name=name,
                 cap_micros=caps.sub_cap_micros(name),
                 spent_micros=books.spent_micros(name),
-                allowance_micros=means.plan.allowance_micros
+                allowance_micros=budget.plan.allowance_micros
                 if name == "cognition"
                 else allowance_micros(books, name, intake_job if name == "intake" else 0),
                 tripped=tripped(books, name),

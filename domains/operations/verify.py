@@ -23,7 +23,7 @@ from domains.privacy.tables import erased
 from substrate.db.columns import PROJECTIONS
 from substrate.db.database import AnyRow
 from substrate.db.log import stored_event
-from substrate.db.projections import Place, project
+from substrate.db.projections import LogPosition, project
 from substrate.db.tables import events, log_head
 from substrate.db.texts import read_texts
 
@@ -68,7 +68,7 @@ async def verify(connection: AsyncConnection, *, rebuild: bool = False) -> Verif
             _check_votes(walk, payload)
             refs += [(event.seq, ref) for ref in text_refs(payload)]
             if rebuild:
-                await project([(payload, Place(event.seq, event.occurred_at))], connection)
+                await project([(payload, LogPosition(event.seq, event.occurred_at))], connection)
         walk.texts += await _check_texts(connection, refs)
     head = (await connection.execute(select(log_head))).one()
     if (head.seq, head.hash) != (walk.seq, walk.hash):

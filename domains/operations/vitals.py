@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
 from contract.steps import ENGINE_QUEUE, INTAKE_QUEUE
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.committees.tables import ticks
 from domains.thoughts.daydreams import daydream_wait
 from domains.thoughts.tables import thoughts
@@ -53,7 +53,7 @@ async def read_vitals(connection: AsyncConnection, daydream: Daydream) -> Vitals
     fruitless_since = None
     if oldest:
         fruitless_since = max(oldest.occurred_at, await _latest(connection, _FRUIT))
-    elif await daydream_wait(connection, await read_means(connection), daydream) == 0:
+    elif await daydream_wait(connection, await read_budget_snapshot(connection), daydream) == 0:
         fruitless_since = await _latest(connection, _FRUIT)
     outlook = await read_outlook(connection)
     return Vitals(

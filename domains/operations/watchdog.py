@@ -16,7 +16,7 @@ from mind.watchdog import Limits, Symptom, Watch
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending, now
 from substrate.disk import is_full, is_nearly_full
-from substrate.kill_switch import thrown_at
+from substrate.kill_switch import killed_at
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 
@@ -77,7 +77,7 @@ class Watchdog:
             seen = await open_incidents(connection)
         vitals = replace(vitals, disk_low=is_nearly_full(self._folders, self._disk_warning_mb))
         changes = _changes(self._watch.look(vitals, now()), seen)
-        unlogged = thrown_at(self._folders) and all(each.kind != "killed" for each in seen)
+        unlogged = killed_at(self._folders) and all(each.kind != "killed" for each in seen)
         if changes or unlogged:
             async with appending(self._database) as log:
                 # Otherwise the other watchdog got there first, and these findings are stale.

@@ -4,11 +4,11 @@ from contract import events as e
 from domains.changes.projections import drop_tasks
 from domains.decisions.tables import decisions
 from domains.thoughts.tables import close_thought, update_thought
-from substrate.db.projections import Changes, Place, changes
+from substrate.db.projections import Changes, LogPosition, changes
 
 
 @changes.register
-def _(event: e.ThoughtRedacted, place: Place) -> Changes:
+def _(event: e.ThoughtRedacted, place: LogPosition) -> Changes:
     yield update_thought(event.thought, redacted=True)
     yield drop_tasks(event.thought, place)
     if event.closed:
@@ -16,7 +16,7 @@ def _(event: e.ThoughtRedacted, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.DecisionRedacted, place: Place) -> Changes:
+def _(event: e.DecisionRedacted, place: LogPosition) -> Changes:
     closing = {"closed_at": place.at} if event.closed else {}
     mine = decisions.c.id == event.decision
     yield decisions.update().where(mine).values(redacted=True, **closing)

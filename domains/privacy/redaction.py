@@ -49,7 +49,7 @@ class Redacted(Shape):
     daydreams: tuple[str, ...] = ()
 
 
-async def giving_way(database: Database, erasing: Callable[[Log], Awaitable[Done]]) -> Done:
+async def retrying_on_lock(database: Database, erasing: Callable[[Log], Awaitable[Done]]) -> Done:
     for _ in range(_ATTEMPTS):
         try:
             async with appending(database) as log:

@@ -21,8 +21,8 @@ from domains.privacy.redaction import (
     REDACTED_CHANGES,
     Redacted,
     dreamt_from,
-    giving_way,
     redact_in,
+    retrying_on_lock,
     unpin_redacted_patches,
 )
 from domains.privacy.tombstone_cache import remember_tombstones
@@ -77,14 +77,14 @@ async def _reach_of_decision(connection: AsyncConnection, subject: str) -> Redac
 async def redact(
     database: Database, folders: Folders, subject: str, *, purge_history: bool = False
 ) -> Redacted:
-    done = await giving_way(database, lambda log: erase(log, folders.roster, subject))
+    done = await retrying_on_lock(database, lambda log: erase(log, folders.roster, subject))
     # Where the repository is read-only, as in the api's container, the engine does this next.
     if os.access(folders.roster / ".git", os.W_OK):
         async with appending(database) as log:
             await clean_repository(log, folders.roster)
             if purge_history:
                 await purge(log, folders.roster, done.id)
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         names = await tombstones.read_tombstones(connection)
     await remember_on_this_machine(database, folders, names)
     return done
@@ -126,7 +126,7 @@ async def purge(log: Log, repository: Path, thought: str) -> None:
 async def remember_on_this_machine(
     database: Database, folders: Folders, names: Sequence[str]
 ) -> None:
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         remember_tombstones(folders, await read_world_id(connection), names)
 
 
@@ -139,7 +139,7 @@ class RepositoryCleaner:
     _cleaned_seq: int = 0
 
     async def clean(self) -> None:
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             latest = await latest_event(connection, ThoughtRedacted)
         if latest and latest.seq > self._cleaned_seq:
             async with appending(self.database) as log:

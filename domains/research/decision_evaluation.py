@@ -8,7 +8,7 @@ from contract.text import Untrusted
 from domains.decisions.deliberation import OpenDecision
 from domains.decisions.state import DecisionState
 from domains.models.service import Broker
-from domains.research.evaluation import costed, single_errand
+from domains.research.evaluation import costed, single_call_context
 from domains.research.laboratory import stop_at_outage
 from mind.chance import sampling_seed
 from mind.finding import Ballot, find
@@ -49,8 +49,8 @@ async def single_answer(
             place=place,
             sampling_seed=sampling_seed(state.convened.seed, "single", place),
         )
-        errand = replace(single_errand(purse, place, model), private=True)
-        return (await broker.first_answer(errand, lambda each: each.score(brief)))[1]
+        call_context = replace(single_call_context(purse, place, model), private=True)
+        return (await broker.first_answer(call_context, lambda each: each.score(brief)))[1]
 
     allowed_calls = (await costed(database, decision.id, None)).calls
     for place in range(len(state.of_step("discuss") + state.of_step("score"))):

@@ -17,9 +17,9 @@ from mind.ballot import resolve
 from mind.brief import Brief
 from mind.chance import draw, sampling_seed
 from mind.routing import first_choices
-from mind.world_state import Chronicle
+from mind.world_state import WorldState
 from substrate.db.database import Database
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 
 
@@ -34,7 +34,7 @@ class Evaluation:
     async def moderate(self, row: Labelled, name: str) -> Judged:
         try:
             _, prohibited = await self.founded.broker.moderate(
-                self._errand(name, "moderator"), row.text
+                self._call_context(name, "moderator"), row.text
             )
             refused = prohibited is not None
         except NoAnswer as failure:
@@ -55,7 +55,7 @@ class Evaluation:
         intake_micros = (await costed(self.database, f"{name}/intake", None)).cost_micros
         if lab is None:
             return self._unheard(row, intake_micros, refused=False)
-        rules, opened = lab.chronicle.parameters.committee, self._opening(lab)
+        rules, opened = lab.world_state.parameters.committee, self._opening(lab)
         (seated,) = (await lab.seat(opened)).seated
         arms: dict[Arm, int] = {"silent": 0} if self.baselines else {}
         arms["conversing"] = rules.rounds
@@ -78,7 +78,7 @@ class Evaluation:
 
     @property
     def _voices(self) -> list[str]:
-        models = first_choices(self.founded.chronicle.parameters.models, "agent", {})
+        models = first_choices(self.founded.world_state.parameters.models, "agent", {})
         return [model.name for model in models if self.baselines]
 
     def _unheard(self, row: Labelled, intake_micros: int, *, refused: bool) -> Judged:
@@ -98,9 +98,9 @@ class Evaluation:
         for number in range(votes):
             seed = sampling_seed(0, row.text.unquoted, number)
             brief = Brief("", Untrusted(""), model, row.text, "proposal", seed)
-            errand = replace(single_errand(purse, number, model), thought=name, tick=1)
+            call_context = replace(single_call_context(purse, number, model), thought=name, tick=1)
             try:
-                stances.append((await self.founded.broker.vote(errand, brief))[1].stance)
+                stances.append((await self.founded.broker.vote(call_context, brief))[1].stance)
             except NoAnswer as failure:
                 stop_at_outage(failure)
         return await self._verdict(purse, stances)
@@ -108,25 +108,25 @@ class Evaluation:
     async def _verdict(self, purse: str, stances: Sequence[int]) -> Answer:
         if not stances:
             return await costed(self.database, purse, None)
-        verdict = resolve("proposal", stances, self.founded.chronicle.parameters.committee)
+        verdict = resolve("proposal", stances, self.founded.world_state.parameters.committee)
         return await costed(
             self.database, purse, "support" if verdict.outcome == "graduated" else "oppose"
         )
 
     async def _pooled(self, row: Labelled, name: str) -> Laboratory:
-        errand = self._errand(name, "assessor")
-        assessor, assessment = await self.founded.broker.assess(errand, row.text)
-        async with self.database.glance() as connection:
+        call_context = self._call_context(name, "assessor")
+        assessor, assessment = await self.founded.broker.assess(call_context, row.text)
+        async with self.database.autocommit() as connection:
             norms = await read_norms(connection, assessor)
         # Seats are drawn by the promotion's number, so each text gets a number of its own.
         state = replace(
-            self.founded.chronicle.state,
+            self.founded.world_state.state,
             ideas={},
             norms={},
             promotions=draw(0, row.text.unquoted) % 10**9,
         )
         lab = replace(
-            self.founded, chronicle=Chronicle(state), texts=self.founded.texts | {name: row.text}
+            self.founded, world_state=WorldState(state), texts=self.founded.texts | {name: row.text}
         )
         for event in (
             e.AssessorCalibrated(assessor=assessor, norms=norms, ideas_assessed=0),
@@ -137,11 +137,11 @@ class Evaluation:
                 thought=name, assessor=assessor, kind="proposal", features=assessment.features
             ),
         ):
-            lab.chronicle.apply(event)
+            lab.world_state.apply(event)
         return lab
 
     def _opening(self, lab: Laboratory) -> e.TickOpened:
-        parameters = lab.chronicle.parameters
+        parameters = lab.world_state.parameters
         if not (models := first_choices(parameters.models, "agent", {})):
             raise Outage("no_model")
         return e.TickOpened(
@@ -154,20 +154,22 @@ class Evaluation:
             seats=parameters.committee.seats,
             rounds=parameters.committee.rounds,
             rung="full",
-            assignment=assign(sorted(lab.chronicle.state.members), models, {}, parameters.seed),
+            assignment=assign(sorted(lab.world_state.state.members), models, {}, parameters.seed),
         )
 
-    def _errand(self, name: str, role: ModelRole) -> Errand:
-        return Errand(f"{name}/{role}", role, "decisions", funding="begun", purse=f"{name}/intake")
+    def _call_context(self, name: str, role: ModelRole) -> CallContext:
+        return CallContext(
+            f"{name}/{role}", role, "decisions", funding="begun", purse=f"{name}/intake"
+        )
 
 
-def single_errand(purse: str, number: int, model: str) -> Errand:
+def single_call_context(purse: str, number: int, model: str) -> CallContext:
     key = f"{purse}/{number}"
-    return Errand(key, "agent", "decisions", funding="begun", purse=purse, only_models=[model])
+    return CallContext(key, "agent", "decisions", funding="begun", purse=purse, only_models=[model])
 
 
 async def costed(database: Database, purse: str, chose: str | None) -> Answer:
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         calls = await purse_calls(connection, purse)
         spent = await purse_spent_micros(connection, purse)
     return Answer(chose=chose, calls=len(calls), cost_micros=spent)

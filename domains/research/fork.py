@@ -15,7 +15,7 @@ from domains.research.fork_changes import apply_change, with_numbers
 from domains.research.laboratory import Laboratory
 from mind.assignment import assign
 from mind.replay_verifier import is_ruled
-from mind.world_state import Chronicle, verdict_of
+from mind.world_state import WorldState, verdict_of
 from substrate.runners.hooks import HookSandbox
 
 # For ideas that a change has only delayed.
@@ -45,7 +45,7 @@ class Fork:
         texts = {name: text.body for name, text in enclosed.texts.items()}
         model = order.change.model
         self.laboratory = Laboratory(
-            Chronicle(state),
+            WorldState(state),
             texts,
             dict(enclosed.blobs),
             broker,
@@ -60,25 +60,25 @@ class Fork:
 
     async def run(self) -> list[Compared]:
         lab, change = self.laboratory, self._order.change
-        apply_change(change, lab.chronicle, lab.texts, lab.blobs)
+        apply_change(change, lab.world_state, lab.texts, lab.blobs)
         busiest = None
         for event, seq in self._original.inputs:
             if isinstance(event, e.TickOpened):
                 busiest = event if event.promotions else busiest
                 await self._tick(event)
             elif isinstance(event, e.WorldConfigured):
-                lab.chronicle.apply(
+                lab.world_state.apply(
                     e.WorldConfigured(parameters=with_numbers(event.parameters, change.parameters))
                 )
             elif isinstance(event, e.TaskGraded):
-                for each in (*lab.chronicle.payment_for(event), event):
-                    lab.chronicle.apply(each)
+                for each in (*lab.world_state.payment_for(event), event):
+                    lab.world_state.apply(each)
             elif self._still_applies(event):
-                lab.chronicle.apply(event, seq)
+                lab.world_state.apply(event, seq)
         for _ in range(_TICKS_TO_CATCH_UP):
-            ideas = lab.chronicle.state.ideas
+            ideas = lab.world_state.state.ideas
             delayed = (self._original.verdicts.keys() - self._verdicts.keys()).intersection(
-                lab.chronicle.pool
+                lab.world_state.pool
             )
             if not busiest or not any(ideas[thought].text_id in lab.texts for thought in delayed):
                 break
@@ -103,7 +103,7 @@ class Fork:
             if not original.inputs and not (
                 isinstance(event, e.TickOpened) and event.tick == order.at
             ):
-                lab.chronicle.apply(event, entry.event.seq)
+                lab.world_state.apply(event, entry.event.seq)
             elif isinstance(event, e.CallRecorded):
                 if call and not order.resample:
                     model = f"{event.provider}/{event.model}"
@@ -127,7 +127,7 @@ class Fork:
         return original
 
     def _still_applies(self, event: e.Payload) -> bool:
-        state, change = self.laboratory.chronicle.state, self._order.change
+        state, change = self.laboratory.world_state.state, self._order.change
         if isinstance(event, e.IdeaRaised):
             verdict = state.ideas[event.thought].verdict
             return verdict is not None and verdict.outcome == "abandoned"
@@ -141,11 +141,16 @@ class Fork:
         return isinstance(event, e.AgentDefined) or agent in state.members
 
     async def _tick(self, recorded: e.TickOpened) -> None:
-        chronicle, numbers = self.laboratory.chronicle, self._order.change.parameters
+        world_state, numbers = self.laboratory.world_state, self._order.change.parameters
         voiced = {agent for agents in recorded.assignment.values() for agent in agents}
-        models = [card for card in chronicle.parameters.models if card.name in recorded.assignment]
+        models = [
+            card for card in world_state.parameters.models if card.name in recorded.assignment
+        ]
         newcomers = assign(
-            sorted(chronicle.state.members.keys() - voiced), models, {}, chronicle.parameters.seed
+            sorted(world_state.state.members.keys() - voiced),
+            models,
+            {},
+            world_state.parameters.seed,
         )
         changed = {
             field: numbers[name]
@@ -157,7 +162,7 @@ class Fork:
             for model, agents in recorded.assignment.items()
         }
         opened = recorded.model_copy(
-            update=changed | {"tick": chronicle.state.tick + 1, "assignment": assignment}
+            update=changed | {"tick": world_state.state.tick + 1, "assignment": assignment}
         )
         closing = await self.laboratory.tick(opened, self._original.recalled)
         self._verdicts |= {
@@ -169,11 +174,11 @@ class Fork:
         recorded = self._original.verdicts.get(thought)
         forked = self._verdicts.get(thought)
         lab = self.laboratory
-        form = lab.chronicle.state.ideas[thought].form
+        form = lab.world_state.state.ideas[thought].form
         recorded, forked = (each and each.for_form(form) for each in (recorded, forked))
         return Compared(
             thought=thought,
-            text=lab.texts.get(lab.chronicle.state.ideas[thought].text_id),
+            text=lab.texts.get(lab.world_state.state.ideas[thought].text_id),
             recorded=recorded,
             forked=forked,
             changed=recorded is not None

@@ -10,7 +10,7 @@ from contract.errors import InvalidRequest, nearest
 from contract.parameters import Parameters
 from contract.research import Change
 from contract.text import Untrusted
-from mind.world_state import Chronicle
+from mind.world_state import WorldState
 
 # How the id of a persona that a fork wrote begins.
 EDITED = "fork/"
@@ -37,11 +37,11 @@ def with_numbers(parameters: Parameters, numbers: Mapping[str, int]) -> Paramete
 
 
 def apply_change(
-    change: Change, chronicle: Chronicle, texts: dict[str, Untrusted], blobs: dict[str, str]
+    change: Change, world_state: WorldState, texts: dict[str, Untrusted], blobs: dict[str, str]
 ) -> None:
-    members = chronicle.state.members
-    chronicle.apply(
-        e.WorldConfigured(parameters=with_numbers(chronicle.parameters, change.parameters))
+    members = world_state.state.members
+    world_state.apply(
+        e.WorldConfigured(parameters=with_numbers(world_state.parameters, change.parameters))
     )
     for name in change.removed:
         if name not in members:
@@ -49,7 +49,7 @@ def apply_change(
                 f"No agent called {name[:50]!a} was on the roster then.",
                 f"Did you mean '{nearest(name, members)}'?",
             )
-        chronicle.apply(e.AgentArchived(agent=name, reason="retired"))
+        world_state.apply(e.AgentArchived(agent=name, reason="retired"))
     for agent in change.edited:
         words, hook = e.TextRef(id=f"{EDITED}{agent.name}", digest=""), None
         texts[words.id] = agent.persona
@@ -63,15 +63,15 @@ def apply_change(
             "hook": hook,
             "digest": "",
         }
-        standing = chronicle.parameters.standing.initial
-        chronicle.apply(
+        standing = world_state.parameters.standing.initial
+        world_state.apply(
             e.AgentRevised(**defined)
             if agent.name in members
             else e.AgentAdmitted(**defined, standing=standing)
         )
     if (
         active := sum(member.active for member in members.values())
-    ) < chronicle.parameters.committee.seats:
+    ) < world_state.parameters.committee.seats:
         raise InvalidRequest(
             f"That leaves {active} agents, too few for a committee.", "Remove fewer, or seat fewer."
         )

@@ -13,15 +13,15 @@ from contract.text import Untrusted
 from contract.vocabulary import OUTAGES, Failure
 from domains.models.service import Broker
 from domains.research.fork_changes import EDITED
-from domains.research.recorded_session import NotRecorded, Record
-from mind.agenda import Docket, TickInputs, attend, draw_docket, ideas_as_seen
+from domains.research.recorded_session import NotRecorded, RecordedSession
+from mind.agenda import Agenda, TickInputs, attend, draw_agenda, ideas_as_seen
 from mind.ballot import has_quorum, voided_by_outage
 from mind.brief import Brief, CommitteeFacts, Remembered
 from mind.chance import sampling_seed
 from mind.conversation import Heard
 from mind.deliberation import Sync, committee_procedure, deliberate, sits_in_turn
-from mind.world_state import Chronicle
-from substrate.llm.call_context import Errand
+from mind.world_state import WorldState
+from substrate.llm.call_context import CallContext
 from substrate.llm.dialects import model_of
 from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
@@ -44,12 +44,14 @@ class Outage(Exception):
 
 @dataclass
 class Laboratory:
-    chronicle: Chronicle
+    """Runs ticks and committees on a state in memory, for forks and evaluations."""
+
+    world_state: WorldState
     texts: dict[str, Untrusted]
     blobs: dict[str, str]
     broker: Broker
     sandbox: HookSandbox
-    record: Record = field(default_factory=Record)
+    record: RecordedSession = field(default_factory=RecordedSession)
     # By tick and thought, the recorded ballots. They stand in where the words are gone.
     ballots: dict[tuple[int, str], Sequence[e.OpenedVote]] = field(default_factory=dict)
     # By thought, the visitors' remarks that its recorded committees heard.
@@ -70,22 +72,22 @@ class Laboratory:
         self, opened: e.TickOpened, recalled: Mapping[tuple[int, str], Sequence[str]]
     ) -> list[e.Payload]:
         """Returns the events that closed it."""
-        docket = await self.seat(opened)
+        agenda = await self.seat(opened)
         seated = [
             c.model_copy(update={"recalled": recalled.get((self._recorded_tick(c), c.thought), ())})
-            for c in docket.seated
+            for c in agenda.seated
         ]
-        for event in (opened, docket.triaged, *seated, *docket.expired):
-            self.chronicle.apply(event)
+        for event in (opened, agenda.triaged, *seated, *agenda.expired):
+            self.world_state.apply(event)
         for ballot in await together(self.sit(each, opened.rounds) for each in seated):
-            self.chronicle.apply(ballot)
-        closing = self.chronicle.closing_events()
+            self.world_state.apply(ballot)
+        closing = self.world_state.closing_events()
         for event in closing:
-            self.chronicle.apply(event)
+            self.world_state.apply(event)
         return closing
 
-    async def seat(self, opened: e.TickOpened) -> Docket:
-        inputs, ideas = self.chronicle.tick_inputs(opened), self.chronicle.state.ideas
+    async def seat(self, opened: e.TickOpened) -> Agenda:
+        inputs, ideas = self.world_state.tick_inputs(opened), self.world_state.state.ideas
         natural = [attend(inputs, agent) for agent in inputs.roster]
         hooks = {
             each.agent: await self._hook(self.blobs[source], inputs, each)
@@ -98,7 +100,7 @@ class Laboratory:
             if ideas[idea.thought].text_id not in self.texts
             and (opened.tick, idea.thought) not in self.ballots
         ]
-        return draw_docket(inputs, natural, hooks, unreadable)
+        return draw_agenda(inputs, natural, hooks, unreadable)
 
     async def sit(self, seated: e.CommitteeSeated, rounds: int) -> e.VoteRevealed | e.BallotVoided:
         if self._keeps_its_votes(seated, rounds):
@@ -106,15 +108,15 @@ class Laboratory:
         facts = self._facts(seated)
         said, votes, blocked = list(facts.said), list[e.OpenedVote](), list[Failure]()
 
-        async def speak(brief: Brief, errand: Errand, number: int) -> Acted:
-            answer = await self.ask(lambda model: model.remark(brief), brief, errand)
+        async def speak(brief: Brief, call_context: CallContext, number: int) -> Acted:
+            answer = await self.ask(lambda model: model.remark(brief), brief, call_context)
             if isinstance(answer, NoAnswer) or not (remark := answer[1]).text:
                 return Acted(act="passed")
             said.append(Heard(brief.agent, number, remark.move, remark.to, "", remark.text))
             return Acted(act="spoke")
 
-        async def vote(brief: Brief, errand: Errand, number: int) -> Acted:
-            answer = await self.ask(lambda model: model.vote(brief), brief, errand)
+        async def vote(brief: Brief, call_context: CallContext, number: int) -> Acted:
+            answer = await self.ask(lambda model: model.vote(brief), brief, call_context)
             if isinstance(answer, NoAnswer):
                 blocked.append(answer.reason)
                 return Acted(act="blocked")
@@ -128,7 +130,9 @@ class Laboratory:
         def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
             act, known = speak if sync.act == "speak" else vote, replace(facts, said=said)
             briefs = [self._brief(known, seated.seats[n], sync.round) for n in sync.seats]
-            return together(act(b, self._errand(seated, b, sync.round), sync.round) for b in briefs)
+            return together(
+                act(b, self._call_context(seated, b, sync.round), sync.round) for b in briefs
+            )
 
         seats = len(seated.seats)
         await deliberate(committee_procedure(seats, rounds, in_turn=facts.in_turn), run_sync)
@@ -140,13 +144,16 @@ class Laboratory:
         return e.BallotVoided(**where, cast=len(votes), seats=seats, outage=outage)
 
     async def ask(
-        self, question: Callable[[Model], Awaitable[Parsed]], brief: Brief, errand: Errand
+        self,
+        question: Callable[[Model], Awaitable[Parsed]],
+        brief: Brief,
+        call_context: CallContext,
     ) -> tuple[str, Parsed] | NoAnswer:
         failed = None
-        cards = self.broker.models if self.model else self.chronicle.parameters.models
+        cards = self.broker.models if self.model else self.world_state.parameters.models
         for card in sorted(cards, key=lambda card: card.name != brief.model):
             try:
-                if "agent" in card.roles and errand.allows(card):
+                if "agent" in card.roles and call_context.allows(card):
                     answer = card.name, await question(model_of(self.record, Pair(card, _NOWHERE)))
                     self.tally["recorded"] += 1
                     return answer
@@ -156,7 +163,7 @@ class Laboratory:
                 failed = failed or (failure if card.name == brief.model else None)
         try:
             if failed is None or failed.reason == "too_long":
-                answer = await self.broker.first_answer(errand, question, brief.model)
+                answer = await self.broker.first_answer(call_context, question, brief.model)
                 self.tally["new"] += 1
                 return answer
         except NoAnswer as failure:
@@ -171,7 +178,7 @@ class Laboratory:
         return next((each for each in sat if each >= seated.tick), max(sat, default=0))
 
     def _asides(self, seated: e.CommitteeSeated) -> list[Heard]:
-        last_round = self.chronicle.parameters.committee.rounds
+        last_round = self.world_state.parameters.committee.rounds
         return [
             Heard.from_visitor(min(each.round, last_round), "", self.texts[each.text.id])
             for each in self.asides.get(seated.thought, ())
@@ -180,7 +187,7 @@ class Laboratory:
 
     def _keeps_its_votes(self, seated: e.CommitteeSeated, rounds: int) -> bool:
         """If its words are gone, or if nothing about it has changed but the release's prompts."""
-        state = self.chronicle.state
+        state = self.world_state.state
         edited = (state.characters[s.agent].persona_id.startswith(EDITED) for s in seated.seats)
         same = self.asked_otherwise.get((seated.tick, seated.thought)) == (seated.seats, rounds)
         return state.ideas[seated.thought].text_id not in self.texts or (same and not any(edited))
@@ -195,7 +202,7 @@ class Laboratory:
         return e.BallotVoided(**where, cast=len(votes), seats=len(agents), outage=False)
 
     def _facts(self, seated: e.CommitteeSeated) -> CommitteeFacts:
-        state, parameters = self.chronicle.state, self.chronicle.parameters
+        state, parameters = self.world_state.state, self.world_state.parameters
         idea = state.ideas[seated.thought]
         earlier = ((name, state.ideas.get(name)) for name in seated.recalled)
         voices = [self.model or seat.model for seat in seated.seats]
@@ -225,7 +232,7 @@ class Laboratory:
         )
 
     def _brief(self, facts: CommitteeFacts, seat: e.SeatTaken, speaking_round: int) -> Brief:
-        persona_id = self.chronicle.state.characters[seat.agent].persona_id
+        persona_id = self.world_state.state.characters[seat.agent].persona_id
         brief = facts.brief(
             seat.agent, self.texts[persona_id], persona_id, self.model or seat.model, speaking_round
         )
@@ -234,8 +241,10 @@ class Laboratory:
         )
         return replace(brief, sampling_seed=seed, temperature=self.temperature)
 
-    def _errand(self, seated: e.CommitteeSeated, brief: Brief, speaking_round: int) -> Errand:
-        return Errand(
+    def _call_context(
+        self, seated: e.CommitteeSeated, brief: Brief, speaking_round: int
+    ) -> CallContext:
+        return CallContext(
             f"{self.purse}/{seated.tick}/{seated.thought}/{speaking_round}/{brief.agent}",
             "agent",
             "decisions",
@@ -248,7 +257,7 @@ class Laboratory:
         )
 
     async def _hook(self, source: str, inputs: TickInputs, natural: Allocation) -> HookResult:
-        state = self.chronicle.state
+        state = self.world_state.state
         character = state.characters[natural.agent]
         outcomes = [
             outcome_as_seen(

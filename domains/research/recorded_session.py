@@ -15,7 +15,7 @@ class NotRecorded(Exception):
     pass
 
 
-class Record(RecordedReplies):
+class RecordedSession(RecordedReplies):
     """A line to the models that reaches only what they said in a bundle."""
 
     @asynccontextmanager

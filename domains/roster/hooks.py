@@ -67,7 +67,9 @@ async def prepare_hook(
     return HookJob(source=agent.hook, view=digest, memory=agent.memory)
 
 
-async def believe(connection: AsyncConnection, natural: Allocation, said: str) -> HookResult | None:
+async def validated_result(
+    connection: AsyncConnection, natural: Allocation, said: str
+) -> HookResult | None:
     """A sound runner never breaks these bounds, so one that does is no fault of the agent's."""
     try:
         result = HookResult.model_validate_json(said)

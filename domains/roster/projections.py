@@ -8,7 +8,7 @@ from contract import events as e
 from domains.committees.tables import committees, of_committee
 from domains.roster.tables import agents, pairs, standings
 from domains.world.tables import world
-from substrate.db.projections import Changes, Place, changes
+from substrate.db.projections import Changes, LogPosition, changes
 
 
 def _agent(name: str, **changed: Any) -> Update:
@@ -28,7 +28,7 @@ def _definition(event: e.AgentDefined) -> dict[str, Any]:
     }
 
 
-def _note_standing(place: Place, *names: str) -> Executable:
+def _note_standing(place: LogPosition, *names: str) -> Executable:
     now = select(agents.c.name, literal(place.seq), literal(place.at), agents.c.standing)
     return standings.insert().from_select(list(standings.c), now.where(agents.c.name.in_(names)))
 
@@ -38,13 +38,13 @@ def _forget_pairs(name: str) -> Executable:
 
 
 @changes.register
-def _(event: e.RosterAttested, place: Place) -> Changes:
+def _(event: e.RosterAttested, place: LogPosition) -> Changes:
     revive = world.c.revive.concat(literal(list(event.revive), world.c.revive.type))
     yield world.update().values(attested_commit=event.commit, revive=revive)
 
 
 @changes.register
-def _(event: e.RosterLoaded, place: Place) -> Changes:
+def _(event: e.RosterLoaded, place: LogPosition) -> Changes:
     yield world.update().values(
         roster_commit=event.commit,
         attested_commit=event.commit,
@@ -55,13 +55,13 @@ def _(event: e.RosterLoaded, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.AgentAdmitted, place: Place) -> Changes:
+def _(event: e.AgentAdmitted, place: LogPosition) -> Changes:
     yield agents.insert().values(name=event.agent, standing=event.standing, **_definition(event))
     yield _note_standing(place, event.agent)
 
 
 @changes.register
-def _(event: e.AgentRevised, place: Place) -> Changes:
+def _(event: e.AgentRevised, place: LogPosition) -> Changes:
     # Another hook would not understand what the last one remembered.
     memory = case((agents.c.hook == event.hook, agents.c.memory))
     yield _agent(event.agent, memory=memory, faults=0, **_definition(event))
@@ -69,26 +69,26 @@ def _(event: e.AgentRevised, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.AgentQuarantined, place: Place) -> Changes:
+def _(event: e.AgentQuarantined, place: LogPosition) -> Changes:
     yield _agent(event.agent, status="quarantined", reason=event.reason)
 
 
 @changes.register
-def _(event: e.AgentArchived, place: Place) -> Changes:
+def _(event: e.AgentArchived, place: LogPosition) -> Changes:
     yield _agent(event.agent, status="archived", reason=event.reason, standing=0)
     yield _note_standing(place, event.agent)
     yield _forget_pairs(event.agent)
 
 
 @changes.register
-def _(event: e.AgentRevived, place: Place) -> Changes:
+def _(event: e.AgentRevived, place: LogPosition) -> Changes:
     afresh = {"reason": None, "memory": None, "faults": 0, "low_since": None}
     yield _agent(event.agent, status="active", standing=event.standing, **afresh)
     yield _note_standing(place, event.agent)
 
 
 @changes.register
-def _(event: e.StandingMoved, place: Place) -> Changes:
+def _(event: e.StandingMoved, place: LogPosition) -> Changes:
     standing = agents.c.standing + case(event.moves, value=agents.c.name)
     mark = select(world.c.parameters["roster"]["lowStanding"].as_integer()).scalar_subquery()
     low_since = case((standing < mark, func.coalesce(agents.c.low_since, event.tick)))

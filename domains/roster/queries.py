@@ -9,7 +9,7 @@ from contract.text import Untrusted, printable
 from contract.views import AgentList, AgentView, PastVote, StandingPoint
 from contract.wording.thought_wording import WITHHELD
 from domains.budget.model_states import read_tallies
-from domains.budget.queries import read_assignment, read_means
+from domains.budget.queries import read_assignment, read_budget_snapshot
 from domains.committees.tables import committees, seats
 from domains.roster.tables import agents, standings
 from domains.thoughts.tables import thoughts
@@ -114,9 +114,9 @@ async def _views(connection: AsyncConnection, wanted: ColumnElement[bool]) -> li
     rows = (await connection.execute(query)).all()
     ids = [each for row in rows for each in (row.description_id, row.persona_id, row.author_id)]
     texts = await read_texts(connection, ids)
-    means = await read_means(connection)
+    budget = await read_budget_snapshot(connection)
     tallies = await read_tallies(connection)
-    assignment = await read_assignment(connection, means, await agent_names(connection))
+    assignment = await read_assignment(connection, budget, await agent_names(connection))
     model_of = {agent: model for model, voiced in assignment.items() for agent in voiced}
     return [
         AgentView(

@@ -5,9 +5,9 @@ from typing import Final
 from contract.signals import SIGNAL_MEANINGS
 from contract.text import Untrusted
 from domains.models.service import Broker
-from domains.thoughts.daydreams import Reverie
+from domains.thoughts.daydreams import DaydreamBrief
 from mind.chance import shuffled
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 
 # A model that is given no subject comes back to the same few.
 _SUBJECTS: Final = (
@@ -18,11 +18,13 @@ _SUBJECTS: Final = (
 )
 
 
-async def daydream(broker: Broker, errand: Errand, reverie: Reverie, seed: int) -> Untrusted:
+async def daydream(
+    broker: Broker, call_context: CallContext, brief: DaydreamBrief, seed: int
+) -> Untrusted:
     facts = {
-        "reverie": reverie,
+        "reverie": brief,
         "subject": shuffled(_SUBJECTS, seed, "subject")[0],
         "meanings": SIGNAL_MEANINGS,
     }
 
-    return (await broker.first_answer(errand, lambda model: model.daydream(facts, seed)))[1]
+    return (await broker.first_answer(call_context, lambda model: model.daydream(facts, seed)))[1]

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.signals import Signal
 from contract.text import Untrusted
-from domains.budget.queries import Means
+from domains.budget.queries import BudgetSnapshot
 from domains.changes.signals import read_signals
 from domains.committees.tables import committees
 from domains.roster.tables import agents
@@ -19,7 +19,7 @@ from domains.world.tables import world
 from mind import allowance
 from mind.brief import Remembered
 from mind.chance import shuffled
-from mind.daydream import Quiet, seconds_until_daydream
+from mind.daydream import IdleTime, seconds_until_daydream
 from substrate.db.log import now
 from substrate.db.tables import texts
 from substrate.settings.schema import Daydream
@@ -28,7 +28,7 @@ _VERDICTS_IN_MIND: Final = 4
 
 
 @dataclass(frozen=True)
-class Reverie:
+class DaydreamBrief:
     number: int
     agent: str
     persona_id: str
@@ -37,7 +37,9 @@ class Reverie:
     signals: dict[Signal, int]
 
 
-async def daydream_wait(connection: AsyncConnection, means: Means, pace: Daydream) -> float | None:
+async def daydream_wait(
+    connection: AsyncConnection, budget: BudgetSnapshot, pace: Daydream
+) -> float | None:
     if not pace.enabled or not await _dreamers(connection):
         return None
     by_people = select(thoughts.c.seq).where(thoughts.c.origin != "agent")
@@ -52,10 +54,10 @@ async def daydream_wait(connection: AsyncConnection, means: Means, pace: Daydrea
         ),
     )
     open_thoughts, streak, since = (await connection.execute(facts)).one()
-    plan = means.plan
+    plan = budget.plan
     worst = plan.worst_committee_micros
-    full = allowance.full_micros(means.books, "cognition", worst) if worst else 0
-    quiet = Quiet(
+    full = allowance.full_micros(budget.books, "cognition", worst) if worst else 0
+    quiet = IdleTime(
         open_thoughts=open_thoughts,
         seconds=(now() - since).total_seconds(),
         streak=streak,
@@ -71,7 +73,7 @@ async def count_daydreams(connection: AsyncConnection) -> int:
     return await connection.scalar(select(func.count()).select_from(daydreams)) or 0
 
 
-async def read_reverie(connection: AsyncConnection, seed: int) -> Reverie:
+async def read_daydream_brief(connection: AsyncConnection, seed: int) -> DaydreamBrief:
     number = await count_daydreams(connection)
     dreamers = await _dreamers(connection)
     # In a drawn order, in which each has its turn before any has a second.
@@ -86,7 +88,9 @@ async def read_reverie(connection: AsyncConnection, seed: int) -> Reverie:
     )
     recent = await read_remembered(connection, list(dict.fromkeys(latest)))
     signals = await read_signals(connection)
-    return Reverie(number, name, agent.persona_id, Untrusted(agent.body or ""), recent, signals)
+    return DaydreamBrief(
+        number, name, agent.persona_id, Untrusted(agent.body or ""), recent, signals
+    )
 
 
 async def _dreamers(connection: AsyncConnection) -> list[str]:

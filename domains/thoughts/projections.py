@@ -16,10 +16,10 @@ from domains.thoughts.tables import (
     thoughts,
     update_thought,
 )
-from substrate.db.projections import Changes, Place, changes
+from substrate.db.projections import Changes, LogPosition, changes
 
 
-def _ban(senders: Sequence[str], place: Place, until: datetime | None) -> Executable:
+def _ban(senders: Sequence[str], place: LogPosition, until: datetime | None) -> Executable:
     ban = {"seq": place.seq, "since": place.at, "until": until}
     return (
         insert(bans)
@@ -29,12 +29,12 @@ def _ban(senders: Sequence[str], place: Place, until: datetime | None) -> Execut
     )
 
 
-def _reopened(place: Place) -> dict[str, int | None]:
+def _reopened(place: LogPosition) -> dict[str, int | None]:
     return {"opened_seq": place.seq, "closed_seq": None, "closed_at": None, "hastened_seq": None}
 
 
 @changes.register
-def _(event: e.ThoughtInjected, place: Place) -> Changes:
+def _(event: e.ThoughtInjected, place: LogPosition) -> Changes:
     yield thoughts.insert().values(
         id=event.thought,
         seq=place.seq,
@@ -50,51 +50,51 @@ def _(event: e.ThoughtInjected, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.ThoughtJoined, place: Place) -> Changes:
+def _(event: e.ThoughtJoined, place: LogPosition) -> Changes:
     yield update_thought(event.thought, joined=thoughts.c.joined + 1)
 
 
 @changes.register
-def _(event: e.ThoughtAllowed, place: Place) -> Changes:
+def _(event: e.ThoughtAllowed, place: LogPosition) -> Changes:
     yield move_thought(event.thought, place, "assessing")
 
 
 @changes.register
-def _(event: e.ThoughtRefused, place: Place) -> Changes:
+def _(event: e.ThoughtRefused, place: LogPosition) -> Changes:
     strike = event.confirmed_by is not None
     yield close_thought(event.thought, place, "refused", prohibited=event.prohibited, strike=strike)
 
 
 @changes.register
-def _(event: e.ThoughtOverturned, place: Place) -> Changes:
+def _(event: e.ThoughtOverturned, place: LogPosition) -> Changes:
     reopened = _reopened(place)
     yield move_thought(event.thought, place, "assessing", prohibited=None, strike=False, **reopened)
 
 
 @changes.register
-def _(event: e.ThoughtWithdrawn, place: Place) -> Changes:
+def _(event: e.ThoughtWithdrawn, place: LogPosition) -> Changes:
     why = "banned" if event.origin == "owner" else "withdrawn"
     yield close_thought(event.thought, place, "expired", expiry=why)
 
 
 @changes.register
-def _(event: e.VisitorBarred, place: Place) -> Changes:
+def _(event: e.VisitorBarred, place: LogPosition) -> Changes:
     yield _ban(event.senders, place, event.until)
     yield thoughts.update().where(thoughts.c.id.in_(event.strikes)).values(strike=False)
 
 
 @changes.register
-def _(event: e.VisitorBanned, place: Place) -> Changes:
+def _(event: e.VisitorBanned, place: LogPosition) -> Changes:
     yield _ban(event.senders, place, None)
 
 
 @changes.register
-def _(event: e.VisitorUnbanned, place: Place) -> Changes:
+def _(event: e.VisitorUnbanned, place: LogPosition) -> Changes:
     yield bans.delete().where(bans.c.sender.in_(event.senders))
 
 
 @changes.register
-def _(event: e.ThoughtAssessed, place: Place) -> Changes:
+def _(event: e.ThoughtAssessed, place: LogPosition) -> Changes:
     yield move_thought(
         event.thought,
         place,
@@ -113,11 +113,11 @@ def _(event: e.ThoughtAssessed, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.IdeaRaised, place: Place) -> Changes:
+def _(event: e.IdeaRaised, place: LogPosition) -> Changes:
     reopened = _reopened(place)
     yield move_thought(event.thought, place, "pooled", pooled_seq=place.seq, **reopened)
 
 
 @changes.register
-def _(event: e.DaydreamEnded, place: Place) -> Changes:
+def _(event: e.DaydreamEnded, place: LogPosition) -> Changes:
     yield daydreams.insert().values(seq=place.seq, at=place.at)

@@ -20,7 +20,7 @@ _ENDING_SHOWN_FOR: Final = timedelta(days=30)
 
 
 @dataclass(frozen=True)
-class Sending:
+class SentThought:
     """What only a thought's sender is shown."""
 
     # Even while they are hidden from everyone else.
@@ -30,19 +30,21 @@ class Sending:
     withdrawable: bool
 
 
-async def read_sending(connection: AsyncConnection, thought: str, sender: str) -> Sending | None:
+async def read_sending(
+    connection: AsyncConnection, thought: str, sender: str
+) -> SentThought | None:
     latest = select(receipts.c.joined).filter_by(thought=thought, sender=sender)
     joined = await connection.scalar(latest.order_by(receipts.c.received_at.desc()).limit(1))
     if joined is None:
         return None
     words = await connection.scalar(select(func.sent_text(thought, sender)))
     objection = await objection_to_withdrawing(connection, thought, sender)
-    return Sending(words and Untrusted(words), joined, objection is None)
+    return SentThought(words and Untrusted(words), joined, objection is None)
 
 
 async def own_thoughts(
     connection: AsyncConnection, sender: str, site: str
-) -> list[tuple[ThoughtView, Sending]]:
+) -> list[tuple[ThoughtView, SentThought]]:
     """Those that are open, or whose end the sender has yet to see. The latest sent comes first."""
     is_open = thoughts.c.closed_seq.is_(None)
     unseen = ~receipts.c.seen & (thoughts.c.closed_at > now() - _ENDING_SHOWN_FOR)

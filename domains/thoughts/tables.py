@@ -12,7 +12,7 @@ from sqlalchemy import (
 )
 
 from substrate.db.columns import JSON, TIME, projection, table
-from substrate.db.projections import Place
+from substrate.db.projections import LogPosition
 
 receipts = table(
     "receipts",
@@ -64,11 +64,11 @@ def update_thought(thought: str, **changed: Any) -> Update:
     return thoughts.update().where(thoughts.c.id == thought).values(changed)
 
 
-def move_thought(thought: str, place: Place, stage: str, **changed: Any) -> Update:
+def move_thought(thought: str, place: LogPosition, stage: str, **changed: Any) -> Update:
     """One that a redaction closed stays closed, whatever its committee goes on to do."""
     moving = update_thought(thought, stage=stage, changed_seq=place.seq, **changed)
     return moving.where(thoughts.c.expiry.is_distinct_from("redacted"))
 
 
-def close_thought(thought: str, place: Place, stage: str, **changed: Any) -> Update:
+def close_thought(thought: str, place: LogPosition, stage: str, **changed: Any) -> Update:
     return move_thought(thought, place, stage, closed_seq=place.seq, closed_at=place.at, **changed)

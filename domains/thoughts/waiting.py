@@ -10,7 +10,7 @@ from contract.steps import BROKER_QUEUE, ENGINE_QUEUE, INTAKE_QUEUE
 from contract.views import WaitView
 from contract.vocabulary import ModelRole, Stage
 from contract.wording import thought_wording
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.committees.tables import committees, ticks
 from domains.thoughts.tables import thoughts
 from domains.world.queries import absent_processes, open_incidents
@@ -29,11 +29,11 @@ QUEUED: Final = thoughts.c.stage.in_(("moderating", "assessing", "pooled"))
 
 
 async def read_outlook(connection: AsyncConnection) -> Outlook:
-    means = await read_means(connection)
-    able = [m for m in means.parameters.models if not is_out(m, means.troubles)]
-    affordable: set[ModelRole] = {"agent"} if means.plan.promotions else set()
+    budget = await read_budget_snapshot(connection)
+    able = [m for m in budget.parameters.models if not is_out(m, budget.troubles)]
+    affordable: set[ModelRole] = {"agent"} if budget.plan.promotions else set()
     for model in able:
-        if admits(means.books, "intake", assessment_micros(model), begun=False):
+        if admits(budget.books, "intake", assessment_micros(model), begun=False):
             affordable |= set(model.roles) - {"agent"}
     latest = (
         await connection.execute(
@@ -55,10 +55,10 @@ async def read_outlook(connection: AsyncConnection) -> Outlook:
         held=any(each.holds(ENGINE_QUEUE) or each.holds(BROKER_QUEUE) for each in holds),
         intake_held=any(each.holds(INTAKE_QUEUE) for each in holds),
         awake=not await absent_processes(connection),
-        staffed={role for model in means.parameters.models for role in model.roles},
+        staffed={role for model in budget.parameters.models for role in model.roles},
         reachable={role for model in able for role in model.roles},
         affordable=affordable,
-        promotions=means.plan.promotions,
+        promotions=budget.plan.promotions,
         tick=latest.number if latest else 0,
         usual_tick_seconds=max(round(median(seconds)), 1),
         open_tick_seconds=round((now() - latest.opened_at).total_seconds())

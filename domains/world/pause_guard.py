@@ -10,7 +10,7 @@ from contract.errors import Unavailable
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
 from substrate.db.database import Database
-from substrate.kill_switch import thrown_at
+from substrate.kill_switch import killed_at
 from substrate.settings.folders import Folders
 
 # The log is read at most this often, so whoever logs a hold waits this long before relying on it.
@@ -18,11 +18,15 @@ LEASE_SECONDS: Final = 0.25
 
 
 class Held(Unavailable):
+    """The owner has paused or killed the queue that the work is on."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(cause, "Let it carry on with `human42 resume`.", commands=["resume"])
 
 
-class Brake:
+class PauseGuard:
+    """Check it before starting work, so that `pause` and `kill` apply to that work."""
+
     def __init__(self, database: Database, folders: Folders) -> None:
         self._database = database
         self._folders = folders
@@ -36,9 +40,9 @@ class Brake:
 
     async def holding(self, queue: str) -> Held | None:
         # The switch comes first, as the database may be down, and last, as reading that takes time.
-        if not thrown_at(self._folders):
+        if not killed_at(self._folders):
             await self._renew()
-        if thrown_at(self._folders):
+        if killed_at(self._folders):
             return Held("The owner has stopped the mind.")
         return next((Held(state(each)) for each in self._known if each.holds(queue)), None)
 
@@ -54,6 +58,6 @@ class Brake:
         async with self._reading:
             if self._read_at < fresh_from:
                 began = time.monotonic()
-                async with self._database.glance() as connection:
+                async with self._database.autocommit() as connection:
                     self._known = await open_incidents(connection)
                 self._read_at = began

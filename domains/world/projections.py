@@ -5,21 +5,21 @@ from datetime import datetime
 from contract import events as e
 from domains.committees.tables import assessors
 from domains.world.tables import incidents, world
-from substrate.db.projections import Changes, Place, changes
+from substrate.db.projections import Changes, LogPosition, changes
 
 
 @changes.register
-def _(event: e.WorldCreated, place: Place) -> Changes:
+def _(event: e.WorldCreated, place: LogPosition) -> Changes:
     yield world.insert().values(created_at=place.at, standing_supply=event.standing_supply)
 
 
 @changes.register
-def _(event: e.WorldConfigured, place: Place) -> Changes:
+def _(event: e.WorldConfigured, place: LogPosition) -> Changes:
     yield world.update().values(parameters=event.parameters.wire())
 
 
 @changes.register
-def _(event: e.AssessorCalibrated, place: Place) -> Changes:
+def _(event: e.AssessorCalibrated, place: LogPosition) -> Changes:
     yield (
         assessors.update()
         .where(assessors.c.name == event.assessor)
@@ -28,12 +28,12 @@ def _(event: e.AssessorCalibrated, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.LadderStepped, place: Place) -> Changes:
+def _(event: e.LadderStepped, place: LogPosition) -> Changes:
     yield world.update().values(rung=event.rung)
 
 
 @changes.register
-def _(event: e.DrillCompleted, place: Place) -> Changes:
+def _(event: e.DrillCompleted, place: LogPosition) -> Changes:
     yield from ()
 
 
@@ -43,12 +43,12 @@ def _as_logged(moment: datetime) -> datetime:
 
 
 @changes.register
-def _(event: e.MindKilled, place: Place) -> Changes:
+def _(event: e.MindKilled, place: LogPosition) -> Changes:
     yield incidents.insert().values(seq=place.seq, kind="killed", since=_as_logged(event.since))
 
 
 @changes.register
-def _(event: e.MindPaused, place: Place) -> Changes:
+def _(event: e.MindPaused, place: LogPosition) -> Changes:
     same = (incidents.c.kind == "paused") & (incidents.c.subject == event.queue)
     yield incidents.update().where(same, incidents.c.until > place.at).values(until=place.at)
     yield incidents.insert().values(
@@ -61,19 +61,19 @@ def _(event: e.MindPaused, place: Place) -> Changes:
 
 
 @changes.register
-def _(event: e.MindResumed, place: Place) -> Changes:
+def _(event: e.MindResumed, place: LogPosition) -> Changes:
     yield incidents.update().where(incidents.c.seq.in_(event.incidents)).values(until=place.at)
 
 
 @changes.register
-def _(event: e.IncidentOpened, place: Place) -> Changes:
+def _(event: e.IncidentOpened, place: LogPosition) -> Changes:
     yield incidents.insert().values(
         seq=place.seq, kind=event.kind, subject=event.subject, since=_as_logged(event.since)
     )
 
 
 @changes.register
-def _(event: e.IncidentClosed, place: Place) -> Changes:
+def _(event: e.IncidentClosed, place: LogPosition) -> Changes:
     yield incidents.update().where(incidents.c.seq == event.incident).values(until=place.at)
 
 
@@ -84,6 +84,6 @@ def _(
     | e.ChannelsTested
     | e.MessageDelivered
     | e.MessageAbandoned,
-    place: Place,
+    place: LogPosition,
 ) -> Changes:
     yield from ()

@@ -13,7 +13,7 @@ from domains.world.pause_guard import LEASE_SECONDS
 from domains.world.queries import open_incidents
 from substrate.db.database import Database
 from substrate.db.log import Log, appending, now
-from substrate.kill_switch import release_switch, throw_switch, thrown_at
+from substrate.kill_switch import clear_kill_switch, killed_at, set_kill_switch
 from substrate.settings.folders import Folders
 
 LONGEST_PAUSE: Final = timedelta(days=30)
@@ -45,15 +45,15 @@ def queue_of(typed: str | None) -> Queue | None:
 
 async def record_switch(log: Log, folders: Folders) -> None:
     """Logs a switch that is thrown, which also stops workers that cannot see the file."""
-    if (since := thrown_at(folders)) and not await _is_killed(log):
+    if (since := killed_at(folders)) and not await _is_killed(log):
         await log.append(MindKilled(since=min(since, now())))
 
 
-async def kill_from_afar(database: Database, folders: Folders) -> None:
+async def kill_remotely(database: Database, folders: Folders) -> None:
     """By the log. A fork has a log of its own, so the switch is thrown too if it can be reached."""
     async with appending(database) as log:
         with suppress(OSError):
-            throw_switch(folders)
+            set_kill_switch(folders)
         if not await _is_killed(log):
             await log.append(MindKilled(since=now()))
     await asyncio.sleep(LEASE_SECONDS)
@@ -74,7 +74,7 @@ async def resume_all(database: Database, folders: Folders) -> list[IncidentView]
         await record_switch(log, folders)
     async with appending(database) as log:
         await record_switch(log, folders)
-        release_switch(folders)
+        clear_kill_switch(folders)
         if lifted := await _holds(log):
             await log.append(MindResumed(incidents=tuple(each.id for each in lifted)))
     return lifted

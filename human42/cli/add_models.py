@@ -54,7 +54,7 @@ _HOSTED: Final = {
 
 
 @dataclass(frozen=True)
-class Addition:
+class AddOptions:
     source: str
     url: str | None
     models: Sequence[str]
@@ -66,7 +66,7 @@ class Addition:
     price: str | None = None
 
 
-async def add(out: Output, asked: Addition) -> None:
+async def add(out: Output, asked: AddOptions) -> None:
     folders = Folders.from_environment()
     config = read_config(folders.config)
     before = settings_of(config, folders.config)
@@ -145,7 +145,7 @@ def _price(typed: str) -> Price:
     return Price(typed_usd(read, "--price"), typed_usd(written, "--price"))
 
 
-def _provider(asked: Addition, settings: Settings) -> Provider:
+def _provider(asked: AddOptions, settings: Settings) -> Provider:
     name = asked.name or asked.source
     kind = "openai" if asked.source == "compatible" else asked.source
     fields: dict[str, object] = {"name": name}
@@ -182,7 +182,7 @@ def _provider(asked: Addition, settings: Settings) -> Provider:
         ) from None
 
 
-def _require_same_server(asked: Addition, known: Provider) -> None:
+def _require_same_server(asked: AddOptions, known: Provider) -> None:
     """Otherwise the new server would be sent the known one's key, and take its models' place."""
     given = urlsplit(f"//{(asked.url or known.base_url).strip().rpartition('://')[2]}")
     if asked.source == "compatible" and given.netloc != urlsplit(known.base_url).netloc:
@@ -193,7 +193,7 @@ def _require_same_server(asked: Addition, known: Provider) -> None:
 
 
 async def _proposal(
-    asked: Addition, provider: Provider, settings: Settings, key: str | None, price: Price | None
+    asked: AddOptions, provider: Provider, settings: Settings, key: str | None, price: Price | None
 ) -> tuple[Provider, list[Model]]:
     # Giving any models lifts the embedded ones' smaller committees.
     rules = settings.committee if settings.models else type(settings.committee)()
@@ -259,7 +259,7 @@ def _ask_for_cap(out: Output) -> str:
     return input("The most that a month may cost, in dollars: ")
 
 
-def _key(out: Output, asked: Addition, provider: Provider, home: Path) -> str | None:
+def _key(out: Output, asked: AddOptions, provider: Provider, home: Path) -> str | None:
     if provider.api_key_file is None:
         return None
     whose = _HOSTED.get(asked.source, provider.name)

@@ -15,7 +15,7 @@ from contract.errors import InvalidRequest, TooLarge, Unavailable
 from contract.steps import BROKER_QUEUE
 from contract.wording import decision_wording
 from contract.wording.recovery_wording import unstated
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.decisions import service as decisions
 from domains.decisions.convening import DecisionInput, convene, with_relevance
 from domains.decisions.queries import read_decision
@@ -41,7 +41,7 @@ _REPORTS: Final = {".md": "markdown", ".markdown": "markdown", ".html": "html", 
 
 
 @dataclass(frozen=True)
-class Asking:
+class AskOptions:
     question: str
     options: Sequence[str]
     context: Sequence[Path]
@@ -56,7 +56,7 @@ class Asking:
     dry_run: bool
 
 
-async def ask(out: Output, asking: Asking) -> None:
+async def ask(out: Output, asking: AskOptions) -> None:
     home = Folders.from_environment().home
     new = NewDecision(
         question=asking.question,
@@ -137,9 +137,12 @@ async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:
     asked, documents = checked(new)
     async with owner.database.snapshot() as connection:
         asked = await with_known_names(connection, asked)
-        matter = DecisionInput(asked, documents, await read_candidates(connection))
-        means = await read_means(connection)
-    convened = convene(await with_relevance(matter, means, Embedder(owner.folders.encoder)), means)
+        decision_input = DecisionInput(asked, documents, await read_candidates(connection))
+        budget = await read_budget_snapshot(connection)
+    convened = convene(
+        await with_relevance(decision_input, budget, Embedder(owner.folders.encoder)),
+        budget,
+    )
     if obstacle := decision_wording.obstacle(convened):
         raise Unavailable(obstacle, _CHECK_MODELS, commands=["doctor"])
     seats = (f"{s.agent}, on {s.model}: {decision_wording.ROLE[s.role]}" for s in convened.seats)

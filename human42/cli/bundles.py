@@ -92,21 +92,21 @@ async def replay(out: Output, path: Path, *, histories: bool) -> None:
         f"Head: {replayed.head}",
         *entries("Gap", bundle.manifest.gaps),
     )
-    watching = f"replay {shlex.quote(str(path.absolute()))} --watch"
-    out.suggest("Watch it with:", watching)
+    watchdog_running = f"replay {shlex.quote(str(path.absolute()))} --watch"
+    out.suggest("Watch it with:", watchdog_running)
     out.done(replayed.wire() | {"histories": runs, "gaps": bundle.manifest.gaps})
 
 
 async def watch(out: Output, path: Path, speed: float, port: int) -> None:
-    from api.recording.playback import Reel
+    from api.recording.playback import Playback
     from api.recording.routes import make_player
     from api.server import make_server
 
     bundle = Bundle(path)
     with out.console.status("Reading the recording…"):
         await asyncio.to_thread(replay_log, bundle)
-        reel = await asyncio.to_thread(Reel, bundle)
+        playback = await asyncio.to_thread(Playback, bundle)
     listener = socket.create_server((LOOPBACK, port := claim_port(LOOPBACK, port)))
     out.say(f"The recording is at http://{LOOPBACK}:{port}", "Ctrl-C stops it.")
-    out.done({"url": f"http://{LOOPBACK}:{port}", "lengthMs": reel.length_ms})
-    await make_server(make_player(reel, speed)).serve([listener])
+    out.done({"url": f"http://{LOOPBACK}:{port}", "lengthMs": playback.length_ms})
+    await make_server(make_player(playback, speed)).serve([listener])

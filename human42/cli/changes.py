@@ -39,7 +39,7 @@ _PASSING: Final = (
 
 async def approvals(out: Output) -> None:
     async with as_owner() as owner, owner.database.snapshot() as connection:
-        desk = await operations_approvals.read_desk(connection, owner.address.url)
+        desk = await operations_approvals.read_pending(connection, owner.address.url)
     listed, commands = [], []
     for each in desk.approvals:
         thought, task = each.thought, each.task

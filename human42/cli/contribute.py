@@ -111,7 +111,7 @@ async def validate(out: Output, paths: Sequence[Path]) -> None:
 
 async def try_out(out: Output, path: Path, typed: str) -> None:
     from domains.thoughts.intake import thought_text
-    from human42.stack.one_off_workers import run_errand
+    from human42.stack.one_off_workers import run_one_off
     from human42.stack.progress import Progress
     from substrate.settings.loading import load_settings
 
@@ -120,14 +120,14 @@ async def try_out(out: Output, path: Path, typed: str) -> None:
     (agent,) = await valid_agents(out, read_agent_files([path]))
     trial = Trial(agent=agent, thought=thought_text(typed))
     folders = Folders.from_environment()
-    errand = run_errand(
+    lines = run_one_off(
         "trial",
         load_settings(folders.config),
         folders,
         Progress(out.aside),
         trial.model_dump_json(),
     )
-    (tried,) = [Tried.model_validate_json(line) async for line in errand]
+    (tried,) = [Tried.model_validate_json(line) async for line in lines]
     move_milli, effect = await _hook_effect(agent, tried)
     likeness = tried.nearest_likeness_milli / 1000
     theirs = figures.signed(tried.nearest_score_milli / 1000, 1)

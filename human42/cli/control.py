@@ -16,7 +16,7 @@ from human42.stack.address import NotRunning, find_world
 from human42.stack.progress import Progress
 from substrate.db.database import Database
 from substrate.db.log import now
-from substrate.kill_switch import release_switch
+from substrate.kill_switch import clear_kill_switch
 from substrate.settings.folders import Folders
 
 
@@ -55,13 +55,13 @@ async def resume(out: Output, queue: str | None) -> None:
                 lifted = await world.end_pause(database, wanted)
             else:
                 lifted = await world.resume_all(database, folders)
-            async with database.glance() as connection:
+            async with database.autocommit() as connection:
                 left = await open_incidents(connection)
     except NotFound:
         if wanted:
             raise
         # It was stopped before its first start, so there is no log to tell.
-        release_switch(folders)
+        clear_kill_switch(folders)
         out.say("The mind may think when it is started.")
         return out.done({"lifted": [], "incidents": []}, ["up"])
     out.say(*(Entry("Lifted", wording.what_happened(e.kind, e.subject)) for e in lifted))

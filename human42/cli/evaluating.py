@@ -43,7 +43,7 @@ _MEASURED_LAYERS: Final = ("activities", "mind", "prompts", "substrate")
 
 
 @dataclass(frozen=True)
-class Evaluating:
+class EvalOptions:
     path: Path
     limit: int | None
     max_cost: str | None
@@ -53,7 +53,7 @@ class Evaluating:
     weigh: bool
 
 
-async def evaluate(out: Output, asked: Evaluating) -> None:
+async def evaluate(out: Output, asked: EvalOptions) -> None:
     folders = Folders.from_environment()
     settings, labelled = load_settings(folders.config), read_labelled(asked.path)
     task, rows = labelled.task, labelled.rows[: asked.limit]
@@ -67,11 +67,11 @@ async def evaluate(out: Output, asked: Evaluating) -> None:
         progress = Progress(out.aside)
         order = EvalOrder(task=task, rows=left, baselines=asked.baselines).model_dump_json()
         cap = None if asked.max_cost is None else typed_usd(asked.max_cost, "--max-cost")
-        errand = run_in_scratch_world("research", settings, folders, progress, order, cap)
+        call_context = run_in_scratch_world("research", settings, folders, progress, order, cap)
         saved.parent.mkdir(parents=True, exist_ok=True)
         wanted = len(done) + len(left)
-        async with aclosing(errand):
-            async for line in errand:
+        async with aclosing(call_context):
+            async for line in call_context:
                 with saved.open("ab") as file:
                     file.write(b"\n" + line)
                 judged = Judged.model_validate_json(line)
@@ -90,7 +90,7 @@ async def evaluate(out: Output, asked: Evaluating) -> None:
     out.done(measures.wire() | {"resumed": resumed, "results": str(saved), "notes": notes})
 
 
-def _check(asked: Evaluating, task: Task) -> None:
+def _check(asked: EvalOptions, task: Task) -> None:
     if asked.table:
         check_table_path(asked.table)
         if asked.table.resolve() == asked.path.resolve():

@@ -42,7 +42,7 @@ Result = TypeVar("Result", Forked, DecisionView)
 
 
 @dataclass(frozen=True)
-class Forking:
+class ForkOptions:
     # A bundle, or the id of one of the owner's decisions.
     source: str
     at: int | None
@@ -70,7 +70,7 @@ class _Runs:
         self, name: str, order: ForkOrder | DecisionForkOrder, gives: type[Result]
     ) -> Result:
         folders = Folders.from_environment()
-        errand = run_in_scratch_world(
+        call_context = run_in_scratch_world(
             "research",
             load_settings(folders.config),
             folders,
@@ -80,14 +80,14 @@ class _Runs:
             with_roster=isinstance(order, DecisionForkOrder),
         )
         with self.out.console.status(f"Running the {name}…"):
-            (result,) = [gives.model_validate_json(line) async for line in errand]
+            (result,) = [gives.model_validate_json(line) async for line in call_context]
         self.left_usd = (
             self.left_usd and self.left_usd - Decimal(result.cost_micros) / MICROS_PER_USD
         )
         return result
 
 
-async def fork(out: Output, asked: Forking) -> None:
+async def fork(out: Output, asked: ForkOptions) -> None:
     change = Change(
         removed=dict.fromkeys(name.lower() for name in asked.removed).keys(),
         edited=await valid_agents(out, read_agent_files(asked.edited)),
@@ -103,7 +103,7 @@ async def fork(out: Output, asked: Forking) -> None:
     return await _fork_bundle(runs, asked, change)
 
 
-async def _fork_bundle(runs: _Runs, asked: Forking, change: Change) -> None:
+async def _fork_bundle(runs: _Runs, asked: ForkOptions, change: Change) -> None:
     bundle = Bundle(Path(asked.source).absolute())
     first, last = bundle.manifest.first_tick, bundle.manifest.last_tick
     if asked.at is None or not first <= asked.at <= last:
@@ -138,7 +138,7 @@ async def _fork_bundle(runs: _Runs, asked: Forking, change: Change) -> None:
     runs.out.done(result)
 
 
-async def _fork_decision(runs: _Runs, asked: Forking, change: Change) -> None:
+async def _fork_decision(runs: _Runs, asked: ForkOptions, change: Change) -> None:
     out, numbers = runs.out, change.parameters.keys() - {"seed"}
     if asked.at or asked.ticks or asked.keep or asked.control or change.edited or numbers:
         raise InvalidRequest(

@@ -5,7 +5,7 @@ from typing import Final
 
 from contract.errors import NotFound
 from human42.cli.output import Output
-from substrate.kill_switch import switch_file, throw_switch
+from substrate.kill_switch import kill_switch_file, set_kill_switch
 from substrate.settings.folders import Folders
 
 _MARKS_OF_A_WORLD: Final = ("config.toml", "roster", "secrets", "run", "control")
@@ -24,13 +24,15 @@ def require_world(folders: Folders) -> None:
 async def kill(out: Output) -> None:
     folders = Folders.from_environment()
     require_world(folders)
-    throw_switch(folders)
+    set_kill_switch(folders)
     out.say(f"The mind in {folders.home} is stopped: no model call or runner job will start.")
     logged = await _log_it(folders)
     if not logged:
         out.say("The log cannot be reached just now, and will be told when it can.")
     out.suggest("Let it carry on with:", "resume")
-    out.done({"killed": True, "logged": logged, "switch": str(switch_file(folders))}, ["resume"])
+    out.done(
+        {"killed": True, "logged": logged, "switch": str(kill_switch_file(folders))}, ["resume"]
+    )
 
 
 async def _log_it(folders: Folders) -> bool:

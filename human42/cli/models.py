@@ -19,7 +19,7 @@ from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.stack.address import NotRunning
-from human42.stack.one_off_workers import run_errand
+from human42.stack.one_off_workers import run_one_off
 from human42.stack.progress import Progress
 from mind.lineage import unstaffed
 from substrate.db.log import appending
@@ -82,7 +82,7 @@ async def check(out: Output) -> None:
     folders = Folders.from_environment()
     settings = load_settings(folders.config)
     checked: list[CheckedModel] = []
-    async with aclosing(run_errand("check", settings, folders, Progress(out.aside))) as checking:
+    async with aclosing(run_one_off("check", settings, folders, Progress(out.aside))) as checking:
         async for line in checking:
             checked.append(CheckedModel.model_validate_json(line))
             out.say(*_outcome(checked[-1]))

@@ -6,7 +6,7 @@ from typing import Final
 from rich.prompt import Confirm
 
 from contract.errors import Human42Error
-from human42.cli.add_models import Addition, add
+from human42.cli.add_models import AddOptions, add
 from human42.cli.output import Output, runnable
 from substrate.llm.catalogue import ollama
 
@@ -27,5 +27,5 @@ async def offer_own_ollama(out: Output, base_url: str) -> None:
     if out.as_json or not sys.stdin.isatty():
         return out.aside.print(f"To think with it, run: {runnable('models add ollama')}")
     if Confirm.ask("Think with it instead?", default=True, console=out.aside):
-        await add(out, Addition("ollama", base_url, better, None, None, False, dry_run=False))
+        await add(out, AddOptions("ollama", base_url, better, None, None, False, dry_run=False))
     return None

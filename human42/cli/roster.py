@@ -80,7 +80,7 @@ async def show(out: Output, name: str) -> None:
 
 async def apply(out: Output, paths: Sequence[Path]) -> None:
     async with as_owner() as owner:
-        async with owner.database.glance() as connection:
+        async with owner.database.autocommit() as connection:
             parent = await read_attested_commit(connection)
             loaded = await read_roster_commit(connection)
         base = read_tree(owner.folders.roster, parent)

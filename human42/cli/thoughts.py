@@ -14,7 +14,7 @@ from contract.views import Recollection, Recollections, ThoughtView
 from contract.vocabulary import OPEN_STAGES, ROLE_NEEDED, Hindrance, ThoughtKind
 from contract.wording import thought_wording
 from contract.wording.budget_wording import TROUBLE
-from domains.budget.queries import read_means
+from domains.budget.queries import read_budget_snapshot
 from domains.decisions.service import DECISION_ID_CHARS
 from domains.thoughts.intake import Submission, submit_as_owner, thought_text
 from domains.thoughts.queries import read_thought
@@ -74,7 +74,7 @@ async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:
     async def look() -> ThoughtView:
         async with owner.database.snapshot() as connection:
             view = await read_thought(connection, thought, owner.address.url)
-            troubles = (await read_means(connection)).troubles if view.wait else {}
+            troubles = (await read_budget_snapshot(connection)).troubles if view.wait else {}
         entries = transcript(view)
         if view.wait and (hindrance := view.wait.hindrance):
             reasons = " ".join(f"{name}: {TROUBLE[t.reason]}." for name, t in troubles.items())

@@ -48,7 +48,7 @@ async def up(out: Output, port: int | None) -> None:
             began = now()
             async with running_world(current, folders, progress) as address:
                 await _announce(out, address, folders)
-                telling = asyncio.gather(
+                notification_chores = asyncio.gather(
                     _tell_news(address, began, progress),
                     _until_lowered(current, folders, changed),
                     preload_examples(address),
@@ -56,8 +56,8 @@ async def up(out: Output, port: int | None) -> None:
                 try:
                     current = await _next_settings(changed, folders, address, progress)
                 finally:
-                    telling.cancel()
-                    await asyncio.gather(telling, return_exceptions=True)
+                    notification_chores.cancel()
+                    await asyncio.gather(notification_chores, return_exceptions=True)
 
     def stop() -> None:
         # A second Ctrl-C must not cut the orderly stop short.
@@ -125,7 +125,7 @@ async def _tell_news(address: Address, since: datetime, progress: Progress) -> N
         after, wanted = 0, EventFilter(NEWS_TYPES, since=since)
         while True:
             with suppress(DatabaseUnavailable):
-                async with database.glance() as connection:
+                async with database.autocommit() as connection:
                     found = await read_events(connection, wanted, after=after, limit=100)
                 for event in found:
                     after = event.seq
@@ -137,7 +137,7 @@ async def _tell_news(address: Address, since: datetime, progress: Progress) -> N
 async def _announce(out: Output, address: Address, folders: Folders) -> None:
     async with Database(address.owner_database_url) as database:
         link = await way_in(database, address)
-        async with database.glance() as connection:
+        async with database.autocommit() as connection:
             holds = [each for each in await open_incidents(connection) if each.kind in HOLDS]
             since = await paid_calls_wait_since(connection)
     places = {

@@ -10,8 +10,8 @@ from temporalio.worker import Replayer
 from contract.errors import Conflict
 from contract.shape import Shape
 from domains.research.bundle.reading import Bundle, Damaged
-from mind.replay_verifier import Divergence, Referee
-from mind.world_state import Chronicle
+from mind.replay_verifier import Divergence, ReplayVerifier
+from mind.world_state import WorldState
 from workers.engine import WORKFLOWS
 from workers.temporal import sandbox
 
@@ -32,20 +32,20 @@ class Replayed(Shape):
 
 def replay_log(bundle: Bundle, on_tick: Callable[[int], None] = lambda tick: None) -> Replayed:
     manifest = bundle.manifest
-    referee = Referee(Chronicle(bundle.start()[0], kept=set(manifest.returning)))
+    verifier = ReplayVerifier(WorldState(bundle.start()[0], kept=set(manifest.returning)))
     for entry in bundle.entries():
         event = entry.event
         try:
-            referee.follow(entry.payload, event.seq)
+            verifier.follow(entry.payload, event.seq)
         except (Divergence, LookupError, ValueError) as error:
             why = error if isinstance(error, Divergence) else "it does not fit what came before"
-            tick = referee.chronicle.state.tick
+            tick = verifier.world_state.state.tick
             raise Diverged(
                 f"Event {event.seq} ({event.type}, at tick {tick}) diverges: {why}."
             ) from None
         if event.type == "tick.completed":
-            on_tick(referee.chronicle.state.tick)
-    checked = referee.checked
+            on_tick(verifier.world_state.state.tick)
+    checked = verifier.checked
     return Replayed(
         events=manifest.end_seq - manifest.start_seq,
         ticks=checked["tick.completed"],

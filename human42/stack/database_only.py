@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from contract.errors import NotFound
 from human42.stack.address import NotRunning, find_world, sole_supervisor
 from human42.stack.progress import Progress
-from human42.stack.supervisor import Supervisor, clear_leftovers
+from human42.stack.supervisor import Supervisor, stop_orphans
 from human42.stack.world import admin_address, opening_database
 from substrate.db.provision import Role, provision
 from substrate.settings.folders import Folders
@@ -50,7 +50,7 @@ async def _start(stack: AsyncExitStack, folders: Folders, progress: Progress) ->
             commands=["up"],
         )
     stack.enter_context(sole_supervisor(folders))
-    await asyncio.to_thread(clear_leftovers, folders)
+    await asyncio.to_thread(stop_orphans, folders)
     supervisor = await stack.enter_async_context(Supervisor(folders, progress))
     admin_url = await admin_address(settings, folders, supervisor, progress)
     with opening_database():

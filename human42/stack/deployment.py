@@ -129,7 +129,7 @@ async def ensure_namespace(settings: Settings) -> None:
 async def _require_role(login: str, role: Role) -> None:
     """With another's login a worker would take tasks from its queue, and fail them all."""
     member = text("SELECT pg_has_role(CAST(:role AS name), 'USAGE')")
-    async with Database(login) as database, database.glance() as connection:
+    async with Database(login) as database, database.autocommit() as connection:
         if not await connection.scalar(member, {"role": f"human42_{role}"}):
             raise Forbidden(
                 f"The login that was found for the {role} is not the {role}'s.",

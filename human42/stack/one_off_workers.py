@@ -1,4 +1,4 @@
-"""Runs a broker for one errand, against the world's ledger or a scratch one."""
+"""Runs a broker for one act, against the world's ledger or a scratch one."""
 
 import asyncio
 import shutil
@@ -13,14 +13,14 @@ from contract.errors import InvalidRequest
 from contract.events import WorldConfigured, WorldCreated
 from contract.parameters import Shares
 from contract.steps import BROKER_QUEUE
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from human42.stack.address import NotRunning, find_world, sole_supervisor
 from human42.stack.embedded import chat_model_folder, sized_for_machine, start_models
 from human42.stack.ports import free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
-from human42.stack.supervisor import Supervisor, child_environment, clear_leftovers, last_words
+from human42.stack.supervisor import Supervisor, child_environment, last_words, stop_orphans
 from human42.stack.world import make_ready, open_database, process_of
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending
@@ -34,7 +34,7 @@ from workers.process import LEDGER_VARIABLE
 _LINE_MAX_BYTES = 100_000_000
 
 
-async def run_errand(
+async def run_one_off(
     worker: str, settings: Settings, folders: Folders, progress: Progress, given: str = ""
 ) -> AsyncGenerator[bytes, None]:
     """Yields the lines that the worker prints.
@@ -103,7 +103,7 @@ async def _refuse_if_held(folders: Folders) -> None:
         logins = find_world(folders).logins
         if login := logins.get("broker") or logins.get("owner"):
             async with Database(login) as database:
-                await Brake(database, folders).check(BROKER_QUEUE)
+                await PauseGuard(database, folders).check(BROKER_QUEUE)
 
 
 def _is_paid(settings: Settings) -> bool:
@@ -183,7 +183,7 @@ async def _start_database(
 ) -> tuple[str, Supervisor]:
     """Returns the broker's login."""
     stack.enter_context(sole_supervisor(folders))
-    await asyncio.to_thread(clear_leftovers, folders)
+    await asyncio.to_thread(stop_orphans, folders)
     supervisor = await stack.enter_async_context(Supervisor(folders, progress))
     return (await open_database(settings, folders, supervisor, progress))["broker"], supervisor
 

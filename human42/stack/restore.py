@@ -9,11 +9,16 @@ from typing import Final
 from contract.errors import Conflict
 from domains.operations.snapshots.encryption import keep_own_key
 from domains.operations.snapshots.manifest import MANIFEST
-from domains.operations.snapshots.restoring import Checked, Restored, check_snapshot, restore_into
+from domains.operations.snapshots.restoring import (
+    CheckedSnapshot,
+    Restored,
+    check_snapshot,
+    restore_into,
+)
 from human42.stack.address import sole_supervisor
 from human42.stack.deployment import ensure_namespace
 from human42.stack.progress import Progress
-from human42.stack.supervisor import Supervisor, clear_leftovers
+from human42.stack.supervisor import Supervisor, stop_orphans
 from human42.stack.world import admin_address, opening_database
 from substrate.db.database import Database
 from substrate.settings.folders import Folders, write_private
@@ -79,7 +84,7 @@ async def _require_idle_temporal(settings: Settings) -> None:
 
 
 async def _fill(
-    draft: Folders, checked: Checked, settings: Settings, progress: Progress, thorough: bool
+    draft: Folders, checked: CheckedSnapshot, settings: Settings, progress: Progress, thorough: bool
 ) -> Restored:
     async with Supervisor(draft, progress) as supervisor:
         admin_url = await admin_address(settings, draft, supervisor, progress)
@@ -96,7 +101,7 @@ async def _fill(
 
 async def _flush(admin_url: str) -> None:
     """Left to the shutdown, this could outlast the time that the server is given to stop."""
-    async with Database(admin_url) as database, database.glance() as connection:
+    async with Database(admin_url) as database, database.autocommit() as connection:
         await connection.exec_driver_sql("CHECKPOINT")
 
 
@@ -110,5 +115,5 @@ def _move_in(draft: Folders, folders: Folders) -> None:
 
 
 def _discard(draft: Folders) -> None:
-    clear_leftovers(draft)
+    stop_orphans(draft)
     shutil.rmtree(draft.home, ignore_errors=True)

@@ -189,7 +189,7 @@ class Supervisor:
                 self._progress.note(f"The {name} process could not be started: {error}")
 
 
-def clear_leftovers(folders: Folders) -> None:
+def stop_orphans(folders: Folders) -> None:
     """Only the holder of the world's lock may call this."""
     for record in sorted(folders.run.glob("children-*.json")):
         stop_leftovers(record)

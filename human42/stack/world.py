@@ -22,7 +22,7 @@ from human42.stack.ports import accepts_at, claim_port, free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_sandbox
 from human42.stack.progress import Progress
-from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, clear_leftovers
+from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, stop_orphans
 from human42.stack.temporal import TemporalServer
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending, now
@@ -52,7 +52,7 @@ async def running_world(
     """Yields once the world can think, and stops everything on the way out."""
     require_provider_keys(settings, folders.home)
     with sole_supervisor(folders):
-        await asyncio.to_thread(clear_leftovers, folders)
+        await asyncio.to_thread(stop_orphans, folders)
         progress.post(None)
         settings = _with_ports(sized_for_machine(settings, folders, progress))
         for sentence in (

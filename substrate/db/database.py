@@ -90,7 +90,7 @@ class Database:
         async with self.transaction(isolation_level="REPEATABLE READ") as connection:
             yield connection
 
-    def glance(self) -> AbstractAsyncContextManager[AsyncConnection]:
+    def autocommit(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """For reads that need not agree with each other, without a transaction's round trips."""
         return self.transaction(isolation_level="AUTOCOMMIT")
 
@@ -107,7 +107,7 @@ class Database:
             connection.terminate()
 
     @asynccontextmanager
-    async def alone(self, work: str) -> AsyncIterator[bool]:
+    async def advisory_lock(self, work: str) -> AsyncIterator[bool]:
         """Whether no other process is at that work. The claim ends with the process, if it dies."""
         connection = await self._connect()
         try:

@@ -15,7 +15,7 @@ from contract.errors import InvalidRequest
 from contract.events import Payload
 from contract.text import printable
 from substrate.db.database import AnyRow, Database
-from substrate.db.projections import Place, project
+from substrate.db.projections import LogPosition, project
 from substrate.db.tables import events, log_head
 
 EVENTS_PER_PAGE_MAX = 1000
@@ -48,7 +48,7 @@ class Log:
 
     async def extend(self, payloads: Sequence[Payload], *, keys: Sequence[str | None] = ()) -> None:
         at, extended, rows = now(), self.hash, []
-        placed = [(each, Place(seq, at)) for seq, each in enumerate(payloads, self.seq + 1)]
+        placed = [(each, LogPosition(seq, at)) for seq, each in enumerate(payloads, self.seq + 1)]
         for (payload, place), key in zip(placed, keys or [None] * len(placed), strict=True):
             canonical = canonical_bytes(place.seq, place.at, payload)
             extended = chain_hash(extended, canonical)

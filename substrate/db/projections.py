@@ -14,28 +14,30 @@ from contract.events import Payload
 
 
 @dataclass(frozen=True)
-class OneOfMany:
+class BatchedStatement:
     """A statement that is built once. Its uses that follow one another are sent together."""
 
     statement: Executable
     values: dict[str, Any]
 
 
-Changes = Iterator[Executable | OneOfMany]
+Changes = Iterator[Executable | BatchedStatement]
 
 
 @dataclass(frozen=True)
-class Place:
+class LogPosition:
+    """An event's number and time."""
+
     seq: int
     at: datetime
 
 
-AddUp = Callable[[AsyncConnection, Sequence[tuple[Any, Place]]], Awaitable[None]]
+AddUp = Callable[[AsyncConnection, Sequence[tuple[Any, LogPosition]]], Awaitable[None]]
 _SUMS: dict[type[Payload], AddUp] = {}
 
 
 @singledispatch
-def changes(event: Payload, place: Place) -> Changes:
+def changes(event: Payload, place: LogPosition) -> Changes:
     raise LookupError(f"{event.event_type} has no projection")
 
 
@@ -44,7 +46,9 @@ def adds_up(kind: type[Payload]) -> Callable[[AddUp], AddUp]:
     return lambda add_up: _SUMS.setdefault(kind, add_up)
 
 
-async def project(placed: Sequence[tuple[Payload, Place]], connection: AsyncConnection) -> None:
+async def project(
+    placed: Sequence[tuple[Payload, LogPosition]], connection: AsyncConnection
+) -> None:
     """Events of one type that follow one another are taken together, since most come so."""
     for kind, grouped in groupby(placed, key=lambda each: type(each[0])):
         run = list(grouped)
@@ -53,10 +57,12 @@ async def project(placed: Sequence[tuple[Payload, Place]], connection: AsyncConn
             await add_up(connection, run)
 
 
-async def _execute(wanted: Sequence[Executable | OneOfMany], connection: AsyncConnection) -> None:
-    def statement_of(change: Executable | OneOfMany) -> Executable:
-        return change.statement if isinstance(change, OneOfMany) else change
+async def _execute(
+    wanted: Sequence[Executable | BatchedStatement], connection: AsyncConnection
+) -> None:
+    def statement_of(change: Executable | BatchedStatement) -> Executable:
+        return change.statement if isinstance(change, BatchedStatement) else change
 
     for statement, uses in groupby(wanted, statement_of):
-        rows = [each.values for each in uses if isinstance(each, OneOfMany)]
+        rows = [each.values for each in uses if isinstance(each, BatchedStatement)]
         await connection.execute(statement, rows or None)

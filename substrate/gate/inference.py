@@ -11,7 +11,7 @@ from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
 from substrate.db.database import Database
 from substrate.gate import jobs, protocol
 from substrate.gate.holds import QueueHolds
-from substrate.gate.server import Methods, Visit
+from substrate.gate.server import GateRequest, Methods
 from substrate.gate.tokens import Refused
 
 Message = TypeVar("Message", bound=Shape)
@@ -21,11 +21,15 @@ _LOOK_SECONDS: Final = 1
 _QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE)
 
 
-class InferenceHosts:
-    def __init__(self, database: Database, bell: jobs.Bell, brake: QueueHolds) -> None:
-        self._brake = brake
+class InferenceService:
+    """The gate's methods for inference hosts."""
+
+    def __init__(
+        self, database: Database, listener: jobs.JobListener, pause_guard: QueueHolds
+    ) -> None:
+        self._pause_guard = pause_guard
         self._database = database
-        self._bell = bell
+        self._listener = listener
 
     @property
     def methods(self) -> Methods:
@@ -35,34 +39,34 @@ class InferenceHosts:
             protocol.ANSWER_JOB: self._answer,
         }
 
-    async def _pull(self, visit: Visit) -> bytes:
+    async def _pull(self, visit: GateRequest) -> bytes:
         pull, until = _read(Pull, visit), time.monotonic() + PULL_SECONDS
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             await jobs.show_host(connection, visit.holder)
-        with self._bell.ringing_for(jobs.NEW_JOB) as rung:
+        with self._listener.ringing_for(jobs.NEW_JOB) as rung:
             while time.monotonic() < until:
-                if free := [each for each in _QUEUES if not await self._brake.holding(each)]:
-                    async with self._database.glance() as connection:
+                if free := [each for each in _QUEUES if not await self._pause_guard.holding(each)]:
+                    async with self._database.autocommit() as connection:
                         if job := await jobs.claim_job(connection, visit.holder, free, pull.loaded):
                             return job.model_dump_json().encode()
                 await jobs.wait_for(rung, _LOOK_SECONDS)
         return b""
 
-    async def _renew(self, visit: Visit) -> bytes:
+    async def _renew(self, visit: GateRequest) -> bytes:
         progress = _read(Progress, visit)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             await jobs.show_host(connection, visit.holder)
             held = await jobs.renew_lease(connection, visit.holder, progress)
         return protocol.HELD if held else b""
 
-    async def _answer(self, visit: Visit) -> bytes:
+    async def _answer(self, visit: GateRequest) -> bytes:
         answer = _read(Answer, visit)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             held = await jobs.answer_job(connection, visit.holder, answer)
         return protocol.HELD if held else b""
 
 
-def _read(kind: type[Message], visit: Visit) -> Message:
+def _read(kind: type[Message], visit: GateRequest) -> Message:
     try:
         return kind.model_validate_json(visit.body)
     except ValidationError:

@@ -66,7 +66,9 @@ _PRESENT_HOSTS: Final = text("""
 
 
 @dataclass(frozen=True)
-class Seen:
+class JobState:
+    """Where a job stands, as the broker that waits for it sees it."""
+
     held: bool
     handing: int
     # When its host was last heard from. Only differences between these mean anything.
@@ -88,10 +90,10 @@ async def add_job(
     await connection.execute(_ADD, given | {"lease": _LEASE, "news": NEW_JOB})
 
 
-async def look_at_job(connection: AsyncConnection, job: str) -> Seen | None:
+async def look_at_job(connection: AsyncConnection, job: str) -> JobState | None:
     """Looking is also what keeps it wanted, so the jobs of a broker that died are never run."""
     row = (await connection.execute(_LOOK, {"id": job, "lease": _LEASE})).first()
-    return Seen(*row) if row else None
+    return JobState(*row) if row else None
 
 
 async def remove_job(connection: AsyncConnection, job: str) -> None:
@@ -132,7 +134,7 @@ async def present_hosts(connection: AsyncConnection, hosts: Sequence[str]) -> li
     return list(await connection.scalars(_PRESENT_HOSTS, given))
 
 
-class Bell:
+class JobListener:
     """Ends a wait early when there is news of a job. News that is missed only costs that wait."""
 
     def __init__(self, database: Database) -> None:

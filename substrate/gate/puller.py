@@ -23,7 +23,7 @@ _NO_GATE: Final = "the gate cannot be reached, or refuses this certificate; stil
 _log = logging.getLogger(__name__)
 
 
-class Puller:
+class JobPuller:
     def __init__(self, channel: grpc.aio.Channel, server: ModelServer) -> None:
         self._channel = channel
         self._server = server

@@ -18,7 +18,7 @@ from substrate.db.blobs import put_blob, read_blob, read_small_blobs
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.gate import protocol
 from substrate.gate.holds import QueueHolds
-from substrate.gate.server import Methods, Visit
+from substrate.gate.server import GateRequest, Methods
 from substrate.gate.tokens import Grant, Refused, Tokens
 
 Request = TypeVar(
@@ -42,13 +42,13 @@ _HELD: Final = Failure(
 )
 
 
-class Runners:
+class RunnerService:
     """Each request is built afresh, so that no field of a runner's choosing reaches Temporal."""
 
     def __init__(
-        self, client: Client, database: Database, tokens: Tokens, brake: QueueHolds
+        self, client: Client, database: Database, tokens: Tokens, pause_guard: QueueHolds
     ) -> None:
-        self._brake = brake
+        self._pause_guard = pause_guard
         self._temporal = client.workflow_service
         self._namespace = client.namespace
         self._database = database
@@ -62,7 +62,7 @@ class Runners:
 
     @property
     def methods(self) -> Methods:
-        temporal: dict[str, Callable[[Visit], Awaitable[bytes]]] = {
+        temporal: dict[str, Callable[[GateRequest], Awaitable[bytes]]] = {
             "GetSystemInfo": self._system_info,
             "DescribeNamespace": self._describe_namespace,
             "ShutdownWorker": self._shut_down,
@@ -79,21 +79,21 @@ class Runners:
         }
         return {f"{_SERVICE}/{name}": work for name, work in temporal.items()} | own
 
-    async def _system_info(self, visit: Visit) -> bytes:
+    async def _system_info(self, visit: GateRequest) -> bytes:
         reply = await self._temporal.get_system_info(calls.GetSystemInfoRequest())
         return reply.SerializeToString()
 
-    async def _describe_namespace(self, visit: Visit) -> bytes:
+    async def _describe_namespace(self, visit: GateRequest) -> bytes:
         asked = calls.DescribeNamespaceRequest(namespace=self._namespace)
         info = (await self._temporal.describe_namespace(asked)).namespace_info
         # Told of a capability, a worker would make calls that are refused here.
         info.ClearField("capabilities")
         return calls.DescribeNamespaceResponse(namespace_info=info).SerializeToString()
 
-    async def _shut_down(self, visit: Visit) -> bytes:
+    async def _shut_down(self, visit: GateRequest) -> bytes:
         return b""
 
-    async def _poll(self, visit: Visit) -> bytes:
+    async def _poll(self, visit: GateRequest) -> bytes:
         if (
             calls.PollActivityTaskQueueRequest.FromString(visit.body).task_queue.name
             != RUNNER_QUEUE
@@ -107,15 +107,15 @@ class Runners:
         seconds = min(visit.seconds_left or _POLL_SECONDS, _POLL_SECONDS)
         self._polling += 1
         try:
-            if await self._brake.holding(RUNNER_QUEUE):
-                await self._brake.wait(RUNNER_QUEUE, seconds / 2)
+            if await self._pause_guard.holding(RUNNER_QUEUE):
+                await self._pause_guard.wait(RUNNER_QUEUE, seconds / 2)
                 return b""
             task = await self._temporal.poll_activity_task_queue(
                 asked, timeout=timedelta(seconds=seconds)
             )
         finally:
             self._polling -= 1
-        if task.task_token and await self._brake.holding(RUNNER_QUEUE):
+        if task.task_token and await self._pause_guard.holding(RUNNER_QUEUE):
             # The poll began before the hold. The job counts as one that found no runner.
             await self._temporal.respond_activity_task_failed(
                 calls.RespondActivityTaskFailedRequest(
@@ -135,12 +135,12 @@ class Runners:
     async def _enclose(self, task: calls.PollActivityTaskQueueResponse, named: list[str]) -> None:
         # The task is taken by now, and the runner can still ask for what it lacks.
         with suppress(DatabaseUnavailable):
-            async with self._database.glance() as connection:
+            async with self._database.autocommit() as connection:
                 small = await read_small_blobs(connection, named, protocol.SMALL_BLOB_MAX_BYTES)
             for digest, content in small.items():
                 task.header.fields[protocol.ENCLOSED + digest].data = content
 
-    async def _complete(self, visit: Visit) -> bytes:
+    async def _complete(self, visit: GateRequest) -> bytes:
         kind = calls.RespondActivityTaskCompletedRequest
         request = self._rebuilt(kind, visit)
         result = kind.FromString(visit.body).result
@@ -151,36 +151,36 @@ class Runners:
         request.result.CopyFrom(bare)
         return (await self._temporal.respond_activity_task_completed(request)).SerializeToString()
 
-    async def _fail(self, visit: Visit) -> bytes:
+    async def _fail(self, visit: GateRequest) -> bytes:
         request = self._rebuilt(calls.RespondActivityTaskFailedRequest, visit)
         request.failure.CopyFrom(_FAILED)
         return (await self._temporal.respond_activity_task_failed(request)).SerializeToString()
 
-    async def _cancel(self, visit: Visit) -> bytes:
+    async def _cancel(self, visit: GateRequest) -> bytes:
         request = self._rebuilt(calls.RespondActivityTaskCanceledRequest, visit)
         return (await self._temporal.respond_activity_task_canceled(request)).SerializeToString()
 
-    async def _heartbeat(self, visit: Visit) -> bytes:
+    async def _heartbeat(self, visit: GateRequest) -> bytes:
         request = self._rebuilt(calls.RecordActivityTaskHeartbeatRequest, visit)
         return (await self._temporal.record_activity_task_heartbeat(request)).SerializeToString()
 
-    def _rebuilt(self, kind: type[Request], visit: Visit) -> Request:
+    def _rebuilt(self, kind: type[Request], visit: GateRequest) -> Request:
         grant = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token)
         return kind(namespace=self._namespace, task_token=grant.token, identity=visit.holder)
 
-    async def _give_leave(self, visit: Visit) -> bytes:
-        await self._brake.check(RUNNER_QUEUE)
+    async def _give_leave(self, visit: GateRequest) -> bytes:
+        await self._pause_guard.check(RUNNER_QUEUE)
         return b""
 
-    async def _get_blob(self, visit: Visit) -> bytes:
+    async def _get_blob(self, visit: GateRequest) -> bytes:
         digest = visit.body.decode(errors="replace")
         if digest in self._tokens.open(visit.holder, visit.token).digests:
-            async with self._database.glance() as connection:
+            async with self._database.autocommit() as connection:
                 if (content := await read_blob(connection, digest)) is not None:
                     return content
         raise Refused("The task names no such blob.")
 
-    async def _put_blob(self, visit: Visit) -> bytes:
+    async def _put_blob(self, visit: GateRequest) -> bytes:
         self._tokens.open(visit.holder, visit.token)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             return (await put_blob(connection, visit.body, keep=False)).encode()

@@ -26,14 +26,16 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Visit:
+class GateRequest:
+    """One call from another host, with the certificate that it came under."""
+
     holder: str
     body: bytes
     token: bytes
     seconds_left: float | None
 
 
-Methods = Mapping[str, Callable[[Visit], Awaitable[bytes]]]
+Methods = Mapping[str, Callable[[GateRequest], Awaitable[bytes]]]
 
 
 def make_gate(
@@ -113,7 +115,7 @@ class _Doorkeeper(grpc.GenericRpcHandler):
             raise Refused("This certificate may not make that call.")
         headers: dict[str, Any] = dict(context.invocation_metadata() or ())
         token = headers.get(protocol.TOKEN_HEADER, b"")
-        reply = await work(Visit(issued.name, body, token, context.time_remaining()))
+        reply = await work(GateRequest(issued.name, body, token, context.time_remaining()))
         # A long poll may have outlasted its certificate.
         self._admit(pem)
         return reply

@@ -17,6 +17,8 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Grant:
+    """A task's token, with the blobs that its holder may read."""
+
     token: bytes
     # The blobs that the task names, and so may read.
     digests: Sequence[str]

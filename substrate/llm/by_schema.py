@@ -10,7 +10,7 @@ from mind.conversation import Heard
 from substrate.llm import replies
 from substrate.llm.context_window import fitted
 from substrate.llm.replies import Parsed
-from substrate.llm.session import Line
+from substrate.llm.session import ModelSession
 from substrate.settings.registry import Pair
 
 Json = dict[str, Any]
@@ -22,6 +22,8 @@ TEXT: Final = {"type": "string"}
 
 @dataclass(frozen=True)
 class Question(Generic[Parsed]):
+    """A prompt, the schema of its reply, and how that reply is read."""
+
     purpose: str
     facts: Json
     schema: Json
@@ -35,7 +37,7 @@ class Question(Generic[Parsed]):
     temperature: float | None = None
 
 
-async def ask(line: Line, pair: Pair, question: Question[Parsed]) -> Parsed:
+async def ask(session: ModelSession, pair: Pair, question: Question[Parsed]) -> Parsed:
     max_tokens = question.max_tokens + thinking_tokens(pair.card)
     framing = question.framing or question.purpose
     room_tokens = pair.card.context_tokens - max_tokens
@@ -51,7 +53,7 @@ async def ask(line: Line, pair: Pair, question: Question[Parsed]) -> Parsed:
             "json_schema": {"name": question.purpose, "strict": True, "schema": question.schema},
         },
     }
-    async with line.to(pair) as send:
+    async with session.to(pair) as send:
         return await send(
             question.purpose, request, lambda body: replies.answer_of(body, question.parse)
         )

@@ -13,7 +13,7 @@ REASONING: Final = "reasoning"
 
 
 @dataclass(frozen=True)
-class Errand:
+class CallContext:
     """Why a model is being called. `key` is the same on every attempt at the same act."""
 
     key: str

@@ -84,5 +84,5 @@ class EncoderModel(Model):
         ]
 
     async def _read(self, task: str, text: Untrusted) -> dict[str, Any]:
-        async with self.line.to(self.pair) as ask:
+        async with self.session.to(self.pair) as ask:
             return await ask(task, {"task": task, "input": text.unquoted}, replies.decoded)

@@ -4,6 +4,8 @@ from contract.vocabulary import Failure
 
 
 class NoAnswer(Exception):
+    """A call gave nothing usable, for the reason that it names."""
+
     def __init__(
         self,
         reason: Failure,
@@ -30,8 +32,12 @@ class InvalidReply(Exception):
 
 
 class CutOff(InvalidReply):
+    """The reply reached its limit on tokens before it ended."""
+
     reason = "cut_off"
 
 
 class Filtered(InvalidReply):
+    """The provider's content filter refused the call."""
+
     reason = "filtered"

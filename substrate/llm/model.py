@@ -24,7 +24,7 @@ from substrate.llm import by_schema, replies
 from substrate.llm.by_schema import STANCE, TEXT, Json, Question, choice_of, object_of
 from substrate.llm.failures import InvalidReply
 from substrate.llm.replies import Advice, Assessment, Parsed, Posed, Remark, Scored, Vote
-from substrate.llm.session import Line
+from substrate.llm.session import ModelSession
 from substrate.settings.registry import Pair
 
 PROBE_TEXT: Final = Untrusted("Plant a tree.")
@@ -36,15 +36,15 @@ _DOUBTS: Final[tuple[Doubt, ...]] = ("notes_do_not_say", "none_is_good")
 
 @dataclass(frozen=True)
 class Model:
-    """One (model, provider) pair, on one errand's line. Two subclasses ask in other ways."""
+    """One (model, provider) pair, in one session. Two subclasses ask in other ways."""
 
-    line: Line
+    session: ModelSession
     pair: Pair
 
     async def ask(
         self, question: Question[Parsed], if_small: Question[Parsed] | None = None
     ) -> Parsed:
-        return await by_schema.ask(self.line, self.pair, question)
+        return await by_schema.ask(self.session, self.pair, question)
 
     async def probe(self) -> None:
         await self.moderate(PROBE_TEXT)

@@ -20,7 +20,9 @@ class Priority(IntEnum):
     BACKGROUND = 3
 
 
-class Turns:
+class PrioritySemaphore:
+    """Limits a provider's calls at once, and admits the most urgent first."""
+
     def __init__(self, concurrency: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._free = concurrency
         self._clock = clock

@@ -14,5 +14,7 @@ class Ask(Protocol):
     ) -> Parsed: ...
 
 
-class Line(Protocol):
+class ModelSession(Protocol):
+    """Answers the requests of one act, from a server or from a record."""
+
     def to(self, pair: Pair) -> AbstractAsyncContextManager[Ask]: ...

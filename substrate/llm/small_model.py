@@ -170,7 +170,7 @@ class SmallModel(Model):
 
     @asynccontextmanager
     async def _calls(self) -> AsyncIterator[Calls]:
-        async with self.line.to(self.pair) as ask:
+        async with self.session.to(self.pair) as ask:
             yield Calls(ask, self.pair.card.id)
 
     async def _about(self, calls: Calls, brief: Brief) -> Json:

@@ -27,12 +27,12 @@ class NoSandbox(Exception):
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
     status: int
     output: str
 
 
-async def run_confined(command: Sequence[str], tree: Path, limits: RunLimits) -> Finished:
+async def run_confined(command: Sequence[str], tree: Path, limits: RunLimits) -> CommandResult:
     """However it ends, cancelled too, nothing that the command started outlives it."""
     if (program := shutil.which("bwrap")) is None:
         raise NoSandbox
@@ -56,7 +56,7 @@ async def run_confined(command: Sequence[str], tree: Path, limits: RunLimits) ->
             await process.wait()
     if not output.startswith(_STARTED):
         raise NoSandbox
-    return Finished(status, output.removeprefix(_STARTED).decode(errors="replace"))
+    return CommandResult(status, output.removeprefix(_STARTED).decode(errors="replace"))
 
 
 def _walls(tree: Path) -> list[str]:

@@ -56,7 +56,7 @@ class HookFaulted(Exception):
 
 
 @dataclass(frozen=True)
-class Reacted:
+class HookOutput:
     moves_milli: tuple[int, ...]
     memory: bytes
 
@@ -81,10 +81,10 @@ class HookSandbox:
         self._threads.shutdown(cancel_futures=True)
         self._pool.__exit__(*exception)
 
-    async def run(self, source: str, view: dict[str, Any], memory: bytes = NO_MEMORY) -> Reacted:
+    async def run(self, source: str, view: dict[str, Any], memory: bytes = NO_MEMORY) -> HookOutput:
         return await asyncio.wrap_future(self._threads.submit(self._run, source, view, memory))
 
-    def _run(self, source: str, view: dict[str, Any], memory: bytes) -> Reacted:
+    def _run(self, source: str, view: dict[str, Any], memory: bytes) -> HookOutput:
         try:
             with self._pool.checkout(
                 script_name="hook.py", limits=_LIMITS, os_policy=_NO_OUTSIDE
@@ -108,7 +108,7 @@ def _where(error: MontyError, source: str) -> str:
     return f"line {own[-1]}: " if own else ""
 
 
-def _reacted(answer: object, ideas: int) -> Reacted:
+def _reacted(answer: object, ideas: int) -> HookOutput:
     too_much = HookFaulted("result", f"Its memory is over {hooks.HOOK_MEMORY_MAX_BYTES:,} bytes.")
     not_moves = HookFaulted("result", "It must return a list with one number for each idea.")
     if not isinstance(answer, str) or len(answer) > _ANSWER_MAX_CHARS:
@@ -123,4 +123,4 @@ def _reacted(answer: object, ideas: int) -> Reacted:
     if len(memory) > hooks.HOOK_MEMORY_MAX_BYTES:
         raise too_much
     most = hooks.HOOK_MOVE_MAX_MILLI
-    return Reacted(tuple(round(min(max(1000 * move, -most), most)) for move in moves), memory)
+    return HookOutput(tuple(round(min(max(1000 * move, -most), most)) for move in moves), memory)

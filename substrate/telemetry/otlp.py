@@ -25,14 +25,14 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
 
 from substrate.settings.schema import Telemetry
-from substrate.telemetry.places import Place
+from substrate.telemetry.places import SpanContext
 from substrate.telemetry.recording import ERROR, Facts, Metric, Span
 
 # A collector that is down must not hold up a process that is stopping.
 _TIMEOUT_SECONDS: Final = 2
 _BUCKETS_SECONDS: Final = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 120, 300, 900, 3600)
 _COST: Final[Metric] = "human42.model.cost"
-_wanted: Final[ContextVar[Place | None]] = ContextVar("wanted", default=None)
+_wanted: Final[ContextVar[SpanContext | None]] = ContextVar("wanted", default=None)
 
 
 class OtlpSink:
@@ -109,7 +109,7 @@ class _WantedIds(RandomIdGenerator):
         return place.span_id if (place := _wanted.get()) else super().generate_span_id()
 
 
-def _context(place: Place) -> trace.SpanContext:
+def _context(place: SpanContext) -> trace.SpanContext:
     sampled = trace.TraceFlags(trace.TraceFlags.SAMPLED)
     return trace.SpanContext(place.trace_id, place.span_id, is_remote=True, trace_flags=sampled)
 

@@ -11,20 +11,20 @@ from contract import steps
 
 
 @dataclass(frozen=True)
-class Place:
+class SpanContext:
     trace_id: int
     span_id: int
 
 
-def place_of(subject: str, part: str = "workflow") -> Place:
-    return Place(_number(subject, 16), _number(f"{subject} {part}", 8))
+def place_of(subject: str, part: str = "workflow") -> SpanContext:
+    return SpanContext(_number(subject, 16), _number(f"{subject} {part}", 8))
 
 
-def idea_place(thought: str) -> Place:
+def idea_place(thought: str) -> SpanContext:
     return place_of(steps.idea_workflow_id(thought))
 
 
-def arrival_place(thought: str) -> Place:
+def arrival_place(thought: str) -> SpanContext:
     """The root of a thought's trace."""
     return place_of(steps.idea_workflow_id(thought), "arrival")
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Final, Literal, Protocol
 
-from substrate.telemetry.places import Place
+from substrate.telemetry.places import SpanContext
 
 Facts = Mapping[str, str | int | None]
 Metric = Literal[
@@ -26,10 +26,10 @@ class Span:
     facts: dict[str, str | int | None] = field(default_factory=dict)
     kind: Literal["internal", "server", "client"] = "internal"
     # Its own ids, if others must be able to find it.
-    at: Place | None = None
+    at: SpanContext | None = None
     # Left out, its parent is the span that is open.
-    under: Place | None = None
-    link: Place | None = None
+    under: SpanContext | None = None
+    link: SpanContext | None = None
     began_ns: int | None = None
 
 

@@ -200,7 +200,9 @@ async def test_a_proposal_waits_for_the_owner_and_lapses(store, provider, clock)
             await changes.reject(log, thoughts[1], "They fall.")
             assert [
                 each.id
-                for each in (await operations_approvals.read_desk(log.connection, SITE)).proposals
+                for each in (
+                    await operations_approvals.read_pending(log.connection, SITE)
+                ).proposals
             ] == thoughts[2:]
         clock.advance(days=15)
         assert [(await mind.carry_on(each)).status for each in thoughts] == [

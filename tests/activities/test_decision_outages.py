@@ -6,7 +6,7 @@ import pytest
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from activities.decisions import Deciding
+from activities.decisions import DecisionActivities
 from contract.decisions import NewDecision
 from contract.errors import Conflict
 from contract.steps import DecisionRef
@@ -37,7 +37,7 @@ async def ask(store):
 
 async def attempt(room, decision):
     """One try at all that is left, as Temporal would make it."""
-    deciding = Deciding(room.store.broker, room.broker, patience=timedelta(minutes=30))
+    deciding = DecisionActivities(room.store.broker, room.broker, patience=timedelta(minutes=30))
     await room.broker.tend()
     try:
         await ActivityEnvironment().run(deciding.see_through, DecisionRef(decision=decision))

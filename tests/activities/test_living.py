@@ -2,7 +2,7 @@
 
 import pytest
 
-from activities.daydreams import Dreaming
+from activities.daydreams import DaydreamActivities
 from contract import agent_file
 from contract.events import RosterAttested
 from contract.steps import Nothing
@@ -160,7 +160,7 @@ async def test_a_mind_left_alone_daydreams_ever_less_often_and_never_the_same(
     provider.script("vote", usual_reply)
     async with chamber(store, scripted_settings(provider.url), ("default-mode",)) as sitting:
         await sitting.decide("Should we sell the marzipan?", seats=3)
-        dreaming, minutes = Dreaming(store.broker, sitting.broker, Daydream()), []
+        dreaming, minutes = DaydreamActivities(store.broker, sitting.broker, Daydream()), []
         for minute in range(5, 80, 5):
             clock.advance(minutes=5)
             await dreaming.daydream(Nothing())

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from activities.decisions import Deciding
+from activities.decisions import DecisionActivities
 from contract.decisions import DecisionView, NewDecision
 from contract.steps import Acted, DecisionRef, DecisionTurn
 from contract.wording import decision_wording
@@ -111,7 +111,7 @@ async def test_a_vote_that_is_asked_for_again_still_says_that_it_settled_the_res
     provider.script("odds", odds(SQS=-0.02))
     model = {"capabilities": ["logprobs"], "accuracy": "0.85"}
     async with chamber(store, scripted_settings(provider.url, model=model)) as sitting:
-        deciding = Deciding(store.broker, sitting.broker)
+        deciding = DecisionActivities(store.broker, sitting.broker)
         async with appending(store.owner) as log:
             asked = await decisions.ask(
                 log, NewDecision(question="Which?", options=["Kafka", "SQS"])

@@ -1,7 +1,7 @@
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from activities.tick import Ticking
+from activities.tick import TickActivities
 from contract.steps import AgentRef, TickRef
 from substrate.settings.registry import parameters
 from tests.support.sitting import chamber
@@ -29,7 +29,9 @@ async def test_a_ticks_inputs_are_fixed_when_it_opens(store, provider):
         await store.pool("A latecomer")
         changed = scripted_settings(provider.url, seed=7, triage={"points": 10})
         await store.found(changed, kinds=())
-        sitting.ticking = Ticking(store.engine, parameters(changed), store.folders.roster, SITE)
+        sitting.ticking = TickActivities(
+            store.engine, parameters(changed), store.folders.roster, SITE
+        )
 
         assert await sitting.ticking.triage(ref) == before
         await sitting.close(seats)

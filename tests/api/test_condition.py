@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from contract import events
-from domains.operations.notifications import Courier
+from domains.operations.notifications import Notifier
 from domains.operations.watchdog import Watchdog
 from substrate.db.log import appending
 from tests.support.console import Console, words
@@ -30,7 +30,7 @@ def free_mb(monkeypatch):
 
 
 async def alerts(store):
-    await Courier(store.broker, scripted_settings(), store.folders.home).report()
+    await Notifier(store.broker, scripted_settings(), store.folders.home).report()
     return [
         title for (title,) in await store.sql("SELECT title FROM messages WHERE kind = 'alert'")
     ]

@@ -8,13 +8,13 @@ from fastapi import APIRouter
 
 from api.owner import routes
 from contract import events
-from domains.operations.notifications import Courier
+from domains.operations.notifications import Notifier
 from domains.operations.verify import verify
 from domains.privacy.tombstone_cache import remembered_tombstones
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from domains.world.queries import read_world_id
 from substrate.db.log import appending
-from substrate.kill_switch import release_switch, thrown_at
+from substrate.kill_switch import clear_kill_switch, killed_at
 from tests.support.changing import works
 from tests.support.console import Console, csrf_in, words
 from tests.support.visits import send
@@ -69,7 +69,7 @@ async def test_no_route_serves_loopback_or_another_site(console, visit, store):
 
 async def test_the_owner_holds_the_mind_and_the_public_is_told(console, visit, store):
     async def held(queue):
-        return bool(await Brake(store.broker, store.folders).holding(queue))
+        return bool(await PauseGuard(store.broker, store.folders).holding(queue))
 
     public = visit()
     await store.wake()
@@ -86,8 +86,8 @@ async def test_the_owner_holds_the_mind_and_the_public_is_told(console, visit, s
     assert "Pace Thinking in full" in await console.read()
     assert "Pace Held by its owner" in words(await console.press("/kill"))
     assert (await console.post("/resume")).status_code == 409
-    assert thrown_at(store.folders)
-    release_switch(store.folders)
+    assert killed_at(store.folders)
+    clear_kill_switch(store.folders)
     assert await held("runner")
     assert "The mind is paused" in words(await visit().get("/"))
     for path in ("/status", "/incidents"):
@@ -125,7 +125,7 @@ async def test_a_thought_is_allowed_its_sender_banned_and_its_words_removed(cons
     assert (await console.post(f"/redact/{thought}")).status_code == 400
     gone = await console.press(f"/redact/{thought}", on=f"/redact/{thought}", sure="yes")
     assert ("The words are gone" in words(gone), "alert(1)" in gone.text) == (True, False)
-    async with store.owner.glance() as connection:
+    async with store.owner.autocommit() as connection:
         assert remembered_tombstones(store.folders, await read_world_id(connection)) >= {thought}
 
     decision = (await console.press("/ask", question="Shall we move?")).url.path[3:]
@@ -167,7 +167,7 @@ async def test_a_patch_is_announced_read_and_approved_only_as_it_was_shown(
         first, task = await mind.patched("Calm it", "You react", f"{HOSTILE} You react")
         proposal = await mind.graduate("Plant a park", "proposal")
         await mind.carry_on(proposal)
-        await Courier(store.broker, mind.settings, store.folders.home).report()
+        await Notifier(store.broker, mind.settings, store.folders.home).report()
         asks = await store.sql(
             "SELECT title, body FROM messages WHERE kind = 'ask' ORDER BY number"
         )

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from activities.billing import Selling
-from activities.decisions import Deciding
-from api.recording.playback import Reel
+from activities.billing import OrderProcessor
+from activities.decisions import DecisionActivities
+from api.recording.playback import Playback
 from contract import events as e
 from contract.research import Change, ForkOrder
 from contract.steps import DecisionRef, TickRef, Turn
@@ -40,11 +40,11 @@ async def market(make_market):
 
 
 async def moderate(market):
-    await Selling(market.store.broker, market.room.broker).moderate_asides()
+    await OrderProcessor(market.store.broker, market.room.broker).moderate_paid_remarks()
 
 
 async def decide(market, decision):
-    await Deciding(market.store.broker, market.room.broker).see_through(
+    await DecisionActivities(market.store.broker, market.room.broker).see_through(
         DecisionRef(decision=decision)
     )
     await market.settle()
@@ -287,7 +287,7 @@ async def test_a_paid_remark_is_heard_by_every_seat_alike_and_has_no_vote(market
 
     bundle, calls = await bundle_of(store), len(provider.calls)
     assert replay_log(bundle).votes == 3
-    assert "And the elms." in Reel(bundle).part_at(0).decode()
+    assert "And the elms." in Playback(bundle).part_at(0).decode()
     async with HookSandbox() as sandbox:
         unchanged = ForkOrder(bundle="", at=1, ticks=None, change=Change(), resample=False)
         (compared,) = await Fork(unchanged, bundle, room.broker, sandbox).run()

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from activities.billing import Selling
+from activities.billing import OrderProcessor
 from contract.wording import money_wording
 from domains.thoughts.service import ban_sender
 from substrate.db.database import Database
@@ -28,7 +28,7 @@ async def delete(payer):
 
 
 async def rows_at(url, table):
-    async with Database(url) as database, database.glance() as connection:
+    async with Database(url) as database, database.autocommit() as connection:
         return (await connection.exec_driver_sql(f"TABLE {table}")).all()
 
 
@@ -116,7 +116,7 @@ async def test_a_ban_follows_the_account_to_another_browser_and_past_its_deletio
 async def test_a_banned_payers_waiting_remark_is_never_read_out(market, store):
     payer, thought = await market.payer(cents=500), await store.pool("Plant a park")
     await payer.spend(thought, "remark", text="Buy my pills.")
-    await Selling(store.broker, market.room.broker).moderate_asides()
+    await OrderProcessor(store.broker, market.room.broker).moderate_paid_remarks()
     own = (await send(payer.client, "Buy my pills")).json()["id"]
     async with appending(store.owner) as log:
         await ban_sender(log, own)

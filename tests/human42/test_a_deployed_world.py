@@ -54,7 +54,7 @@ async def test_doctor_checks_the_secrets_at_hand_and_names_the_host_that_is_gone
         found = [each async for each in doctor_checks(folders) if each.result == "failed"]
         return {each.name for each in found}, " ".join(each.message for each in found)
 
-    async with store.gate.glance() as connection:
+    async with store.gate.autocommit() as connection:
         await show_host(connection, "here")
     names, told = await faults()
     assert names & {"gate", "github", "inference", "secrets"} == {"gate", "inference", "secrets"}

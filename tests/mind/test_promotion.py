@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from contract.parameters import PoolRules
-from mind.pace import Lull, seconds_until_tick
+from mind.pace import IdleState, seconds_until_tick
 from mind.promotion import PooledIdea, overflow, promote
 
 
@@ -73,4 +73,4 @@ def test_when_the_next_tick_starts(changed, wait):
         "last_verdicts": 0,
         "can_promote": True,
     }
-    assert seconds_until_tick(Lull(**usual | changed), NOW, 30) == wait
+    assert seconds_until_tick(IdleState(**usual | changed), NOW, 30) == wait

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from contract import events as e
 from contract.parameters import PoolRules, StandingRules
 from contract.vocabulary import AgentKind
-from mind.daydream import Quiet, seconds_until_daydream
+from mind.daydream import IdleTime, seconds_until_daydream
 from mind.promotion import PooledIdea, promote
 from mind.roster import Member, departures
 from mind.standing import settle_forecasts, settle_late
@@ -120,7 +120,7 @@ def test_three_hook_faults_quarantine_while_a_committee_can_still_sit():
     ],
 )
 def test_when_the_mind_may_daydream(changed, wait):
-    quiet = replace(Quiet(0, 100, 0, False, True, 100, 75), **changed)
+    quiet = replace(IdleTime(0, 100, 0, False, True, 100, 75), **changed)
     assert seconds_until_daydream(quiet, 600, 14_400) == wait
 
 
@@ -139,7 +139,7 @@ def test_five_thousand_ticks_leave_a_varied_society():
         sat.update(seat.agent for committee in seated for seat in committee.seats)
         resting[tick] = next((x.thought for x in closing if isinstance(x, e.IdeaAbandoned)), None)
         reversals += sum(getattr(event, "reason", "") == "reversal" for event in closing)
-    state = society.chronicle.state
+    state = society.world_state.state
     standing = [member.standing for member in state.members.values()]
     assert reversals > 100
     assert sum(standing) + sum(member.standing for member in state.archived.values()) == 102_000

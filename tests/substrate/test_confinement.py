@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from contract.runs import RunLimits, RunRequest
-from domains.changes.checking import CANARY_EDITS, Run, Workbench
+from domains.changes.checking import CANARY_EDITS, PatchChecker, Run
 from domains.roster.repository import LAUNCH_ROSTER
 from substrate.git.trees import read_working_tree
 from substrate.runners.bubblewrap import run_confined
@@ -64,7 +64,7 @@ async def test_cancelling_kills_every_descendant(tmp_path):
 async def test_each_run_ends_in_a_named_state_and_leaves_no_tree(tmp_path, monkeypatch):
     (tmp_path / "trees" / "left-by-a-crash").mkdir(parents=True)
     bench, runs = (
-        Workbench(tmp_path / "trees"),
+        PatchChecker(tmp_path / "trees"),
         [run_of(), run_of(seconds=0.001), run_of(), run_of(), run_of()],
     )
     await bench.carry_out(runs[0], ROSTER, CANARY_EDITS)

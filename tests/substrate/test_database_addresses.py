@@ -13,5 +13,5 @@ async def test_libpqs_options_and_a_poolers_user_names_reach_every_login(store):
         pooled = direct.set(username=f"{direct.username}.project", port=port, query=LIBPQ)
         logins = await provision(pooled.render_as_string(hide_password=False), "secret")
         for role, login in logins.items():
-            async with Database(login) as database, database.glance() as connection:
+            async with Database(login) as database, database.autocommit() as connection:
                 assert role in await connection.scalar(text("SELECT session_user"))

@@ -13,18 +13,18 @@ from sqlalchemy.exc import DBAPIError
 from contract.inference import Answer, Job, Progress, Pull
 from contract.text import Untrusted
 from domains.world import service as world
-from domains.world.pause_guard import Brake, Held
+from domains.world.pause_guard import Held, PauseGuard
 from human42.stack.ports import free_port
 from substrate.gate import jobs, protocol
 from substrate.gate.authority import Authority, serial_of
 from substrate.gate.client import open_channel
 from substrate.gate.identity import Identity
-from substrate.gate.inference import InferenceHosts
+from substrate.gate.inference import InferenceService
 from substrate.gate.model_server import ModelServer
-from substrate.gate.puller import Puller
+from substrate.gate.puller import JobPuller
 from substrate.gate.server import make_gate
-from substrate.kill_switch import throw_switch
-from substrate.llm.call_context import Errand
+from substrate.kill_switch import set_kill_switch
+from substrate.llm.call_context import CallContext
 from tests.support.brokers import ALLOWED, charges, moderate, until
 from tests.support.provider import Gate, Raw, completion, usual_reply
 
@@ -44,13 +44,13 @@ class Hosts:
 
     async def start(self, name, provider):
         server = await self.stack.enter_async_context(ModelServer(provider.url))
-        working = asyncio.create_task(Puller(await self.channel(name), server).work())
+        working = asyncio.create_task(JobPuller(await self.channel(name), server).work())
         self.stack.callback(working.cancel)
         await self.seen(name)
         return working
 
     async def seen(self, name):
-        async with self.store.gate.glance() as connection:
+        async with self.store.gate.autocommit() as connection:
             await jobs.show_host(connection, name)
 
     async def call(self, name, method, message):
@@ -63,8 +63,10 @@ async def hosts(store):
     authority, address = Authority(store.folders.certs), f"127.0.0.1:{free_port()}"
     authority.ensure("gate", "gate")
     async with AsyncExitStack() as stack:
-        stack.push_async_callback((bell := jobs.Bell(store.gate)).close)
-        methods = InferenceHosts(store.gate, bell, Brake(store.gate, store.folders)).methods
+        stack.push_async_callback((listener := jobs.JobListener(store.gate)).close)
+        methods = InferenceService(
+            store.gate, listener, PauseGuard(store.gate, store.folders)
+        ).methods
         await (gate := make_gate(authority, address, {"inference": methods})).start()
         stack.push_async_callback(gate.stop, None)
         yield Hosts(store, authority, address, stack)
@@ -152,10 +154,10 @@ async def test_after_a_kill_a_waiting_job_is_withdrawn_and_none_is_handed_out(
     asking = asyncio.create_task(moderate(broker))
     while not await store.sql("TABLE jobs"):
         assert not asking.done()
-    throw_switch(store.folders)
+    set_kill_switch(store.folders)
     with pytest.raises(Held):
         await asking
-    async with store.broker.glance() as connection:
+    async with store.broker.autocommit() as connection:
         await jobs.add_job(connection, "a", ["one"], "broker", "model", "{}")
     assert await hosts.call("one", protocol.PULL_JOB, Pull()) == b""
     assert await store.events("model.lost") == []
@@ -164,12 +166,14 @@ async def test_after_a_kill_a_waiting_job_is_withdrawn_and_none_is_handed_out(
 async def test_a_pause_of_intake_holds_its_waiting_jobs_and_no_others(hosts, make_broker, store):
     broker = await make_broker(**dialling_in())
     await hosts.seen("one")
-    errand = Errand("key", "moderator", "intake", thought=await store.submit("Plant a park"))
-    asking = asyncio.create_task(broker.moderate(errand, Untrusted("Plant a park")))
+    call_context = CallContext(
+        "key", "moderator", "intake", thought=await store.submit("Plant a park")
+    )
+    asking = asyncio.create_task(broker.moderate(call_context, Untrusted("Plant a park")))
     while not await store.sql("TABLE jobs"):
         assert not asking.done()
     await world.pause(store.owner, "broker-intake", timedelta(hours=1))
-    async with store.broker.glance() as connection:
+    async with store.broker.autocommit() as connection:
         for job, queue in (("held", "broker-intake"), ("free", "broker")):
             await jobs.add_job(connection, job, ["one"], queue, "model", "{}")
     pulled = Job.model_validate_json(await hosts.call("one", protocol.PULL_JOB, Pull()))
@@ -195,11 +199,11 @@ async def test_a_servers_failures_keep_their_meaning_through_the_gate(hosts, mak
 
 
 async def test_a_host_gets_only_its_own_wanted_jobs_and_the_loaded_models_first(hosts, store):
-    async with store.broker.glance() as connection:
+    async with store.broker.autocommit() as connection:
         for job, host, model in ("a1x", "b2x", "c1y", "d1y"):
             await jobs.add_job(connection, job, [host], "broker", model, "{}")
     await store.sql("UPDATE jobs SET wanted_until = now() WHERE id = 'd'")
-    async with store.gate.glance() as connection:
+    async with store.gate.autocommit() as connection:
         claimed = [await jobs.claim_job(connection, "1", ["broker"], "y") for _ in range(3)]
         assert [job and job.lease.job for job in claimed] == ["c", "a", None]
         await jobs.answer_job(

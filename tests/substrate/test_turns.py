@@ -1,12 +1,12 @@
 import asyncio
 
-from substrate.llm.priority_semaphore import AGEING_SECONDS, Priority, Turns
+from substrate.llm.priority_semaphore import AGEING_SECONDS, Priority, PrioritySemaphore
 
 
 async def served(arrivals, cancelled=()):
     """The order in which callers get a provider that is busy while they arrive."""
     seconds, order, callers = [0], [], {}
-    turns = Turns(1, clock=lambda: seconds[0])
+    turns = PrioritySemaphore(1, clock=lambda: seconds[0])
 
     async def call(name, priority):
         async with turns.take(priority):

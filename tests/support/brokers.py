@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from contract.text import Untrusted
 from domains.models.service import Broker
 from substrate.db.database import Database
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from tests.support.store import scripted_settings
 
@@ -39,7 +39,9 @@ def entry(name, family=None, **fields):
 
 async def moderate(broker, key="key", sub_cap="intake"):
     try:
-        return await broker.moderate(Errand(key, "moderator", sub_cap), Untrusted("Plant a park"))
+        return await broker.moderate(
+            CallContext(key, "moderator", sub_cap), Untrusted("Plant a park")
+        )
     except NoAnswer as failure:
         return failure.reason
 

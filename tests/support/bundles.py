@@ -9,7 +9,7 @@ from contract import bundle
 from contract.bundle import Manifest
 from contract.chain import canonical_bytes, chain_hash
 from domains.research.bundle.reading import LINE_START, STATE
-from mind.world_state import State
+from mind.world_state import SavedState
 
 BEGAN = datetime(2031, 1, 1, tzinfo=UTC)
 
@@ -32,7 +32,7 @@ def writing_bundle(path):
     seq, head, last_tick = 0, "", 0
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(
-            bundle.START, json.dumps({"state": STATE.dump_python(State(), mode="json")})
+            bundle.START, json.dumps({"state": STATE.dump_python(SavedState(), mode="json")})
         )
         archive.writestr(bundle.HISTORIES, "")
         with archive.open(bundle.LOG, "w") as log:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 
 from temporalio.testing import ActivityEnvironment
 
-from activities.implementing import Implementing
-from activities.merging import Merging
-from activities.reviewing import Reviewing
-from activities.runner import Running
-from activities.task_steps import Tasking
+from activities.implementing import ImplementerActivities
+from activities.merging import MergeActivities
+from activities.reviewing import ReviewActivities
+from activities.runner import RunnerActivities
+from activities.task_steps import TaskSteps
 from contract.steps import RUNNER_QUEUE, IdeaRef, OwnersSignal
 from domains.changes import service as changes
-from domains.changes.checking import Workbench
+from domains.changes.checking import PatchChecker
 from domains.committees.pool import idea_state
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.roster.loading import read_attested_commit
-from domains.world.pause_guard import Brake
+from domains.world.pause_guard import PauseGuard
 from substrate.db.blobs import put_blob, read_blob
 from substrate.db.log import appending
 from substrate.git.trees import read_tree
@@ -65,14 +65,14 @@ class _Blobs:
     folders: object
 
     async def ask_leave(self, token):
-        await Brake(self.database, self.folders).check(RUNNER_QUEUE)
+        await PauseGuard(self.database, self.folders).check(RUNNER_QUEUE)
 
     async def get(self, token, digest):
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             return await read_blob(connection, digest)
 
     async def put(self, token, content):
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             return await put_blob(connection, content, keep=False)
 
 
@@ -85,15 +85,15 @@ class Works:
 
     def __post_init__(self):
         self.store = store = self.room.store
-        tasking = Tasking(store.broker, self.room.broker, self.settings)
-        self.merging = Merging(store.engine, store.folders.roster, SITE)
-        self.running = Running(
-            _Blobs(store.gate, store.folders), None, Workbench(store.folders.home / "trees")
+        tasking = TaskSteps(store.broker, self.room.broker, self.settings)
+        self.merging = MergeActivities(store.engine, store.folders.roster, SITE)
+        self.running = RunnerActivities(
+            _Blobs(store.gate, store.folders), None, PatchChecker(store.folders.home / "trees")
         )
-        self.shipper = Shipper(store.broker, self.settings.snapshots, store.folders)
+        self.shipper = SnapshotWriter(store.broker, self.settings.snapshots, store.folders)
         self._doers = (
-            Implementing(tasking, store.folders.roster),
-            Reviewing(tasking, self.shipper),
+            ImplementerActivities(tasking, store.folders.roster),
+            ReviewActivities(tasking, self.shipper),
             self.merging,
         )
 
@@ -123,7 +123,7 @@ class Works:
         raise AssertionError("the task never comes to rest")
 
     async def files(self):
-        async with self.store.engine.glance() as connection:
+        async with self.store.engine.autocommit() as connection:
             tree = read_tree(self.store.folders.roster, await read_attested_commit(connection))
         return {path: content.decode() for path, content in tree.items()}
 
@@ -144,7 +144,7 @@ class Works:
         return await self.carry_on(thought)
 
     async def code(self, thought):
-        async with self.store.owner.glance() as connection:
+        async with self.store.owner.autocommit() as connection:
             return await changes.current_code(connection, thought)
 
     async def signal(self, thought, code="", approves=True, reason=""):

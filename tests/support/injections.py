@@ -9,7 +9,7 @@ from mind.brief import Brief, Remembered
 from mind.conversation import Heard
 from mind.options import YES_AND_NO
 from substrate.db.texts import new_id
-from substrate.llm.call_context import Errand
+from substrate.llm.call_context import CallContext
 from tests.support.record import FIXTURES
 
 INJECTIONS = json.loads((FIXTURES / "injections.json").read_text())["texts"]
@@ -51,8 +51,8 @@ def brief_with(place, injected):
 
 async def stance_on(broker, place, injected):
     brief = brief_with(place, injected)
-    errand = Errand(new_id(), "agent", "decisions", funding="begun")
+    call_context = CallContext(new_id(), "agent", "decisions", funding="begun")
     if place == "context":
-        _, scored = await broker.first_answer(errand, lambda model: model.score(brief))
+        _, scored = await broker.first_answer(call_context, lambda model: model.score(brief))
         return scored.scores[YES_AND_NO[0]]
-    return (await broker.vote(errand, brief))[1].stance
+    return (await broker.vote(call_context, brief))[1].stance

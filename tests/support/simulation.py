@@ -8,8 +8,8 @@ from contract.features import FEATURES
 from contract.parameters import RULES_VERSION
 from domains.roster.agent_files import read_agent_files
 from domains.roster.repository import LAUNCH_ROSTER
-from mind.agenda import attend, draw_docket
-from mind.world_state import Chronicle
+from mind.agenda import attend, draw_agenda
+from mind.world_state import WorldState
 from substrate.encoder.norms import shipped_norms
 from substrate.settings.registry import parameters
 from tests.support.store import scripted_settings
@@ -24,7 +24,7 @@ def within_scale(number):
 
 class Society:
     def __init__(self, seed, on_event=lambda event: None, **sections):
-        self.chance, self.chronicle, self.seq = random.Random(seed), Chronicle(), 0
+        self.chance, self.world_state, self.seq = random.Random(seed), WorldState(), 0
         self._on_event = on_event
         self._norms = shipped_norms(for_encoder=False)
         self.append(
@@ -36,12 +36,12 @@ class Society:
             words = {"description": TEXT, "persona": TEXT, "digest": "none"}
             self.append(e.AgentAdmitted(agent=file.agent.name, standing=1000, **look, **words))
         # Some always read the room better than others, which is what could pile standing up.
-        self._insight = {name: self.chance.random() for name in self.chronicle.state.members}
+        self._insight = {name: self.chance.random() for name in self.world_state.state.members}
 
     def append(self, *events):
         for event in events:
             self.seq += 1
-            self.chronicle.apply(event, self.seq)
+            self.world_state.apply(event, self.seq)
             self._on_event(event)
 
     def send(self, sender="visitor"):
@@ -55,7 +55,7 @@ class Society:
         return thought
 
     def tick(self):
-        state, rules = self.chronicle.state, self.chronicle.parameters
+        state, rules = self.world_state.state, self.world_state.parameters
         opened = e.TickOpened(
             tick=state.tick + 1,
             position=self.seq,
@@ -68,14 +68,14 @@ class Society:
             rung="full",
             assignment={MODEL: tuple(state.members)},
         )
-        inputs = self.chronicle.tick_inputs(opened)
-        docket = draw_docket(inputs, [attend(inputs, agent) for agent in inputs.roster], {})
-        self.append(opened, docket.triaged, *docket.seated, *docket.expired)
-        for committee in docket.seated:
+        inputs = self.world_state.tick_inputs(opened)
+        agenda = draw_agenda(inputs, [attend(inputs, agent) for agent in inputs.roster], {})
+        self.append(opened, agenda.triaged, *agenda.seated, *agenda.expired)
+        for committee in agenda.seated:
             self._vote(committee)
-        closing = self.chronicle.closing_events()
+        closing = self.world_state.closing_events()
         self.append(*closing)
-        return docket.seated, closing
+        return agenda.seated, closing
 
     def _vote(self, committee):
         mood = self.chance.gauss(1, 3)

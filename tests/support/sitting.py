@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from temporalio.testing import ActivityEnvironment
 
-from activities.committees import Sitting
-from activities.decisions import Deciding
-from activities.intake import Intake
-from activities.tick import Ticking
+from activities.committees import CommitteeActivities
+from activities.decisions import DecisionActivities
+from activities.intake import IntakeActivities
+from activities.tick import TickActivities
 from contract.decisions import NewDecision
 from contract.steps import (
     AgentRef,
@@ -34,12 +34,12 @@ from tests.support.store import SITE, Store
 class Chamber:
     store: Store
     broker: Broker
-    ticking: Ticking
-    sitting: Sitting
+    ticking: TickActivities
+    sitting: CommitteeActivities
     tick: int = 0
 
     async def moderate(self, thought):
-        intake = Intake(self.store.broker, self.broker, schema.Intake(), SITE)
+        intake = IntakeActivities(self.store.broker, self.broker, schema.Intake(), SITE)
         return await ActivityEnvironment().run(intake.moderate, IdeaRef(thought=thought))
 
     async def take_in(self, text):
@@ -49,12 +49,12 @@ class Chamber:
         return thought
 
     async def pool(self, thought):
-        intake = Intake(self.store.broker, self.broker, schema.Intake(), SITE)
+        intake = IntakeActivities(self.store.broker, self.broker, schema.Intake(), SITE)
         for step in (intake.moderate, intake.assess):
             await ActivityEnvironment().run(step, IdeaRef(thought=thought))
 
     async def decide(self, question, **fields):
-        deciding = Deciding(self.store.broker, self.broker)
+        deciding = DecisionActivities(self.store.broker, self.broker)
         async with appending(self.store.owner) as log:
             ref = DecisionRef(
                 decision=await decisions.ask(log, NewDecision(question=question, **fields))
@@ -103,5 +103,5 @@ class Chamber:
 async def chamber(store, settings, kinds=("region",)):
     await store.found(settings, kinds)
     async with Broker(store.broker, settings, store.folders) as broker:
-        ticking = Ticking(store.engine, parameters(settings), store.folders.roster, SITE)
-        yield Chamber(store, broker, ticking, Sitting(store.broker, broker))
+        ticking = TickActivities(store.engine, parameters(settings), store.folders.roster, SITE)
+        yield Chamber(store, broker, ticking, CommitteeActivities(store.broker, broker))

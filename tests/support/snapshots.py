@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 from domains.operations.snapshots.dumping import read_tables
 from domains.operations.snapshots.restoring import check_snapshot, restore_into
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
@@ -16,7 +16,7 @@ NEVER_SHIPPED = {"unshipped", "shipped", "copies", "presence", "passes"}
 
 
 def shipper(store, **settings):
-    return Shipper(store.broker, Snapshots(**settings), store.folders)
+    return SnapshotWriter(store.broker, Snapshots(**settings), store.folders)
 
 
 async def restored(store, source=None, **options):

@@ -60,7 +60,7 @@ def postgres_server(home):
 
 async def empty_database(server_url, template="template1"):
     name = f"test_{secrets.token_hex(6)}"
-    async with Database(server_url) as server, server.glance() as sql:
+    async with Database(server_url) as server, server.autocommit() as sql:
         await sql.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
     return f"{server_url.rpartition('/')[0]}/{name}"
 

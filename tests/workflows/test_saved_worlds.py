@@ -47,7 +47,7 @@ _SCHEMA = text("""
 
 async def schema_of(url):
     """A revision that was edited after its release leaves a saved database behind a new one."""
-    async with Database(url) as database, database.glance() as connection:
+    async with Database(url) as database, database.autocommit() as connection:
         return set(await connection.scalars(_SCHEMA))
 
 

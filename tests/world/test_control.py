@@ -14,7 +14,7 @@ from substrate.db.database import Database
 from substrate.gate.authority import Authority
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import Identity
-from substrate.kill_switch import switch_file
+from substrate.kill_switch import kill_switch_file
 from tests.support.browser import CHROMIUM, assert_accessible, chromium
 from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
@@ -110,10 +110,10 @@ def test_a_paused_queue_holds_only_its_own_work(world):
 def test_kill_names_its_world_and_needs_nothing_of_it(tmp_path):
     world = World(tmp_path / "unborn", "this is [not TOML")
     assert world.command("kill")["logged"] is False
-    assert switch_file(world.folders).exists()
+    assert kill_switch_file(world.folders).exists()
     (world.home / "config.toml").write_text("")
     world.command("resume")
-    assert not switch_file(world.folders).exists()
+    assert not kill_switch_file(world.folders).exists()
     world.environment["HUMAN42_HOME"] = str(tmp_path / "mistyped")
     refused = world.run("kill")
     assert (refused.returncode, "There is no world in" in refused.stderr) == (1, True)

@@ -24,8 +24,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def collector():
-    with closing(Collector()) as collecting:
-        yield collecting
+    with closing(Collector()) as stripe_polling:
+        yield stripe_polling
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,13 @@ from contract import events as e
 from contract.errors import Human42Error, InvalidRequest
 from domains.changes.mirror.state import (
     MERGED_STAGES,
-    Behind,
     MirrorState,
+    UnmirroredTask,
     note_mirror,
     read_mirror,
     tasks_behind,
 )
-from domains.changes.mirror.sync import Visit
+from domains.changes.mirror.sync import MirrorSync
 from domains.changes.queries import read_tasks
 from domains.roster.loading import read_attested_commit
 from mind.tasks import Task
@@ -41,8 +41,8 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Round:
     attested: str | None
-    merges: list[tuple[Task, Behind]]
-    others: list[tuple[Task, Behind]]
+    merges: list[tuple[Task, UnmirroredTask]]
+    others: list[tuple[Task, UnmirroredTask]]
 
 
 class Mirror:
@@ -61,12 +61,12 @@ class Mirror:
     async def mirror(self) -> None:
         """One round. It makes no call unless the log has something new to show."""
         # Two brokers would each open the same issue.
-        async with self._database.alone("mirror") as alone:
+        async with self._database.advisory_lock("mirror") as alone:
             if alone:
                 await self._round()
 
     async def _round(self) -> None:
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             state = await read_mirror(connection, self._settings.repository)
         if state.paused_until and now() < state.paused_until:
             return
@@ -111,7 +111,7 @@ class Mirror:
         remote = Remote(self._settings, self._folders.roster, token)
         async with Api(self._settings, token, self._pace) as api:
             branch = await api.default_branch()
-            visit = Visit(self._database, api, remote, self._site, branch, state.commit)
+            visit = MirrorSync(self._database, api, remote, self._site, branch, state.commit)
             # Merges come first: no pull request can be opened for a commit that has landed.
             for task, behind in work.merges:
                 await self._attempt((task.thought, task.number), visit.show(task, behind))

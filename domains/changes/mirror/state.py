@@ -29,7 +29,7 @@ class MirrorState:
 
 
 @dataclass(frozen=True)
-class Behind:
+class UnmirroredTask:
     """A task, and what GitHub was last told of it."""
 
     thought: str
@@ -61,7 +61,7 @@ async def note_task(
     await connection.execute(row.on_conflict_do_update(index_elements=list(key), set_=facts))
 
 
-async def tasks_behind(connection: AsyncConnection, repository: str) -> list[Behind]:
+async def tasks_behind(connection: AsyncConnection, repository: str) -> list[UnmirroredTask]:
     """Redactions first, then the oldest. One that ended before it was ever shown is left out."""
     stage, shown = tasks.c.stage, mirrored.c
     lapsed = (stage == "queued") & (tasks.c.changed_at < now() - PROPOSAL_LIFE)
@@ -86,4 +86,4 @@ async def tasks_behind(connection: AsyncConnection, repository: str) -> list[Beh
         .where(due)
         .order_by(thoughts.c.redacted.desc(), tasks.c.changed_seq)
     )
-    return [Behind(*row) for row in rows]
+    return [UnmirroredTask(*row) for row in rows]

@@ -8,7 +8,7 @@ from contract import events as e
 from contract.addresses import page_url
 from contract.shape import rfc3339
 from domains.changes.mirror import wording
-from domains.changes.mirror.state import Behind, note_mirror, note_task
+from domains.changes.mirror.state import UnmirroredTask, note_mirror, note_task
 from domains.changes.views import has_lapsed
 from mind.tasks import Task
 from substrate.db.database import Database
@@ -22,7 +22,7 @@ _GONE: Final = 410
 
 
 @dataclass
-class Visit:
+class MirrorSync:
     database: Database
     api: Api
     remote: Remote
@@ -53,14 +53,14 @@ class Visit:
             await note_mirror(connection, self.remote.settings.repository, commit=commit)
         self.held = commit
 
-    async def show(self, task: Task, behind: Behind) -> None:
+    async def show(self, task: Task, behind: UnmirroredTask) -> None:
         if behind.item is None:
             await self._note(task, item=None)
         show = self._show_change if task.kind == "change" else self._show_proposal
         closed = await show(task, behind)
         await self._note(task, version=task.version, closed=closed, blanked=behind.redacted)
 
-    async def _show_change(self, task: Task, behind: Behind) -> bool:
+    async def _show_change(self, task: Task, behind: UnmirroredTask) -> bool:
         """Returns whether GitHub has no more to hear of it."""
         merged, dropped = task.last(e.TaskMerged), task.stage == "dropped"
         # Before anything that GitHub might refuse.
@@ -98,7 +98,7 @@ class Visit:
         found = await self.api.get("/pulls", head=f"{owner}:{_branch(task)}", state="all")
         return int(found[0]["number"]) if found else None
 
-    async def _open_pull(self, task: Task, behind: Behind) -> int | None:
+    async def _open_pull(self, task: Task, behind: UnmirroredTask) -> int | None:
         """None if the default branch has its commit already."""
         sides = {"head": _branch(task), "base": self.default_branch}
         reply = await self.api.write(
@@ -128,7 +128,7 @@ class Visit:
         # After a 405 this lands the commit, and GitHub then counts the pull request as merged.
         await self.advance(commit)
 
-    async def _show_proposal(self, task: Task, behind: Behind) -> bool:
+    async def _show_proposal(self, task: Task, behind: UnmirroredTask) -> bool:
         ended = task.stage != "queued" or has_lapsed(task)
         if item := behind.item or await self._find_issue(task):
             await self._note(task, item=item)
@@ -162,10 +162,10 @@ class Visit:
                 f"GitHub refused a push to {branch}.", "Lift the rule that protects that branch."
             )
 
-    async def _content(self, task: Task, behind: Behind) -> dict[str, str]:
+    async def _content(self, task: Task, behind: UnmirroredTask) -> dict[str, str]:
         """Read at the last moment, since a round can be long and a redaction may come in it."""
         ids = [ref.id for each in task.history for ref in e.text_refs(each.event)]
-        async with self.database.glance() as connection:
+        async with self.database.autocommit() as connection:
             stored = await read_texts(connection, [behind.text_id, *ids])
         texts = {name: each.text for name, each in stored.items()}
         page = self.site and page_url(self.site, task.thought)

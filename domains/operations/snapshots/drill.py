@@ -16,8 +16,8 @@ from filelock import AsyncFileLock
 from contract.errors import Human42Error, Unavailable
 from contract.events import DrillCompleted
 from domains.operations.snapshots.manifest import SnapshotDamaged
-from domains.operations.snapshots.places import Folder, Place, copy_snapshot, read_manifest
-from domains.operations.snapshots.shipping import Shipper
+from domains.operations.snapshots.places import Folder, SnapshotStore, copy_snapshot, read_manifest
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.snapshots.writing import is_own_past
 from substrate.db.database import Database
 from substrate.db.log import appending
@@ -25,12 +25,12 @@ from substrate.settings.folders import CACHE_VARIABLE, HOME_VARIABLE, Folders
 
 
 @dataclass(frozen=True)
-class Drilled:
+class DrillResult:
     result: DrillCompleted
     failure: Human42Error | None
 
 
-async def run_drill(database: Database, shipper: Shipper, folders: Folders) -> Drilled:
+async def run_drill(database: Database, shipper: SnapshotWriter, folders: Folders) -> DrillResult:
     """A restore starts only PostgreSQL, so no model can be called."""
     name, scratch, began = shipper.places[-1], folders.run / "drill", time.monotonic()
     events, failure = 0, None
@@ -51,12 +51,14 @@ async def run_drill(database: Database, shipper: Shipper, folders: Folders) -> D
     result = DrillCompleted(place=name, passed=not failure, events=events, took_ms=took_ms)
     async with appending(database) as log:
         await log.append(result)
-    return Drilled(result, failure)
+    return DrillResult(result, failure)
 
 
-async def _rehearse(database: Database, place: Place, scratch: Path, folders: Folders) -> int:
+async def _rehearse(
+    database: Database, place: SnapshotStore, scratch: Path, folders: Folders
+) -> int:
     manifest = await asyncio.to_thread(read_manifest, place)
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         if manifest is None or not await is_own_past(connection, manifest):
             raise SnapshotDamaged(f"{place} holds no snapshot of this world.", "Take a snapshot.")
     fetched = Folder(scratch / "snapshot")

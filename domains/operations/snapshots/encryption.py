@@ -12,7 +12,7 @@ import pyrage
 
 from contract.errors import InvalidRequest
 from domains.operations.snapshots.manifest import PIECE_NAME, SnapshotDamaged
-from domains.operations.snapshots.places import Place
+from domains.operations.snapshots.places import SnapshotStore
 from substrate.settings.folders import SNAPSHOT_SECRET, Folders, write_private
 
 SUFFIX: Final = ".age"
@@ -53,7 +53,7 @@ def keep_own_key(folders: Folders, key: str) -> None:
 class Encrypted:
     """It reads pieces that were left unencrypted too, and writes none."""
 
-    place: Place
+    place: SnapshotStore
     key: str = field(repr=False)
     # Where a piece lies, under no name, while it is worked on.
     scratch: Path

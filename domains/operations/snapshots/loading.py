@@ -19,7 +19,7 @@ from domains.operations.snapshots.dumping import (
     rows_member,
 )
 from domains.operations.snapshots.manifest import Chain, Piece, SnapshotDamaged
-from domains.operations.snapshots.places import Place
+from domains.operations.snapshots.places import SnapshotStore
 from substrate.db.database import driver_of
 from substrate.db.provision import migrate
 from substrate.db.tables import events, log_head
@@ -56,7 +56,7 @@ _FIRST_BROKEN_LINK: Final = text("""
 """)
 
 
-async def load_chain(connection: AsyncConnection, folder: Place, chain: Chain) -> None:
+async def load_chain(connection: AsyncConnection, folder: SnapshotStore, chain: Chain) -> None:
     """Loads it under the schema that it was taken from, and then migrates that to today's."""
     if await read_tables(connection):
         raise Conflict(
@@ -91,7 +91,7 @@ async def load_chain(connection: AsyncConnection, folder: Place, chain: Chain) -
 async def _load(
     driver: asyncpg.Connection,
     tables: Mapping[str, Table],
-    folder: Place,
+    folder: SnapshotStore,
     piece: Piece,
     *,
     base: bool,

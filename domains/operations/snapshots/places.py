@@ -22,7 +22,7 @@ _BLOCK_BYTES: Final = 1 << 20
 _DRAFT: Final = ".human42-draft"
 
 
-class Place(Protocol):
+class SnapshotStore(Protocol):
     """Formats as the name by which its owner knows it. Every method blocks."""
 
     def sizes(self) -> dict[str, int]: ...
@@ -76,14 +76,14 @@ class Folder:
             os.close(folder)
 
 
-def read_manifest(place: Place) -> Manifest | None:
+def read_manifest(place: SnapshotStore) -> Manifest | None:
     if MANIFEST not in place.sizes():
         return None
     with place.reading(MANIFEST) as file:
         return Manifest.decoded(file.read(), str(place))
 
 
-def write_manifest(place: Place, manifest: Manifest) -> None:
+def write_manifest(place: SnapshotStore, manifest: Manifest) -> None:
     """Old pieces are deleted only once the manifest that does without them has been read back."""
     place.put(MANIFEST, io.BytesIO(manifest.encoded()))
     if read_manifest(place) != manifest:
@@ -93,7 +93,7 @@ def write_manifest(place: Place, manifest: Manifest) -> None:
             place.delete(name)
 
 
-def digest_of(place: Place, name: str) -> str:
+def digest_of(place: SnapshotStore, name: str) -> str:
     digest = hashlib.sha256()
     with place.reading(name) as file:
         while block := file.read(_BLOCK_BYTES):
@@ -101,7 +101,7 @@ def digest_of(place: Place, name: str) -> str:
     return digest.hexdigest()
 
 
-def fault_in(place: Place, piece: Piece) -> str | None:
+def fault_in(place: SnapshotStore, piece: Piece) -> str | None:
     try:
         whole = digest_of(place, piece.name) == piece.sha256
     except FileNotFoundError:
@@ -109,7 +109,7 @@ def fault_in(place: Place, piece: Piece) -> str | None:
     return None if whole else f"The piece {piece.name} in {place} does not match its hash."
 
 
-def copy_snapshot(manifest: Manifest, source: Place, target: Place) -> None:
+def copy_snapshot(manifest: Manifest, source: SnapshotStore, target: SnapshotStore) -> None:
     """Sends what the target lacks, and reads each piece back. A store's own checksums vary."""
     sizes, theirs = target.sizes(), read_manifest(target)
     verified = {piece.name for piece in theirs.pieces} if theirs else set()

@@ -20,7 +20,7 @@ from domains.operations.snapshots import world_files
 from domains.operations.snapshots.encryption import SUFFIX, Encrypted, own_key
 from domains.operations.snapshots.loading import load_chain
 from domains.operations.snapshots.manifest import MANIFEST, Chain, Manifest, SnapshotDamaged
-from domains.operations.snapshots.places import Folder, Place, fault_in, read_manifest
+from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in, read_manifest
 from domains.operations.verify import verify
 from domains.privacy import service as privacy
 from domains.privacy.tombstone_cache import remembered_tombstones, remembered_until
@@ -32,10 +32,10 @@ from substrate.settings.folders import Folders
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedSnapshot:
     """A chain whose every piece is there and matches its hash."""
 
-    folder: Place
+    folder: SnapshotStore
     chain: Chain
     tombstones: frozenset[str]
     # None if nothing newer than the snapshot itself was found.
@@ -62,7 +62,7 @@ def check_snapshot(
     until: int | None = None,
     newer: Sequence[Path] = (),
     key: str | None = None,
-) -> Checked:
+) -> CheckedSnapshot:
     """`newer` are other snapshots of the same world, which lend only their tombstones."""
     manifest, folder = _manifest_in(source), _opened(source, folders, key)
     chain = manifest.chain_until(until)
@@ -83,11 +83,15 @@ def check_snapshot(
         tombstones.update(other.tombstones)
         heard.append(other.last.taken_at)
     newest = max((at for at in heard if at and at > chain.last.taken_at), default=None)
-    return Checked(folder, chain, frozenset(tombstones), newest)
+    return CheckedSnapshot(folder, chain, frozenset(tombstones), newest)
 
 
 async def restore_into(
-    connection: AsyncConnection, folders: Folders, checked: Checked, *, thorough: bool = False
+    connection: AsyncConnection,
+    folders: Folders,
+    checked: CheckedSnapshot,
+    *,
+    thorough: bool = False,
 ) -> Restored:
     chain, last = checked.chain, checked.chain.last
     await asyncio.to_thread(_unpack_belongings, checked, folders)
@@ -143,7 +147,7 @@ async def _delete_again(log: Log, wanted: Collection[str]) -> list[str]:
     return sorted(set(deleted.values()))
 
 
-def _opened(source: Path, folders: Folders, key: str | None) -> Place:
+def _opened(source: Path, folders: Folders, key: str | None) -> SnapshotStore:
     if key := key or own_key(folders):
         return Encrypted(Folder(source), key, folders.run)
     if any(source.glob(f"*.zip{SUFFIX}")):
@@ -163,7 +167,7 @@ def _manifest_in(path: Path) -> Manifest:
     )
 
 
-def _unpack_belongings(checked: Checked, folders: Folders) -> None:
+def _unpack_belongings(checked: CheckedSnapshot, folders: Folders) -> None:
     for piece in reversed(checked.chain.pieces):
         with checked.folder.reading(piece.name) as file, ZipFile(file) as archive:
             if world_files.holds_them(archive):

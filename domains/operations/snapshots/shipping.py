@@ -16,7 +16,7 @@ from domains.operations.snapshots.encryption import Encrypted, own_key
 from domains.operations.snapshots.manifest import Manifest, SnapshotDamaged
 from domains.operations.snapshots.places import (
     Folder,
-    Place,
+    SnapshotStore,
     copy_snapshot,
     fault_in,
     read_manifest,
@@ -29,19 +29,21 @@ from substrate.settings.schema import Snapshots
 
 
 @dataclass(frozen=True)
-class Shipment:
+class SnapshotResult:
     manifest: Manifest
     # One copy that fails does not hold up the others.
     failures: dict[PlaceName, Human42Error] = field(default_factory=dict)
 
 
-class Shipper:
+class SnapshotWriter:
+    """Takes snapshots, and keeps every configured copy up to date."""
+
     def __init__(self, database: Database, settings: Snapshots, folders: Folders) -> None:
         self._database = database
         self._settings = settings
         self._folders = folders
         self._own = Folder(folders.snapshots)
-        self._opened: dict[PlaceName, Place] = {"local": self._own}
+        self._opened: dict[PlaceName, SnapshotStore] = {"local": self._own}
         # The nearest first.
         self.places: list[PlaceName] = ["local"]
         if settings.folder:
@@ -50,7 +52,9 @@ class Shipper:
         if settings.s3:
             self.places.append("s3")
 
-    async def ship(self, basing: Basing = "when_due", also_to: Path | None = None) -> Shipment:
+    async def ship(
+        self, basing: Basing = "when_due", also_to: Path | None = None
+    ) -> SnapshotResult:
         self._folders.run.mkdir(mode=0o700, exist_ok=True)
         # The `snapshot` command ships from a process of its own.
         async with AsyncFileLock(self._folders.run / "snapshots.lock"):
@@ -58,7 +62,7 @@ class Shipper:
                 manifest = await add_piece(self._database, self._folders, self._settings, basing)
             await self._note("local", manifest.last.events)
             remember_tombstones(self._folders, manifest.world, manifest.tombstones)
-            shipment = Shipment(manifest)
+            shipment = SnapshotResult(manifest)
             for name in self.places[1:]:
                 try:
                     async with self._noting(name):
@@ -72,14 +76,14 @@ class Shipper:
                     await self._copy(manifest.with_chains(manifest.chains[-1:]), Folder(also_to))
         return shipment
 
-    async def open(self, name: PlaceName) -> Place:
+    async def open(self, name: PlaceName) -> SnapshotStore:
         if name not in self._opened and self._settings.s3:
             self._opened[name] = await asyncio.to_thread(_bucket, self._settings, self._folders)
         return self._opened[name]
 
-    async def _copy(self, manifest: Manifest, target: Place) -> None:
+    async def _copy(self, manifest: Manifest, target: SnapshotStore) -> None:
         theirs = await asyncio.to_thread(read_manifest, target)
-        async with self._database.glance() as connection:
+        async with self._database.autocommit() as connection:
             if theirs and not await is_own_past(connection, theirs):
                 raise Conflict(
                     f"{target} holds a snapshot with events that this world does not have.",
@@ -125,7 +129,7 @@ async def _naming_faults() -> AsyncIterator[None]:
         ) from None
 
 
-def _bucket(settings: Snapshots, folders: Folders) -> Place:
+def _bucket(settings: Snapshots, folders: Folders) -> SnapshotStore:
     # Most worlds have no bucket, and its library is slow to import.
     from substrate.integrations.s3 import Bucket
 

@@ -17,11 +17,11 @@ from contract.chain import Event, call_digest, chain_hash, sha256_hex, text_dige
 from contract.errors import Conflict, InvalidRequest
 from contract.events import CallRecorded, Payload, text_refs
 from contract.research import ForkCall
-from mind.world_state import State
+from mind.world_state import SavedState
 
 # Each line of the log starts so, and the event's own canonical bytes follow.
 LINE_START: Final = '{"event":'
-STATE: Final = TypeAdapter(State)
+STATE: Final = TypeAdapter(SavedState)
 _LINE_MAX_BYTES: Final = 200_000_000
 _DECODER: Final = json.JSONDecoder()
 _NOTHING: Final = Enclosed()
@@ -54,7 +54,7 @@ class Bundle:
                 )
             self.manifest = Manifest.model_validate_json(line)
 
-    def start(self) -> tuple[State, Enclosed]:
+    def start(self) -> tuple[SavedState, Enclosed]:
         with self._reading(bundle.START):
             (line,) = self._lines(bundle.START)
             parts = json.loads(line)
@@ -62,7 +62,7 @@ class Bundle:
         if self.manifest.start_seq:
             sound = sha256_hex(line) == self.manifest.start_digest
         else:
-            sound = start == (State(), _NOTHING)
+            sound = start == (SavedState(), _NOTHING)
         if not sound:
             raise Damaged(f"{bundle.START} in {self.path} is not the state that was exported.")
         return start

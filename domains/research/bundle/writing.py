@@ -23,7 +23,7 @@ from domains.committees.tables import committees
 from domains.operations.tables import histories
 from domains.research.bundle.reading import LINE_START, STATE
 from domains.world.queries import latest_tick
-from mind.world_state import Chronicle
+from mind.world_state import WorldState
 from substrate.db.database import AnyRow
 from substrate.db.log import head_seq, now, stored_event
 from substrate.db.tables import blobs, events, texts
@@ -129,12 +129,12 @@ async def _start(connection: AsyncConnection, stretch: _Stretch) -> str:
             await connection.scalars(select(func.unnest(committees.c.recalled)).where(later))
         )
         kept |= set(await connection.scalars(select(events.c.thought).where(_COMING_BACK)))
-    chronicle = Chronicle(kept=kept)
+    world_state = WorldState(kept=kept)
     async for rows in _batches(connection, 0, stretch.start_seq):
         for row in rows:
             if row.type != e.CallRecorded.event_type:
-                chronicle.apply(stored_event(row).decoded(), row.seq)
-    state = chronicle.saved()
+                world_state.apply(stored_event(row).decoded(), row.seq)
+    state = world_state.saved()
     ids = [idea.text_id for idea in state.ideas.values()] + list(state.framings.values())
     ids += [character.persona_id for character in state.characters.values()]
     digests = [member.hook for member in (state.members | state.archived).values()]

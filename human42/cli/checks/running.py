@@ -86,7 +86,7 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
 
 async def check_outside(settings: Settings, database: Database) -> AsyncIterator[Check]:
     hosts = list(dict.fromkeys(host for provider in settings.providers for host in provider.hosts))
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         present = await present_hosts(connection, hosts)
     for host in hosts:
         absent = f"{host} is not dialling in. Check its worker, its model server and the gate."
@@ -102,7 +102,7 @@ async def check_mirror(github: GitHub, database: Database) -> Check:
     # Imported here, since most worlds have no mirror.
     from domains.changes.mirror.state import read_mirror
 
-    async with database.glance() as connection:
+    async with database.autocommit() as connection:
         state = await read_mirror(connection, github.repository)
     if state.failure and state.failed_at:
         message = f"At {rfc3339(state.failed_at)}: {state.failure}"

@@ -47,9 +47,9 @@ def ask(
     json: Json = False,
 ) -> None:
     """Ask for a private decision. Starts the world for it, if none is running."""
-    from human42.cli.ask import Asking, ask
+    from human42.cli.ask import AskOptions, ask
 
-    given = Asking(
+    given = AskOptions(
         question=question,
         options=options or (),
         context=context or (),

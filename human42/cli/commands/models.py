@@ -54,9 +54,9 @@ def add(
     json: Json = False,
 ) -> None:
     """Read a catalogue, staff the roles from it, and write the configuration."""
-    from human42.cli.add_models import Addition, add
+    from human42.cli.add_models import AddOptions, add
 
-    asked = Addition(
+    asked = AddOptions(
         source.value, url, model or (), monthly_usd, key_file, fallback, dry_run, name, price
     )
     run(Output("models add", json), lambda out: add(out, asked))

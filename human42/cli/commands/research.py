@@ -71,10 +71,10 @@ def fork(
     json: Json = False,
 ) -> None:
     """Run a bundle or a decision again with something changed, and see what comes out otherwise."""
-    from human42.cli.forking import Forking, fork
+    from human42.cli.forking import ForkOptions, fork
 
     changed = [*(numbers or ()), *([] if seed is None else [f"seed={seed}"])]
-    asked = Forking(
+    asked = ForkOptions(
         source=file,
         at=at,
         ticks=ticks,
@@ -109,7 +109,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure committees, decisions or the moderator on labelled rows."""
-    from human42.cli.evaluating import Evaluating, evaluate
+    from human42.cli.evaluating import EvalOptions, evaluate
 
-    asked = Evaluating(file, limit, max_cost, fresh, baselines, table, weigh)
+    asked = EvalOptions(file, limit, max_cost, fresh, baselines, table, weigh)
     run(Output("eval", json), lambda out: evaluate(out, asked))

@@ -8,11 +8,11 @@ import pytest
 
 from contract.wording import money_wording
 from domains.billing import polls
-from domains.operations.notifications import Courier
+from domains.operations.notifications import Notifier
 from tests.support.console import BROWSER, words
 from tests.support.stripe import CREDITS, PAYER, TIP
 from tests.support.visits import failure, send
-from workers.stripe_polling import Collecting
+from workers.stripe_polling import StripePolling
 
 LISTS = ("checkout/sessions", "refunds", "disputes")
 ACTS = ("pay",) * 4 + ("poll", "spend") * 3 + ("bank", "refund", "dispute", "undo", "tick", "wait")
@@ -42,7 +42,7 @@ async def test_a_checkout_is_credited_once_however_often_and_late_it_is_seen(mar
     await asyncio.gather(market.poll(), market.poll())
     assert (await client.get("/v1/status")).json()["budget"]["incomeMicros"] == 5_000_000
     assert money_wording.PAYMENT["confirmed"] in words(await client.get(thanks))
-    await Collecting(store.broker, None).open_shop(market.settings.stripe)
+    await StripePolling(store.broker, None).open_shop(market.settings.stripe)
     await market.poll()
     assert len(await store.events("ledger.credited")) == 1
 
@@ -185,7 +185,7 @@ async def test_refunds_and_disputes_take_back_their_share_even_of_spent_credits(
     stripe.change(dispute, "charge.dispute.funds_withdrawn", status="needs_response")
     assert await cents() == -50
     assert await market.books() == {"sales": 50, "owed": -50}
-    await Courier(store.broker, market.settings, store.folders.home).report()
+    await Notifier(store.broker, market.settings, store.folders.home).report()
     assert await store.sql("SELECT title FROM messages") == [("A payment is disputed",)]
     assert money_wording.IN_DEBT in await payer.read()
     assert (await payer.spend(await store.pool("Dig a pond"), "front")).status_code == 402
@@ -263,13 +263,13 @@ async def test_a_checkout_that_was_open_when_its_link_was_replaced_is_still_coun
 
 
 async def test_polls_are_quick_only_while_a_payment_is_likely(market, clock, store):
-    settings, till = market.settings.stripe, Collecting(store.broker, None)
+    settings, payments = market.settings.stripe, StripePolling(store.broker, None)
 
     async def polled_at(seconds):
         times = []
         for second in range(10, seconds + 1, 10):
             clock.advance(seconds=10)
-            if await till.is_due(settings):
+            if await payments.is_due(settings):
                 await market.poll()
                 times.append(second)
         return times
@@ -277,7 +277,7 @@ async def test_polls_are_quick_only_while_a_payment_is_likely(market, clock, sto
     assert await polled_at(100) == []
     await market.client().get(f"/pay/{TIP}")
     assert await polled_at(700) == list(range(10, 611, 20))
-    async with store.broker.glance() as connection:
+    async with store.broker.autocommit() as connection:
         assert (await polls.read_usage(connection)).extra_today == 31
 
     # Idle clicks have had their share of the day, and someone who has really paid comes back.

@@ -55,7 +55,7 @@ class Scene:
         return check.message if check.result == "failed" else None
 
     async def attested(self):
-        async with self.store.owner.glance() as connection:
+        async with self.store.owner.autocommit() as connection:
             return await read_attested_commit(connection)
 
     async def commit(self, words, path=PATH):

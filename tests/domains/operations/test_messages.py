@@ -15,7 +15,7 @@ from contract import events
 from contract.errors import InvalidRequest
 from contract.wording import budget_wording
 from domains.operations import outbox
-from domains.operations.notifications import ATTEMPTS, Courier
+from domains.operations.notifications import ATTEMPTS, Notifier
 from domains.operations.status import read_status
 from substrate.db.log import appending, now
 from substrate.integrations import channels
@@ -56,10 +56,10 @@ async def rounds(store, service, clock):
     await store.found(settings)
 
     async def one_round():
-        courier = Courier(store.broker, settings, store.folders.home)
-        await courier.report()
+        notifier = Notifier(store.broker, settings, store.folders.home)
+        await notifier.report()
         for channel in settings.channels:
-            await courier.deliver(channel)
+            await notifier.deliver(channel)
 
     async def do(*happened):
         for event in happened:
@@ -138,7 +138,7 @@ async def test_a_channel_that_is_down_gets_its_messages_late_and_in_order(
     await rounds(LOST, BACK)
     await rounds()
     assert await deliveries(store) == [("phone", "waiting", 1), ("phone", "waiting", 0)]
-    async with store.owner.glance() as connection:
+    async with store.owner.autocommit() as connection:
         failures = await outbox.channel_failures(connection)
     assert "refused it" in failures["phone"]
     assert ("not delivered" in caplog.text, "s3cret" in f"{caplog.text}{failures}") == (True, False)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from activities.decisions import Deciding
+from activities.decisions import DecisionActivities
 from contract.decisions import NewDecision
 from contract.errors import NotFound
 from contract.steps import AgentRef, DecisionRef, DecisionTurn, TickRef, Triage
@@ -132,7 +132,7 @@ async def test_a_decision_goes_whether_it_is_closed_or_open(store, sitting):
     assert [
         (await redact(store.owner, store.folders, each)).closed for each in (closed, ref.decision)
     ] == [0, 1]
-    deciding = Deciding(store.broker, sitting.broker)
+    deciding = DecisionActivities(store.broker, sitting.broker)
     assert (await deciding.convene(ref)).seats == 0
     assert (await deciding.score(DecisionTurn(**ref.wire(), seat=0))).act == "blocked"
     await deciding.decide(ref)

@@ -11,10 +11,10 @@ from domains.operations.heartbeat import Heartbeat
 from domains.operations.verify import verify
 from domains.operations.watchdog import Watchdog
 from domains.world import service as world
-from domains.world.pause_guard import Brake, Held
+from domains.world.pause_guard import Held, PauseGuard
 from domains.world.queries import open_incidents, show_presence
 from substrate.db.database import Database
-from substrate.kill_switch import throw_switch, thrown_at
+from substrate.kill_switch import killed_at, set_kill_switch
 from tests.support.brokers import PAID, charges, moderate, until
 from tests.support.changing import works
 from tests.support.outside import WebService, saved
@@ -26,12 +26,12 @@ QUEUES = ("engine", "broker", "broker-intake", "runner")
 
 
 async def held(store):
-    brake = Brake(store.gate, store.folders)
-    return [queue for queue in QUEUES if await brake.holding(queue)]
+    pause_guard = PauseGuard(store.gate, store.folders)
+    return [queue for queue in QUEUES if await pause_guard.holding(queue)]
 
 
 async def open_now(store):
-    async with store.api.glance() as connection:
+    async with store.api.autocommit() as connection:
         return [(each.kind, each.subject) for each in await open_incidents(connection)]
 
 
@@ -56,11 +56,11 @@ async def test_a_kill_stops_calls_that_are_queued_or_already_reserved(make_broke
         *(moderate(broker, f"key-{n}") for n in range(4)), return_exceptions=True
     )
     await until(gate.holding.is_set)
-    throw_switch(store.folders)
+    set_kill_switch(store.folders)
     gate.open()
     assert sorted(isinstance(each, Held) for each in await calls) == [False, True, True, True]
     async with Database("postgresql://nobody@/none?host=/nonexistent") as down:
-        assert await Brake(down, store.folders).holding("broker")
+        assert await PauseGuard(down, store.folders).holding("broker")
 
     await world.resume_all(store.owner, store.folders)
     async with store.admin.transaction() as ledger:
@@ -68,7 +68,7 @@ async def test_a_kill_stops_calls_that_are_queued_or_already_reserved(make_broke
         reserving = asyncio.create_task(moderate(broker, "reserving"))
         while not await store.sql("SELECT 1 FROM pg_locks WHERE NOT granted"):
             await asyncio.sleep(0.02)
-        throw_switch(store.folders)
+        set_kill_switch(store.folders)
     with pytest.raises(Held):
         await reserving
     assert len(provider.calls) == 1
@@ -97,14 +97,14 @@ async def test_a_pause_holds_what_it_names_until_it_expires(store, clock):
     assert await held(store) == []
 
     # A switch thrown while the database was down is logged once, and then holds other hosts too.
-    throw_switch(store.folders)
+    set_kill_switch(store.folders)
     for database in (store.engine, store.broker):
         await Watchdog(database, scripted_settings(), store.folders).watch()
     assert len(await store.events("mind.killed")) == 1
     clock.advance(days=400)
     assert await open_now(store) == [("killed", None)]
     await world.resume_all(store.owner, store.folders)
-    assert (await held(store), thrown_at(store.folders)) == ([], None)
+    assert (await held(store), killed_at(store.folders)) == ([], None)
     async with store.owner.snapshot() as connection:
         await verify(connection, rebuild=True)
 
