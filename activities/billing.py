@@ -8,11 +8,12 @@ from typing import Final
 from contract.events import AsideAllowed
 from contract.steps import INTAKE_QUEUE
 from domains.billing.settling import open_order, settle, settle_orders
+from domains.billing.tables import PaidRemarkRow
 from domains.budget.calls import fails_alone
 from domains.committees.paid_remarks import unmoderated_paid_remarks
 from domains.models.service import Broker
 from domains.world.pause_guard import Held
-from substrate.db.database import AnyRow, Database
+from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.db.texts import read_texts
 from substrate.llm.call_context import CallContext
@@ -42,7 +43,7 @@ class OrderProcessor:
         if due and not await self.broker.pause_guard.holding(INTAKE_QUEUE):
             await asyncio.gather(*map(self._moderate, due))
 
-    async def _moderate(self, aside: AnyRow) -> None:
+    async def _moderate(self, aside: PaidRemarkRow) -> None:
         """With no model to answer it waits, unread, until it is refunded."""
         async with self.database.autocommit() as connection:
             stored = (await read_texts(connection, [aside.text_id])).get(aside.text_id)

@@ -2,12 +2,12 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import PurePosixPath
-from typing import Final
+from typing import Final, Protocol
 
 from fastapi import Request, Response
-from sqlalchemy import Text, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,12 +16,20 @@ from api.forms import POSTED, Posted, fields_of
 from api.origin import is_from_this_site
 from api.world import World
 from contract.chain import sha256_hex
-from substrate.db.columns import JSON, TIME, table
+from substrate.db.columns import Json, table
 from substrate.db.database import DatabaseUnavailable
 from substrate.db.log import now
 
 FORM_TYPE: Final = "application/x-www-form-urlencoded"
-_ANSWERS: Final = table("form_answers", digest=Text, headers=JSON, at=TIME)
+
+
+class _FormAnswerRow(Protocol):
+    digest: str
+    headers: Json
+    at: datetime
+
+
+_ANSWERS: Final = table("form_answers", _FormAnswerRow)
 _REMEMBERED_FOR: Final = timedelta(days=1)
 # After this, the process that took the first sending is taken to have died.
 _PATIENCE: Final = timedelta(seconds=30)

@@ -15,17 +15,19 @@ from domains.budget.queries import BudgetSnapshot, read_budget_snapshot
 from domains.committees.tables import remarks, seats
 from domains.decisions.convening import DecisionInput, convene
 from domains.decisions.requests import read_candidates, with_known_names
+from domains.thoughts.tables import ThoughtRow
 from domains.thoughts.waiting import read_outlook
 from domains.world.queries import absent_processes, is_held, latest_tick
 from mind import allowance
 from mind.waiting import hindrance
-from substrate.db.database import AnyRow
 
 _NOT_CHARGED = "You were not charged."
 _OPEN = orders.c.state == "open"
 
 
-async def objection_to_front(connection: AsyncConnection, thought: AnyRow) -> Human42Error | None:
+async def objection_to_front(
+    connection: AsyncConnection, thought: ThoughtRow
+) -> Human42Error | None:
     if thought.closed_seq is not None or thought.stage == "deliberating":
         return Conflict("The thought is no longer in the queue.", _NOT_CHARGED)
     if thought.hastened_seq is not None:
@@ -39,7 +41,9 @@ async def objection_to_front(connection: AsyncConnection, thought: AnyRow) -> Hu
     return None
 
 
-async def objection_to_remark(connection: AsyncConnection, thought: AnyRow) -> Human42Error | None:
+async def objection_to_remark(
+    connection: AsyncConnection, thought: ThoughtRow
+) -> Human42Error | None:
     if thought.closed_seq is not None:
         return Conflict("The thought has ended.", _NOT_CHARGED)
     taken = select(func.count()).where(

@@ -12,10 +12,9 @@ from contract.text import Untrusted
 from contract.wording.money_wording import in_currency
 from domains.billing.accounts import read_balance_micros
 from domains.billing.keys import list_keys
-from domains.billing.tables import account_thoughts, checkouts, orders, postings
+from domains.billing.tables import OrderRow, account_thoughts, checkouts, orders, postings
 from domains.decisions.queries import list_decisions
 from domains.thoughts.tables import thoughts
-from substrate.db.database import AnyRow
 
 
 async def read_statement(
@@ -79,7 +78,7 @@ async def _history(
     ]
 
 
-def _order(row: AnyRow, words: Mapping[str, Untrusted]) -> OrderView:
+def _order(row: OrderRow, words: Mapping[str, Untrusted]) -> OrderView:
     return OrderView(
         id=row.id,
         item=row.item,
@@ -90,5 +89,5 @@ def _order(row: AnyRow, words: Mapping[str, Untrusted]) -> OrderView:
         prohibited=row.prohibited,
         thought=row.thought,
         decision=row.decision,
-        text=words.get(row.text_id),
+        text=words.get(row.text_id) if row.text_id else None,
     )

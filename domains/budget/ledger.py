@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, Final, Literal
 
 from sqlalchemy import select, text
@@ -15,10 +16,9 @@ from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from domains.budget.calls import calls_in_the_last_hour, purse_spent_micros
 from domains.budget.queries import LOGGED_MONEY, books_of, days_of
-from domains.budget.tables import calls, suspensions
+from domains.budget.tables import CallRow, calls, suspensions
 from mind.allowance import Books, admits, holding
 from substrate.db.batches import columns_of
-from substrate.db.database import AnyRow
 from substrate.db.log import Log, now
 from substrate.db.texts import new_id, new_salt
 from substrate.llm.call_context import CallContext
@@ -175,15 +175,15 @@ def _row(reservation: Reservation, at: datetime) -> dict[str, Any]:
     }
 
 
-async def _log(connection: AsyncConnection, rows: Sequence[AnyRow]) -> None:
+async def _log(connection: AsyncConnection, rows: Sequence[CallRow]) -> None:
     if rows:
         log = await Log.lock(connection)
-        await log.extend([_record(row) for row in sorted(rows, key=lambda row: row.returned_at)])
+        await log.extend([_record(row) for row in sorted(rows, key=attrgetter("returned_at"))])
 
 
-def _record(row: AnyRow) -> CallRecorded:
+def _record(row: CallRow) -> CallRecorded:
     digest = call_digest(row.salt, row.request, row.reply)
-    public = {name: value for name, value in row._mapping.items() if name in _PUBLIC}
+    public = {name: getattr(row, name) for name in _PUBLIC if hasattr(row, name)}
     if row.decision:
         public["purpose"] = "decision"
     return CallRecorded(call=row.id, digest=digest, **public)

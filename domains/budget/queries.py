@@ -22,7 +22,6 @@ from mind.allowance import Books, Draw, still_drawn_micros, trips
 from mind.assignment import assign
 from mind.ladder import Plan
 from mind.routing import Troubles
-from substrate.db.database import AnyRow
 from substrate.db.log import Log, happened, now
 
 # Rows of (kind, sub_cap, micros, today, at). The broker adds what its open calls hold.
@@ -104,7 +103,9 @@ def days_of(at: datetime) -> dict[str, date]:
     return {"today": at.date(), "first": at.date().replace(day=1)}
 
 
-def books_of(rows: Iterable[AnyRow], caps: Caps, at: datetime) -> Books:
+def books_of(
+    rows: Iterable[tuple[str, SubCap, int, int, datetime]], caps: Caps, at: datetime
+) -> Books:
     month: Counter[SubCap] = Counter()
     drawn: Counter[SubCap] = Counter()
     day_micros = 0

@@ -1,60 +1,100 @@
 """Model calls, what they cost, and how each model is faring."""
 
-from dataclasses import fields
+from datetime import date, datetime
+from typing import Final, Protocol
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Date,
-    Integer,
-    Text,
-)
+from contract.vocabulary import ModelRole, SubCap
+from substrate.db.columns import projection, table
 
-from mind.fit import Tally
-from substrate.db.columns import TEXT_IDS, TIME, projection, table
 
-unstated_spending = table("unstated_spending", since=TIME)
-calls = table(
-    "calls",
-    id=Text,
-    key=Text,
-    purpose=Text,
-    role=Text,
-    sub_cap=Text,
-    model=Text,
-    provider=Text,
-    thought=Text,
-    tick=Integer,
-    agent=Text,
-    decision=Text,
-    purse=Text,
-    quotes=TEXT_IDS,
-    request=Text,
-    reply=Text,
-    salt=Text,
-    day=Date,
-    reserved_micros=BigInteger,
-    cost_micros=BigInteger,
-    outcome=Text,
-    issued_at=TIME,
-    deadline=TIME,
-    returned_at=TIME,
-    sealed=Boolean,
-    logged=Boolean,
-)
-model_states = projection("model_states", name=Text, state=Text, reason=Text, since=TIME)
-suspensions = projection("suspensions", provider=Text, since=TIME)
-spend = projection(
-    "spend",
-    day=Date,
-    sub_cap=Text,
-    role=Text,
-    provider=Text,
-    model=Text,
-    calls=BigInteger,
-    micros=BigInteger,
-)
-draws = projection("draws", sub_cap=Text, micros=BigInteger, at=TIME)
-fits = projection(
-    "fits", agent=Text, model=Text, **dict.fromkeys((f.name for f in fields(Tally)), BigInteger)
-)
+class UnstatedSpendingRow(Protocol):
+    since: datetime
+
+
+unstated_spending: Final = table("unstated_spending", UnstatedSpendingRow)
+
+
+class CallRow(Protocol):
+    id: str
+    key: str
+    purpose: str
+    role: ModelRole
+    sub_cap: SubCap
+    model: str
+    provider: str
+    thought: str | None
+    tick: int | None
+    agent: str | None
+    decision: str | None
+    purse: str | None
+    quotes: list[str]
+    request: str
+    reply: str | None
+    salt: str
+    day: date
+    reserved_micros: int
+    cost_micros: int | None
+    outcome: str | None
+    issued_at: datetime
+    deadline: datetime
+    returned_at: datetime | None
+    sealed: bool
+    logged: bool
+
+
+calls: Final = table("calls", CallRow)
+
+
+class ModelStateRow(Protocol):
+    name: str
+    state: str
+    reason: str | None
+    since: datetime
+
+
+model_states: Final = projection("model_states", ModelStateRow)
+
+
+class SuspensionRow(Protocol):
+    provider: str
+    since: datetime
+
+
+suspensions: Final = projection("suspensions", SuspensionRow)
+
+
+class SpendRow(Protocol):
+    day: date
+    sub_cap: str
+    role: str
+    provider: str
+    model: str
+    calls: int
+    micros: int
+
+
+spend: Final = projection("spend", SpendRow)
+
+
+class DrawRow(Protocol):
+    sub_cap: str
+    micros: int
+    at: datetime
+
+
+draws: Final = projection("draws", DrawRow)
+
+
+class FitRow(Protocol):
+    agent: str
+    model: str
+    votes: int
+    scores: int
+    stances: int
+    squared_scores: int
+    squared_stances: int
+    products: int
+    gaps: int
+
+
+fits: Final = projection("fits", FitRow)

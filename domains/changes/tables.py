@@ -1,39 +1,57 @@
 """Tasks, their approval codes, and what the mirror has shown of them."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Integer,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import TIME, projection, table
+from contract.tasks import TaskStage
+from substrate.db.columns import projection, table
 
-approval_codes = table("approval_codes", code=Text, thought=Text, offer_seq=BigInteger)
-tasks = projection(
-    "tasks",
-    thought=Text,
-    number=Integer,
-    kind=Text,
-    stage=Text,
-    opened_seq=BigInteger,
-    changed_seq=BigInteger,
-    changed_at=TIME,
-    base=Text,
-    hold=Text,
-    grade_after_tick=Integer,
-)
-mirrors = table(
-    "mirrors", repository=Text, commit=Text, failure=Text, failed_at=TIME, paused_until=TIME
-)
-mirrored = table(
-    "mirrored",
-    repository=Text,
-    thought=Text,
-    number=Integer,
-    item=Integer,
-    commit=Text,
-    version=BigInteger,
-    closed=Boolean,
-    blanked=Boolean,
-)
+
+class ApprovalCodeRow(Protocol):
+    code: str
+    thought: str
+    offer_seq: int
+
+
+approval_codes: Final = table("approval_codes", ApprovalCodeRow)
+
+
+class TaskRow(Protocol):
+    thought: str
+    number: int
+    kind: str
+    stage: TaskStage
+    opened_seq: int
+    changed_seq: int
+    changed_at: datetime
+    base: str | None
+    hold: str | None
+    grade_after_tick: int | None
+
+
+tasks: Final = projection("tasks", TaskRow)
+
+
+class MirrorRow(Protocol):
+    repository: str
+    commit: str | None
+    failure: str | None
+    failed_at: datetime | None
+    paused_until: datetime | None
+
+
+mirrors: Final = table("mirrors", MirrorRow)
+
+
+class MirroredRow(Protocol):
+    repository: str
+    thought: str
+    number: int
+    item: int | None
+    commit: str | None
+    version: int
+    closed: bool
+    blanked: bool
+
+
+mirrored: Final = table("mirrored", MirroredRow)

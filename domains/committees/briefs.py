@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Protocol
 
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.steps import SeatRef, Turn
 from contract.text import Untrusted
+from contract.vocabulary import Form, ThoughtKind
+from domains.billing.tables import OrderRow
 from domains.committees.paid_remarks import relayed_paid_remarks
+from domains.committees.tables import RemarkRow, SeatRow
 from domains.thoughts.memory import read_remembered
 from domains.world.queries import read_framing, read_parameters
 from mind.brief import Brief, CommitteeFacts
 from mind.conversation import Heard
 from mind.deliberation import sits_in_turn
-from substrate.db.database import AnyRow
 from substrate.db.texts import StoredText, read_texts
 
 _SEATED: Final = text("""
@@ -31,6 +33,15 @@ _SAID: Final = text("""
 _ASSIGNED: Final = text(
     "SELECT jsonb_object_keys(opened -> 'assignment') FROM ticks WHERE number = :tick"
 )
+
+
+class _SeatedRow(SeatRow, Protocol):
+    persona_id: str
+    text_id: str
+    kind: ThoughtKind
+    form: Form | None
+    promotion: int
+    recalled: list[str]
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
     guidance = await read_framing(connection, "conversation")
     paid_for = any((m.name,) in assigned and not m.prices.free for m in parameters.models)
 
-    def briefed(seat: SeatRef, mine: AnyRow) -> SeatBrief:
+    def briefed(seat: SeatRef, mine: _SeatedRow) -> SeatBrief:
         voices = {row.agent: row.model for row in seated if row.thought == seat.thought}
         facts = CommitteeFacts(
             thought=texts[mine.text_id].text,
@@ -88,12 +99,18 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
 
 
 def _heard(
-    thought: str, said: Sequence[AnyRow], asides: Sequence[AnyRow], texts: Mapping[str, StoredText]
+    thought: str,
+    said: Sequence[RemarkRow],
+    asides: Sequence[OrderRow],
+    texts: Mapping[str, StoredText],
 ) -> list[Heard]:
-    def readable(rows: Sequence[AnyRow]) -> list[AnyRow]:
-        return [row for row in rows if row.thought == thought and row.text_id in texts]
-
-    return [
-        Heard(r.agent, r.round, r.move, r.addressee, r.text_id, texts[r.text_id].text)
-        for r in readable(said)
-    ] + [Heard.from_visitor(r.round, r.text_id, texts[r.text_id].text) for r in readable(asides)]
+    remarks = [
+        Heard(row.agent, row.round, row.move, row.addressee, row.text_id, stored.text)
+        for row in said
+        if row.thought == thought and row.text_id and (stored := texts.get(row.text_id))
+    ]
+    return remarks + [
+        Heard.from_visitor(row.round or 0, row.text_id, stored.text)
+        for row in asides
+        if row.thought == thought and row.text_id and (stored := texts.get(row.text_id))
+    ]

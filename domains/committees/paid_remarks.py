@@ -8,10 +8,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.events import AsideRelayed, TextRef
 from contract.money import CREDITS_PREFIX
 from contract.steps import Turn
-from domains.billing.tables import account_senders, orders
+from domains.billing.tables import OrderRow, PaidRemarkRow, account_senders, orders
 from domains.thoughts.bans import in_force
 from domains.thoughts.tables import bans
-from substrate.db.database import AnyRow
 from substrate.db.log import Log
 from substrate.db.texts import publish_text
 
@@ -22,7 +21,7 @@ _WAITING = (
 )
 
 
-async def unmoderated_paid_remarks(connection: AsyncConnection) -> Sequence[AnyRow]:
+async def unmoderated_paid_remarks(connection: AsyncConnection) -> Sequence[PaidRemarkRow]:
     return (await connection.execute(_WAITING.where(~orders.c.allowed))).all()
 
 
@@ -55,6 +54,6 @@ async def relay_paid_remarks(log: Log, turns: Sequence[Turn]) -> None:
 
 async def relayed_paid_remarks(
     connection: AsyncConnection, tick: int, thoughts: Collection[str]
-) -> Sequence[AnyRow]:
+) -> Sequence[OrderRow]:
     theirs = select(orders).where(orders.c.tick == tick, orders.c.thought.in_(thoughts))
     return (await connection.execute(theirs.order_by(orders.c.relayed_seq))).all()

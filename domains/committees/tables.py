@@ -1,85 +1,113 @@
 """Ticks, and what their committees say and cast."""
 
+from datetime import datetime
+from typing import Final, Protocol
+
 from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    Boolean,
     ColumnElement,
-    Integer,
     Table,
-    Text,
 )
 
-from substrate.db.columns import JSON, TEXT_IDS, TIME, projection, table
+from contract.vocabulary import Failure, Move
+from substrate.db.columns import Json, projection, table
 
-ballots = table("ballots", tick=Integer, thought=Text, closed=Boolean)
-sealed_votes = table(
-    "sealed_votes",
-    tick=Integer,
-    thought=Text,
-    agent=Text,
-    model=Text,
-    stance=Integer,
-    forecast=Integer,
-    rationale=Text,
-    rationale_salt=Text,
-    erased_digest=Text,
-    quotes=TEXT_IDS,
-    salt=Text,
-)
-assessors = projection(
-    "assessors", name=Text, assessed=Integer, norms=JSON, calibrated_after=Integer
-)
-ticks = projection(
-    "ticks",
-    number=Integer,
-    opened=JSON,
-    opened_at=TIME,
-    triaged=Boolean,
-    verdicts=Integer,
-    completed_at=TIME,
-)
-committees = projection(
-    "committees",
-    tick=Integer,
-    thought=Text,
-    promotion=Integer,
-    sender=Text,
-    seated_at=TIME,
-    attention=JSON,
-    recalled=ARRAY(Text),
-    payments=JSON,
-    revealed=JSON,
-    voided=JSON,
-    verdict=JSON,
-    closed_at=TIME,
-)
-seats = projection(
-    "seats",
-    tick=Integer,
-    thought=Text,
-    agent=Text,
-    place=Integer,
-    model=Text,
-    score_milli=Integer,
-    voted_seq=BigInteger,
-    voted_at=TIME,
-    commitment=Text,
-    blocked=Text,
-    blocked_at=TIME,
-)
-remarks = projection(
-    "remarks",
-    seq=BigInteger,
-    tick=Integer,
-    thought=Text,
-    agent=Text,
-    round=Integer,
-    move=Text,
-    addressee=Text,
-    text_id=Text,
-    made_at=TIME,
-)
+
+class BallotRow(Protocol):
+    tick: int
+    thought: str
+    closed: bool
+
+
+ballots: Final = table("ballots", BallotRow)
+
+
+class SealedVoteRow(Protocol):
+    tick: int
+    thought: str
+    agent: str
+    model: str
+    stance: int
+    forecast: int | None
+    rationale: str
+    rationale_salt: str
+    erased_digest: str | None
+    quotes: list[str]
+    salt: str
+
+
+sealed_votes: Final = table("sealed_votes", SealedVoteRow)
+
+
+class AssessorRow(Protocol):
+    name: str
+    assessed: int
+    norms: Json
+    calibrated_after: int | None
+
+
+assessors: Final = projection("assessors", AssessorRow)
+
+
+class TickRow(Protocol):
+    number: int
+    opened: Json
+    opened_at: datetime
+    triaged: bool
+    verdicts: int | None
+    completed_at: datetime | None
+
+
+ticks: Final = projection("ticks", TickRow)
+
+
+class CommitteeRow(Protocol):
+    tick: int
+    thought: str
+    promotion: int
+    sender: str
+    seated_at: datetime
+    attention: Json
+    recalled: list[str]
+    payments: Json
+    revealed: Json
+    voided: Json
+    verdict: Json
+    closed_at: datetime | None
+
+
+committees: Final = projection("committees", CommitteeRow)
+
+
+class SeatRow(Protocol):
+    tick: int
+    thought: str
+    agent: str
+    place: int
+    model: str
+    score_milli: int
+    voted_seq: int | None
+    voted_at: datetime | None
+    commitment: str | None
+    blocked: Failure | None
+    blocked_at: datetime | None
+
+
+seats: Final = projection("seats", SeatRow)
+
+
+class RemarkRow(Protocol):
+    seq: int
+    tick: int
+    thought: str
+    agent: str
+    round: int
+    move: Move
+    addressee: str | None
+    text_id: str | None
+    made_at: datetime
+
+
+remarks: Final = projection("remarks", RemarkRow)
 
 
 def of_committee(table: Table, tick: int, thought: str) -> ColumnElement[bool]:

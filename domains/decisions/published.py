@@ -1,8 +1,9 @@
 """Published decisions, as anyone may read them."""
 
-from typing import Final
+from datetime import datetime
+from typing import Final, Protocol
 
-from sqlalchemy import Integer, Text, select
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
@@ -11,19 +12,29 @@ from contract.text import printable
 from contract.wording import decision_wording
 from domains.decisions.queries import describe_decision, page_of_decisions, unless_redacted
 from domains.decisions.tables import decisions
-from substrate.db.columns import JSON, TIME, table
+from substrate.db.columns import Json, table
 
-_QUESTIONS: Final = table("published_questions", decision=Text, asked=JSON, convened=JSON)
-_ACTS: Final = table(
-    "published_acts",
-    decision=Text,
-    step=Text,
-    round=Integer,
-    seat=Integer,
-    at=TIME,
-    act=JSON,
-    blocked=Text,
-)
+
+class _PublishedQuestionRow(Protocol):
+    decision: str
+    asked: Json
+    convened: Json
+
+
+_QUESTIONS: Final = table("published_questions", _PublishedQuestionRow)
+
+
+class _PublishedActRow(Protocol):
+    decision: str
+    step: str
+    round: int
+    seat: int
+    at: datetime
+    act: Json
+    blocked: str | None
+
+
+_ACTS: Final = table("published_acts", _PublishedActRow)
 
 
 def as_public(view: d.DecisionView, *, with_words: bool) -> d.PublicDecision:

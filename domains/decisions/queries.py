@@ -13,9 +13,14 @@ from contract.views import RemarkView
 from contract.vocabulary import EMBEDDED_PROVIDER
 from contract.wording import decision_wording, thought_wording
 from domains.decisions.state import DecisionState
-from domains.decisions.tables import decision_acts, decisions, questions
+from domains.decisions.tables import (
+    AskedDecisionRow,
+    DecisionActRow,
+    decision_acts,
+    decisions,
+    questions,
+)
 from domains.roster.queries import read_hues
-from substrate.db.database import AnyRow
 
 _ACTS: Final = select(*(column for column in decision_acts.c if column.name != "sealed"))
 
@@ -25,7 +30,7 @@ async def open_decisions(connection: AsyncConnection) -> Sequence[str]:
     return (await connection.scalars(waiting.order_by(decisions.c.seq))).all()
 
 
-async def find_decision(connection: AsyncConnection, decision: str) -> AnyRow:
+async def find_decision(connection: AsyncConnection, decision: str) -> AskedDecisionRow:
     query = select(decisions, questions).join(questions, questions.c.decision == decisions.c.id)
     wanted = decisions.c.id == printable(decision).strip().lower()
     if (row := (await connection.execute(query.where(wanted))).first()) is None:
@@ -33,7 +38,7 @@ async def find_decision(connection: AsyncConnection, decision: str) -> AnyRow:
     return row
 
 
-async def read_acts(connection: AsyncConnection, decision: str) -> Sequence[AnyRow]:
+async def read_acts(connection: AsyncConnection, decision: str) -> Sequence[DecisionActRow]:
     mine = _ACTS.where(decision_acts.c.decision == decision)
     return (
         await connection.execute(mine.order_by(decision_acts.c.round, decision_acts.c.seat))
@@ -85,7 +90,7 @@ async def list_decisions(
 async def read_decision(connection: AsyncConnection, decision: str, site: str) -> d.DecisionView:
     row = unless_redacted(await find_decision(connection, decision))
     view = await describe_decision(connection, row, await read_acts(connection, row.id), site)
-    if row.waiting_for and not row.closed_at:
+    if row.waiting_for and row.waiting_until and not row.closed_at:
         message = decision_wording.waiting(row.waiting_for, row.waiting_until)
         waiting = d.Waiting(reason=row.waiting_for, until=row.waiting_until, message=message)
         return view.model_copy(update={"waiting": waiting})
@@ -93,7 +98,7 @@ async def read_decision(connection: AsyncConnection, decision: str, site: str) -
 
 
 async def describe_decision(
-    connection: AsyncConnection, row: AnyRow, acts: Sequence[AnyRow], site: str
+    connection: AsyncConnection, row: AskedDecisionRow, acts: Sequence[DecisionActRow], site: str
 ) -> d.DecisionView:
     state = DecisionState.of(row, acts)
     convened, finding = state.convened, state.finding
@@ -148,7 +153,7 @@ async def describe_decision(
     )
 
 
-def unless_redacted(decision: AnyRow) -> AnyRow:
+def unless_redacted(decision: AskedDecisionRow) -> AskedDecisionRow:
     if decision.redacted:
         raise NotFound("That decision was redacted.", "Only its cost is still on record.")
     return decision

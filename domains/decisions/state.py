@@ -7,11 +7,11 @@ from typing import Self
 from contract.decisions import Asked, Convened, Finding, Recommendation, Scores
 from contract.text import Untrusted
 from contract.vocabulary import Failure
+from domains.decisions.tables import AskedDecisionRow, DecisionActRow
 from mind import finding, finding_v1
 from mind.ballot import has_quorum
 from mind.finding import Ballot
 from mind.options import YES_AND_NO, commonest, reading_place
-from substrate.db.database import AnyRow
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class DecisionState:
 
     asked: Asked
     convened: Convened
-    acts: Sequence[AnyRow]
+    acts: Sequence[DecisionActRow]
 
     @classmethod
-    def of(cls, decision: AnyRow, acts: Sequence[AnyRow]) -> Self:
+    def of(cls, decision: AskedDecisionRow, acts: Sequence[DecisionActRow]) -> Self:
         asked = Asked.model_validate(decision.asked)
         convened = Convened.model_validate(decision.convened or {"seed": 0})
         if convened.form is None:
@@ -106,7 +106,7 @@ class DecisionState:
         written = (act.act for act in self.of_step("recommend") if act.act)
         return next(map(Recommendation.model_validate, written), None)
 
-    def of_step(self, step: str) -> list[AnyRow]:
+    def of_step(self, step: str) -> list[DecisionActRow]:
         return [act for act in self.acts if act.step == step]
 
     def blocked(self, seat: int) -> Failure | None:

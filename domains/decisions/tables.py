@@ -1,46 +1,62 @@
 """A decision's public row, and its private question, context and acts."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Integer,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import JSON, TIME, projection, table
+from contract.vocabulary import Failure
+from substrate.db.columns import Json, projection, table
 
-questions = table(
-    "questions",
-    decision=Text,
-    asker=Text,
-    idempotency_key=Text,
-    fingerprint=Text,
-    asked=JSON,
-    convened=JSON,
-    waiting_for=Text,
-    waiting_until=TIME,
-)
-contexts = table("contexts", decision=Text, documents=JSON)
-decision_acts = table(
-    "decision_acts",
-    decision=Text,
-    step=Text,
-    round=Integer,
-    seat=Integer,
-    at=TIME,
-    act=JSON,
-    sealed=JSON,
-    blocked=Text,
-)
-decisions = projection(
-    "decisions",
-    id=Text,
-    seq=BigInteger,
-    origin=Text,
-    asked_at=TIME,
-    closed_at=TIME,
-    published=Boolean,
-    words_published=Boolean,
-    redacted=Boolean,
-    cost_micros=BigInteger,
-)
+
+class QuestionRow(Protocol):
+    decision: str
+    asker: str
+    idempotency_key: str | None
+    fingerprint: str
+    asked: Json
+    convened: Json
+    waiting_for: Failure | None
+    waiting_until: datetime | None
+
+
+questions: Final = table("questions", QuestionRow)
+
+
+class ContextRow(Protocol):
+    decision: str
+    documents: Json
+
+
+contexts: Final = table("contexts", ContextRow)
+
+
+class DecisionActRow(Protocol):
+    decision: str
+    step: str
+    round: int
+    seat: int
+    at: datetime
+    act: Json
+    sealed: Json
+    blocked: Failure | None
+
+
+decision_acts: Final = table("decision_acts", DecisionActRow)
+
+
+class DecisionRow(Protocol):
+    id: str
+    seq: int
+    origin: str
+    asked_at: datetime
+    closed_at: datetime | None
+    published: bool
+    words_published: bool
+    redacted: bool
+    cost_micros: int
+
+
+decisions: Final = projection("decisions", DecisionRow)
+
+
+class AskedDecisionRow(DecisionRow, QuestionRow, Protocol):
+    """A decision, joined to its question."""

@@ -1,7 +1,7 @@
 """Reads the state that observers share."""
 
 from collections.abc import Iterator, Sequence
-from typing import Final
+from typing import Final, Protocol
 
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,13 +15,13 @@ from contract.vocabulary import status_of
 from contract.wording import money_wording, thought_wording
 from domains.billing.queries import read_runway
 from domains.committees.tables import assessors, committees
-from domains.roster.tables import agents
+from domains.roster.tables import AgentRow, agents
 from domains.thoughts.queries import describe
-from domains.thoughts.tables import thoughts
+from domains.thoughts.tables import ThoughtRow, thoughts
 from domains.thoughts.waiting import QUEUED, read_outlook, read_wait
 from domains.world.queries import read_parameters
 from mind import triage
-from substrate.db.database import AnyRow
+from substrate.db.columns import Json
 from substrate.db.texts import read_texts, text_of
 from substrate.settings.setup import Setup
 
@@ -29,6 +29,10 @@ THOUGHTS_SHOWN: Final = 8
 # In a burst, more than those few are kept for one diff, so that each move is still told.
 _THOUGHTS_IN_A_BURST: Final = 100
 TEXT_SHOWN_CHARS: Final = 200
+
+
+class _AssessedRow(ThoughtRow, Protocol):
+    norms: Json
 
 
 async def read_live_world(
@@ -168,7 +172,7 @@ async def _thoughts(
 
 async def _committees(
     connection: AsyncConnection,
-    roster: Sequence[AnyRow],
+    roster: Sequence[AgentRow],
     parameters: Parameters,
     earlier: LiveState | None,
 ) -> dict[str, LiveCommittee]:
@@ -210,7 +214,9 @@ async def _committees(
     return dict(sorted(shown, key=lambda each: each[1].tick))
 
 
-def _activation(idea: AnyRow, roster: Sequence[AnyRow], parameters: Parameters) -> dict[str, int]:
+def _activation(
+    idea: _AssessedRow, roster: Sequence[AgentRow], parameters: Parameters
+) -> dict[str, int]:
     values = {row.name: row.weights for row in roster}
     norms = Norms.model_validate(idea.norms)
     return triage.activation(values, idea.features, norms, parameters.triage.gain)

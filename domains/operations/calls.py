@@ -2,10 +2,10 @@
 
 import json
 from contextlib import suppress
-from datetime import timedelta
-from typing import Final
+from datetime import datetime, timedelta
+from typing import Final, Protocol
 
-from sqlalchemy import BigInteger, Boolean, Text, exists, select
+from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -13,27 +13,28 @@ from contract.calls import CallView, PromptMessage
 from contract.errors import NotFound
 from contract.text import Untrusted, cleaned, printable
 from domains.world.queries import read_parameters
-from substrate.db.columns import TIME, table
-from substrate.db.database import AnyRow
+from substrate.db.columns import table
 from substrate.db.log import now
 
-_CALLS: Final = table(
-    "owners_calls",
-    id=Text,
-    key=Text,
-    purpose=Text,
-    provider=Text,
-    model=Text,
-    thought=Text,
-    decision=Text,
-    agent=Text,
-    outcome=Text,
-    issued_at=TIME,
-    cost_micros=BigInteger,
-    request=Text,
-    reply=Text,
-    is_sealed=Boolean,
-)
+
+class _OwnersCallRow(Protocol):
+    id: str
+    key: str
+    purpose: str
+    provider: str
+    model: str
+    thought: str | None
+    decision: str | None
+    agent: str | None
+    outcome: str | None
+    issued_at: datetime
+    cost_micros: int | None
+    request: str
+    reply: str | None
+    is_sealed: bool
+
+
+_CALLS: Final = table("owners_calls", _OwnersCallRow)
 _REFUSED: Final = ("rejected", "denied", "keeps_data")
 _LATELY: Final = timedelta(days=1)
 
@@ -75,7 +76,7 @@ async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
     return [call for call in refused if call.model in in_use]
 
 
-def _view(row: AnyRow) -> CallView:
+def _view(row: _OwnersCallRow) -> CallView:
     request = json.loads(row.request) if row.request else {}
     messages = request.get("messages") or [{"role": "input", "content": request.get("input")}]
     said = row.reply and _words_of(row.reply)

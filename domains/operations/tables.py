@@ -1,42 +1,88 @@
 """Snapshots, archived histories, messages, and the owner's sessions."""
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Integer,
-    LargeBinary,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import JSON, TIME, table
+from substrate.db.columns import Json, table
 
-histories = table(
-    "histories",
-    workflow_id=Text,
-    run_id=Text,
-    workflow_type=Text,
-    tick=Integer,
-    started_at=TIME,
-    closed_at=TIME,
-    content=LargeBinary,
-)
-unshipped = table("unshipped", table_name=Text, key=JSON)
-shipped = table("shipped", piece=Text)
-copies = table("copies", place=Text, seq=BigInteger, verified_at=TIME, failure=Text)
-messages = table(
-    "messages",
-    id=Text,
-    number=BigInteger,
-    kind=Text,
-    topic=Text,
-    title=Text,
-    body=Text,
-    path=Text,
-    at=TIME,
-    repeats=Integer,
-)
-deliveries = table(
-    "deliveries", message=Text, channel=Text, state=Text, attempts=Integer, at=TIME, failure=Text
-)
-reported = table("reported", only_row=Boolean, seq=BigInteger)
-passes = table("passes", digest=Text, kind=Text, expires_at=TIME)
+
+class HistoryRow(Protocol):
+    workflow_id: str
+    run_id: str
+    workflow_type: str
+    tick: int | None
+    started_at: datetime
+    closed_at: datetime
+    content: bytes
+
+
+histories: Final = table("histories", HistoryRow)
+
+
+class UnshippedChangeRow(Protocol):
+    table_name: str
+    key: Json
+
+
+unshipped: Final = table("unshipped", UnshippedChangeRow)
+
+
+class ShippedPieceRow(Protocol):
+    piece: str | None
+
+
+shipped: Final = table("shipped", ShippedPieceRow)
+
+
+class CopyRow(Protocol):
+    place: str
+    seq: int | None
+    verified_at: datetime | None
+    failure: str | None
+
+
+copies: Final = table("copies", CopyRow)
+
+
+class MessageRow(Protocol):
+    id: str
+    number: int
+    kind: str
+    topic: str | None
+    title: str
+    body: str
+    path: str
+    at: datetime
+    repeats: int
+
+
+messages: Final = table("messages", MessageRow)
+
+
+class DeliveryRow(Protocol):
+    message: str
+    channel: str
+    state: str
+    attempts: int
+    at: datetime
+    failure: str | None
+
+
+deliveries: Final = table("deliveries", DeliveryRow)
+
+
+class ReportedRow(Protocol):
+    only_row: bool
+    seq: int
+
+
+reported: Final = table("reported", ReportedRow)
+
+
+class PassRow(Protocol):
+    digest: str
+    kind: str
+    expires_at: datetime
+
+
+passes: Final = table("passes", PassRow)

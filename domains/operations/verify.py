@@ -21,10 +21,9 @@ from contract.events import (
 from contract.shape import Shape
 from domains.privacy.tables import erased
 from substrate.db.columns import PROJECTIONS
-from substrate.db.database import AnyRow
 from substrate.db.log import stored_event
 from substrate.db.projections import LogPosition, project
-from substrate.db.tables import events, log_head
+from substrate.db.tables import EventRow, events, log_head
 from substrate.db.texts import read_texts
 
 _BATCH_EVENTS: Final = 2000
@@ -80,7 +79,7 @@ async def verify(connection: AsyncConnection, *, rebuild: bool = False) -> Verif
     )
 
 
-def _check_link(walk: _Walk, row: AnyRow) -> Event:
+def _check_link(walk: _Walk, row: EventRow) -> Event:
     if row.seq != walk.seq + 1:
         raise LogDamaged(f"Event {walk.seq + 1} is missing.")
     if row.hash != chain_hash(walk.hash, row.canonical):

@@ -1,10 +1,20 @@
 """What has been erased, by id."""
 
-from sqlalchemy import (
-    Text,
-)
+from typing import Final, Protocol
 
 from substrate.db.columns import table
 
-erased = table("erased", id=Text, subject=Text)
-tombstones = table("tombstones", id=Text)
+
+class ErasedTextRow(Protocol):
+    id: str
+    subject: str
+
+
+erased: Final = table("erased", ErasedTextRow)
+
+
+class TombstoneRow(Protocol):
+    id: str
+
+
+tombstones: Final = table("tombstones", TombstoneRow)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from pydantic import ValidationError
 from sqlalchemy import select
@@ -16,19 +17,26 @@ from contract.hooks import (
     outcome_as_seen,
 )
 from contract.steps import Allocation
-from domains.committees.tables import committees
-from domains.roster.tables import agents
+from domains.committees.tables import CommitteeRow, committees
+from domains.roster.tables import AgentRow, agents
 from domains.thoughts.tables import thoughts
 from mind.agenda import TickInputs, ideas_as_seen
 from substrate.db.blobs import put_blob, read_blob
-from substrate.db.database import AnyRow
+from substrate.db.columns import Json
+
+
+class OutcomeRow(CommitteeRow, Protocol):
+    """A committee that reached a verdict, with its thought's number and features."""
+
+    seq: int
+    features: Json
 
 
 @dataclass(frozen=True)
 class HookContext:
-    hooked: Mapping[str, AnyRow]
+    hooked: Mapping[str, AgentRow]
     # The latest verdicts, oldest first.
-    outcomes: Sequence[AnyRow]
+    outcomes: Sequence[OutcomeRow]
 
 
 async def read_hook_context(connection: AsyncConnection) -> HookContext:

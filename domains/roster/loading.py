@@ -15,10 +15,10 @@ from contract.parameters import Parameters
 from contract.text import Untrusted
 from domains.roster.agent_files import ReadFile, read_tree_agents
 from domains.roster.framings import read_framings
-from domains.roster.tables import agents
+from domains.roster.tables import AgentRow, agents
 from domains.world.tables import world
 from substrate.db.blobs import put_blob
-from substrate.db.database import AnyRow, Database
+from substrate.db.database import Database
 from substrate.db.log import Log, appending, happened
 from substrate.db.texts import keep_text
 from substrate.git.commands import git_line
@@ -65,7 +65,7 @@ async def load_roster(
     return [file for file in files if file.problems]
 
 
-def _departure(row: AnyRow, invalid: Collection[str]) -> events.Payload | None:
+def _departure(row: AgentRow, invalid: Collection[str]) -> events.Payload | None:
     if row.name not in invalid:
         retired = events.AgentArchived(agent=row.name, reason="retired")
         return None if row.status == "archived" else retired
@@ -74,7 +74,7 @@ def _departure(row: AnyRow, invalid: Collection[str]) -> events.Payload | None:
 
 
 async def _seat(
-    log: Log, agent: AgentFile, row: AnyRow | None, wanted_back: bool, parameters: Parameters
+    log: Log, agent: AgentFile, row: AgentRow | None, wanted_back: bool, parameters: Parameters
 ) -> None:
     revised = row is not None and row.digest != agent.digest
     if revised:

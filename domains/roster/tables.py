@@ -1,31 +1,48 @@
 """The agents and their standing."""
 
-from sqlalchemy import (
-    BigInteger,
-    Integer,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import JSON, TIME, projection
+from contract.vocabulary import AgentKind, AgentStatus
+from substrate.db.columns import Json, projection
 
-agents = projection(
-    "agents",
-    name=Text,
-    kind=Text,
-    hue=Integer,
-    weights=JSON,
-    description_id=Text,
-    persona_id=Text,
-    author_id=Text,
-    hook=Text,
-    digest=Text,
-    standing=BigInteger,
-    low_since=Integer,
-    status=Text,
-    reason=Text,
-    memory=Text,
-    faults=Integer,
-    hooked_tick=Integer,
-)
-pairs = projection("pairs", one=Text, other=Text, shared=JSON)
-standings = projection("standings", agent=Text, seq=BigInteger, at=TIME, standing=BigInteger)
+
+class AgentRow(Protocol):
+    name: str
+    kind: AgentKind
+    hue: int
+    weights: Json
+    description_id: str
+    persona_id: str
+    author_id: str | None
+    hook: str | None
+    digest: str
+    standing: int
+    low_since: int | None
+    status: AgentStatus
+    reason: str | None
+    memory: str | None
+    faults: int
+    hooked_tick: int
+
+
+agents: Final = projection("agents", AgentRow)
+
+
+class PairRow(Protocol):
+    one: str
+    other: str
+    shared: Json
+
+
+pairs: Final = projection("pairs", PairRow)
+
+
+class StandingRow(Protocol):
+    agent: str
+    seq: int
+    at: datetime
+    standing: int
+
+
+standings: Final = projection("standings", StandingRow)

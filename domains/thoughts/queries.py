@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, Protocol, TypeVar, get_args
 
 from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,20 +14,19 @@ from contract.errors import NotFound
 from contract.events import OpenedVote
 from contract.features import FEATURES
 from contract.text import printable
-from contract.vocabulary import Form, Stage, ThoughtStatus, status_of
+from contract.vocabulary import AgentKind, Form, Stage, ThoughtStatus, status_of
 from contract.wording import thought_wording
-from domains.billing.tables import orders
+from domains.billing.tables import OrderRow, orders
 from domains.changes.tables import tasks
 from domains.changes.views import describe_tasks
-from domains.committees.tables import committees, remarks, seats
+from domains.committees.tables import CommitteeRow, RemarkRow, SeatRow, committees, remarks, seats
 from domains.roster.tables import agents
 from domains.thoughts.search import newest_that_mention
-from domains.thoughts.tables import thoughts
+from domains.thoughts.tables import ThoughtRow, thoughts
 from domains.thoughts.waiting import read_outlook, read_wait
 from domains.world.queries import read_parameters
 from mind.answer import typical_answer
 from substrate.db import tables as db_tables
-from substrate.db.database import AnyRow
 from substrate.db.texts import StoredText, read_texts, text_of
 
 Texts = Mapping[str, StoredText]
@@ -35,7 +34,15 @@ Texts = Mapping[str, StoredText]
 _PUBLIC = db_tables.texts.c.visibility == "public"
 
 
-async def find_thought(connection: AsyncConnection, thought: str) -> AnyRow:
+class _SeatedRow(SeatRow, Protocol):
+    kind: AgentKind
+    hue: int
+
+
+_OfCommittee = TypeVar("_OfCommittee", _SeatedRow, RemarkRow, OrderRow)
+
+
+async def find_thought(connection: AsyncConnection, thought: str) -> ThoughtRow:
     wanted = thoughts.c.id == printable(thought).strip().lower()
     if (row := (await connection.execute(select(thoughts).where(wanted))).first()) is None:
         raise NotFound(
@@ -93,55 +100,64 @@ async def list_thoughts(
 
 
 async def describe(
-    connection: AsyncConnection, rows: Sequence[AnyRow], site: str
+    connection: AsyncConnection, rows: Sequence[ThoughtRow], site: str
 ) -> list[views.ThoughtView]:
     ids = [row.id for row in rows]
 
-    async def related(wanted: Select[*tuple[Any, ...]]) -> Sequence[AnyRow]:
-        return (
-            await connection.execute(wanted.where(wanted.selected_columns.thought.in_(ids)))
-        ).all()
+    async def related(wanted: Select[*tuple[Any, ...]]) -> Sequence[Any]:
+        theirs = wanted.where(wanted.selected_columns.thought.in_(ids))
+        return (await connection.execute(theirs)).all()
 
-    sat = await related(select(committees).order_by(committees.c.tick))
-    seated = await related(
+    sat: Sequence[CommitteeRow] = await related(select(committees).order_by(committees.c.tick))
+    seated: Sequence[_SeatedRow] = await related(
         select(seats, agents.c.kind, agents.c.hue)
         .join(agents, agents.c.name == seats.c.agent)
         .order_by(seats.c.place)
     )
-    said = await related(select(remarks).order_by(remarks.c.seq))
-    asides = await related(
+    said: Sequence[RemarkRow] = await related(select(remarks).order_by(remarks.c.seq))
+    asides: Sequence[OrderRow] = await related(
         select(orders).where(orders.c.tick.is_not(None)).order_by(orders.c.relayed_seq)
     )
     rationales = [vote["rationale"]["id"] for row in sat for vote in row.revealed or ()]
-    texts = await read_texts(connection, [r.text_id for r in (*rows, *said, *asides)] + rationales)
+    own = [each.text_id for each in rows]
+    texts = await read_texts(
+        connection,
+        [*own, *(each.text_id for each in said), *(each.text_id for each in asides), *rationales],
+    )
 
-    parts = [_by_committee(each) for each in (seated, said, asides)]
+    seats_of, remarks_of, paid_of = (
+        _by_committee(seated),
+        _by_committee(said),
+        _by_committee(asides),
+    )
     committees_of, forms = defaultdict(list), {row.id: row.form for row in rows}
     for row in sat:
-        its_seats, its_remarks, its_asides = (each[row.thought, row.tick] for each in parts)
+        key = row.thought, row.tick
         committees_of[row.thought].append(
-            _committee(row, its_seats, its_remarks, its_asides, texts, forms[row.thought])
+            _committee(row, seats_of[key], remarks_of[key], paid_of[key], texts, forms[row.thought])
         )
     abandoned = any(row.stage == "abandoned" for row in rows)
     rest_ticks = (await read_parameters(connection)).committee.raise_after_ticks if abandoned else 0
     afterwards = await describe_tasks(connection, [r.id for r in rows if r.stage == "graduated"])
     return [
-        _thought(row, committees_of[row.id], texts, site, rest_ticks).model_copy(
-            update=afterwards.get(row.id)
+        _thought(each, committees_of[each.id], texts, site, rest_ticks).model_copy(
+            update=afterwards.get(each.id)
         )
-        for row in rows
+        for each in rows
     ]
 
 
-def _by_committee(rows: Sequence[AnyRow]) -> Mapping[tuple[str, int], list[AnyRow]]:
-    grouped = defaultdict(list)
+def _by_committee(
+    rows: Sequence[_OfCommittee],
+) -> Mapping[tuple[object, object], list[_OfCommittee]]:
+    grouped = defaultdict[tuple[object, object], list[_OfCommittee]](list)
     for row in rows:
         grouped[row.thought, row.tick].append(row)
     return grouped
 
 
 def _thought(
-    row: AnyRow, sat: Sequence[views.CommitteeView], texts: Texts, site: str, rest_ticks: int
+    row: ThoughtRow, sat: Sequence[views.CommitteeView], texts: Texts, site: str, rest_ticks: int
 ) -> views.ThoughtView:
     latest = sat[-1] if sat else None
     in_words = latest.votes if latest and latest.verdict and latest.verdict.in_words else None
@@ -179,10 +195,10 @@ def _thought(
 
 
 def _committee(
-    row: AnyRow,
-    seated: Sequence[AnyRow],
-    said: Sequence[AnyRow],
-    asides: Sequence[AnyRow],
+    row: CommitteeRow,
+    seated: Sequence[_SeatedRow],
+    said: Sequence[RemarkRow],
+    asides: Sequence[OrderRow],
     texts: Texts,
     form: Form | None,
 ) -> views.CommitteeView:
@@ -205,7 +221,7 @@ def _committee(
         asides=tuple(
             views.AsideView(
                 round=each.round,
-                after=sum(remark.seq < each.relayed_seq for remark in said),
+                after=sum(remark.seq < (each.relayed_seq or 0) for remark in said),
                 text=text_of(texts, each.text_id),
                 at=each.relayed_at,
             )
@@ -219,7 +235,7 @@ def _committee(
     )
 
 
-def _remark(row: AnyRow, texts: Texts) -> views.RemarkView:
+def _remark(row: RemarkRow, texts: Texts) -> views.RemarkView:
     return views.RemarkView(
         agent=row.agent,
         round=row.round,
@@ -230,7 +246,7 @@ def _remark(row: AnyRow, texts: Texts) -> views.RemarkView:
     )
 
 
-def _vote(vote: OpenedVote, seat: AnyRow, texts: Texts) -> views.VoteView:
+def _vote(vote: OpenedVote, seat: _SeatedRow, texts: Texts) -> views.VoteView:
     rationale = texts.get(vote.rationale.id)
     return views.VoteView(
         agent=vote.agent,

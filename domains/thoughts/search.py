@@ -7,8 +7,7 @@ from sqlalchemy import Select, Text, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from domains.thoughts.tables import thoughts
-from substrate.db.database import AnyRow
+from domains.thoughts.tables import ThoughtRow, thoughts
 
 _READ_FOR_EACH_WANTED: Final = 5
 
@@ -19,7 +18,7 @@ async def newest_that_mention(
     words: str,
     limit: int,
     akin: Sequence[str] = (),
-) -> Sequence[AnyRow]:
+) -> Sequence[ThoughtRow]:
     """`among` selects whole thoughts. Those that are `akin` count as mentioning the words."""
     newest = among.order_by(thoughts.c.seq.desc())
     also = literal(list(akin), ARRAY(Text))

@@ -1,63 +1,89 @@
 """Thoughts, who sent them, and their embeddings."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, Final, Protocol
 
 from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Integer,
-    LargeBinary,
-    Text,
     Update,
 )
 
-from substrate.db.columns import JSON, TIME, projection, table
+from contract.vocabulary import ExpiryReason, Form, Origin, ProhibitedClass, Stage, ThoughtKind
+from substrate.db.columns import Json, projection, table
 from substrate.db.projections import LogPosition
 
-receipts = table(
-    "receipts",
-    thought=Text,
-    sender=Text,
-    address=Text,
-    tokenless=Boolean,
-    origin=Text,
-    fingerprint=Text,
-    stated_kind=Text,
-    idempotency_key=Text,
-    joined=Boolean,
-    seen=Boolean,
-    received_at=TIME,
-)
-memories = table("memories", id=BigInteger, thought=Text, vector=LargeBinary)
-daydreams = projection("daydreams", seq=BigInteger, at=TIME)
-thoughts = projection(
-    "thoughts",
-    id=Text,
-    seq=BigInteger,
-    opened_seq=BigInteger,
-    changed_seq=BigInteger,
-    origin=Text,
-    sender=Text,
-    text_id=Text,
-    stage=Text,
-    kind=Text,
-    form=Text,
-    received_at=TIME,
-    joined=Integer,
-    prohibited=Text,
-    strike=Boolean,
-    assessor=Text,
-    features=JSON,
-    pooled_seq=BigInteger,
-    hastened_seq=BigInteger,
-    eligible_tick=Integer,
-    expiry=Text,
-    redacted=Boolean,
-    closed_seq=BigInteger,
-    closed_at=TIME,
-    cost_micros=BigInteger,
-)
-bans = projection("bans", sender=Text, seq=BigInteger, since=TIME, until=TIME)
+
+class ReceiptRow(Protocol):
+    thought: str
+    sender: str
+    address: str | None
+    tokenless: bool
+    origin: str
+    fingerprint: str
+    stated_kind: str | None
+    idempotency_key: str | None
+    joined: bool
+    seen: bool
+    received_at: datetime
+
+
+receipts: Final = table("receipts", ReceiptRow)
+
+
+class MemoryRow(Protocol):
+    id: int
+    thought: str
+    vector: bytes
+
+
+memories: Final = table("memories", MemoryRow)
+
+
+class DaydreamRow(Protocol):
+    seq: int
+    at: datetime
+
+
+daydreams: Final = projection("daydreams", DaydreamRow)
+
+
+class ThoughtRow(Protocol):
+    id: str
+    seq: int
+    opened_seq: int
+    changed_seq: int
+    origin: Origin
+    sender: str
+    text_id: str
+    stage: Stage
+    kind: ThoughtKind | None
+    form: Form | None
+    received_at: datetime
+    joined: int
+    prohibited: ProhibitedClass | None
+    strike: bool
+    assessor: str | None
+    features: Json
+    pooled_seq: int | None
+    hastened_seq: int | None
+    eligible_tick: int
+    expiry: ExpiryReason | None
+    redacted: bool
+    closed_seq: int | None
+    closed_at: datetime | None
+    cost_micros: int
+
+
+thoughts: Final = projection("thoughts", ThoughtRow)
+
+
+class BanRow(Protocol):
+    sender: str
+    seq: int
+    since: datetime
+    until: datetime | None
+
+
+bans: Final = projection("bans", BanRow)
 
 
 def update_thought(thought: str, **changed: Any) -> Update:

@@ -12,13 +12,12 @@ from contract.vocabulary import ModelRole, Stage
 from contract.wording import thought_wording
 from domains.budget.queries import read_budget_snapshot
 from domains.committees.tables import committees, ticks
-from domains.thoughts.tables import thoughts
+from domains.thoughts.tables import ThoughtRow, thoughts
 from domains.world.queries import absent_processes, open_incidents
 from mind.allowance import admits
 from mind.budget import assessment_micros
 from mind.routing import is_out
 from mind.waiting import Outlook, hindrance, seconds_to_verdict
-from substrate.db.database import AnyRow
 from substrate.db.log import now
 
 _COMMITTEES_REMEMBERED: Final = 20
@@ -68,7 +67,7 @@ async def read_outlook(connection: AsyncConnection) -> Outlook:
 
 
 async def read_wait(
-    connection: AsyncConnection, outlook: Outlook, thought: AnyRow | None = None
+    connection: AsyncConnection, outlook: Outlook, thought: ThoughtRow | None = None
 ) -> WaitView:
     """For an open thought or, given none, for one that a newcomer would send now."""
     stage: Stage = thought.stage if thought else "moderating"
@@ -81,7 +80,7 @@ async def read_wait(
     return WaitView(ahead=ahead, seconds=seconds, message=thought_wording.wait(seconds, ahead))
 
 
-async def _ahead(connection: AsyncConnection, thought: AnyRow | None) -> int:
+async def _ahead(connection: AsyncConnection, thought: ThoughtRow | None) -> int:
     """Senders take turns, so someone's third thought waits for up to three from each other."""
     paid = select(func.count()).where(QUEUED, thoughts.c.hastened_seq.is_not(None))
     if thought and thought.hastened_seq:

@@ -1,24 +1,33 @@
 """The world's one row, and its incidents."""
 
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    Integer,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import JSON, TIME, projection
+from contract.control import IncidentKind
+from substrate.db.columns import Json, projection
 
-world = projection(
-    "world",
-    created_at=TIME,
-    standing_supply=BigInteger,
-    parameters=JSON,
-    roster_commit=Text,
-    attested_commit=Text,
-    contract_version=Integer,
-    framings=JSON,
-    revive=ARRAY(Text),
-    rung=Text,
-)
-incidents = projection("incidents", seq=BigInteger, kind=Text, subject=Text, since=TIME, until=TIME)
+
+class WorldRow(Protocol):
+    created_at: datetime
+    standing_supply: int
+    parameters: Json
+    roster_commit: str | None
+    attested_commit: str | None
+    contract_version: int | None
+    framings: Json
+    revive: list[str]
+    rung: str
+
+
+world: Final = projection("world", WorldRow)
+
+
+class IncidentRow(Protocol):
+    seq: int
+    kind: IncidentKind
+    subject: str | None
+    since: datetime
+    until: datetime | None
+
+
+incidents: Final = projection("incidents", IncidentRow)

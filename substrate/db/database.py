@@ -8,13 +8,12 @@ from copy import copy
 from typing import Any, Self, TypeVar
 
 import asyncpg
-from sqlalchemy import Row, event, exc, make_url, text
+from sqlalchemy import event, exc, make_url, text
 from sqlalchemy.engine import AdaptedConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from contract.errors import Unavailable
 
-AnyRow = Row[*tuple[Any, ...]]
 Read = TypeVar("Read")
 
 _CONNECT_TIMEOUT_SECONDS = 5

@@ -14,9 +14,9 @@ from contract.chain import Event, canonical_bytes, chain_hash
 from contract.errors import InvalidRequest
 from contract.events import Payload
 from contract.text import printable
-from substrate.db.database import AnyRow, Database
+from substrate.db.database import Database
 from substrate.db.projections import LogPosition, project
-from substrate.db.tables import events, log_head
+from substrate.db.tables import EventRow, events, log_head
 
 EVENTS_PER_PAGE_MAX = 1000
 _LOCK_HEAD = text("SELECT seq, hash FROM lock_head()")
@@ -133,5 +133,5 @@ async def latest_event(connection: AsyncConnection, kind: type[Payload]) -> Even
     return stored_event(row) if row else None
 
 
-def stored_event(row: AnyRow) -> Event:
+def stored_event(row: EventRow) -> Event:
     return Event(**from_json(row.canonical), hash=row.hash)

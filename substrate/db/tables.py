@@ -1,35 +1,58 @@
 """The tables' columns, for building queries."""
 
-from sqlalchemy import (
-    BigInteger,
-    LargeBinary,
-    Text,
-)
+from datetime import datetime
+from typing import Final, Protocol
 
-from substrate.db.columns import TEXT_IDS, TIME, table
+from substrate.db.columns import table
 
-log_head = table("log_head", seq=BigInteger, hash=Text)
-events = table(
-    "events",
-    seq=BigInteger,
-    type=Text,
-    occurred_at=TIME,
-    thought=Text,
-    agent=Text,
-    key=Text,
-    canonical=LargeBinary,
-    hash=Text,
-)
 
-texts = table(
-    "texts",
-    id=Text,
-    thought=Text,
-    origin=Text,
-    visibility=Text,
-    body=Text,
-    salt=Text,
-    quotes=TEXT_IDS,
-)
-presence = table("presence", process=Text, seen_at=TIME)
-blobs = table("blobs", digest=Text, content=LargeBinary, kept_until=TIME)
+class LogHeadRow(Protocol):
+    seq: int
+    hash: str
+
+
+log_head: Final = table("log_head", LogHeadRow)
+
+
+class EventRow(Protocol):
+    seq: int
+    type: str
+    occurred_at: datetime
+    thought: str | None
+    agent: str | None
+    key: str | None
+    canonical: bytes
+    hash: str
+
+
+events: Final = table("events", EventRow)
+
+
+class TextRow(Protocol):
+    id: str
+    thought: str | None
+    origin: str
+    visibility: str
+    body: str
+    salt: str
+    quotes: list[str]
+
+
+texts: Final = table("texts", TextRow)
+
+
+class PresenceRow(Protocol):
+    process: str
+    seen_at: datetime
+
+
+presence: Final = table("presence", PresenceRow)
+
+
+class BlobRow(Protocol):
+    digest: str
+    content: bytes
+    kept_until: datetime | None
+
+
+blobs: Final = table("blobs", BlobRow)

@@ -24,9 +24,8 @@ from domains.operations.tables import histories
 from domains.research.bundle.reading import LINE_START, STATE
 from domains.world.queries import latest_tick
 from mind.world_state import WorldState
-from substrate.db.database import AnyRow
 from substrate.db.log import head_seq, now, stored_event
-from substrate.db.tables import blobs, events, texts
+from substrate.db.tables import EventRow, blobs, events, texts
 
 _COMING_BACK: Final = events.c.type.in_((e.IdeaRaised.event_type, e.ThoughtOverturned.event_type))
 _BATCH_EVENTS: Final = 500
@@ -40,8 +39,8 @@ class _Stretch:
     first_tick: int
     last_tick: int
     # The event before its first, if there is one, and its last.
-    before: AnyRow | None
-    last: AnyRow
+    before: EventRow | None
+    last: EventRow
 
     @property
     def start_seq(self) -> int:
@@ -94,7 +93,7 @@ async def _stretch(connection: AsyncConnection, first: int | None, last: int | N
             "Give --from and --to within those, in order.",
         )
 
-    async def completion(tick: int) -> AnyRow:
+    async def completion(tick: int) -> EventRow:
         # A tick's events are filed by key only where it opens.
         opening = (
             select(events.c.seq).where(events.c.key == f"tick/{tick}/opened").scalar_subquery()
@@ -115,7 +114,7 @@ async def _stretch(connection: AsyncConnection, first: int | None, last: int | N
 
 async def _batches(
     connection: AsyncConnection, after: int, last: int
-) -> AsyncIterator[Sequence[AnyRow]]:
+) -> AsyncIterator[Sequence[EventRow]]:
     for start in range(after + 1, last + 1, _BATCH_EVENTS):
         wanted = events.c.seq.between(start, min(start + _BATCH_EVENTS - 1, last))
         yield (await connection.execute(select(events).where(wanted).order_by(events.c.seq))).all()
