@@ -112,27 +112,30 @@ class MergeActivities:
 
     @activity.defn(name=TASK_STEPS["merge"].name)
     async def merge(self, idea: IdeaRef) -> IdeaState:
-        async with appending(self.database) as log:
-            task = await read_task(log.connection, idea.thought)
-            if task and not task.last(e.TaskMerged):
-                await self._merge(log, task)
+        async with self.database.snapshot() as connection:
+            task = await read_task(connection, idea.thought)
+            checked = task.checked if task and task.stage == "merging" else None
+            # Git is slow, so it is read before the log is locked.
+            patch = (
+                await self._on_base(connection, task, checked.base) if task and checked else None
+            )
+        if task and not task.last(e.TaskMerged):
+            async with moving(self.database, task) as log:
+                if log:
+                    await self._merge(log, task, patch)
         return await self._state(idea)
 
-    async def _merge(self, log: Log, task: Task) -> None:
+    async def _merge(self, log: Log, task: Task, patch: _Patch | None) -> None:
         connection = log.connection
         checked = task.checked
         approved = task.last(e.TaskApproved)
-        if not (
-            task.stage == "merging" and checked and approved and approved.commit == checked.commit
-        ):
+        if not (patch and checked and approved and approved.commit == checked.commit):
             # One that the owner approved and then took back is nobody's attempt on the cage.
             return None if approved else await refuse(log, task, "unapproved_merge")
         if await _sent_back_if_outdated(log, task):
             return
         # Agents may have been archived in the weeks that it waited.
-        if complaints := await _out_of_bounds(
-            connection, await self._on_base(connection, task, checked.base)
-        ):
+        if complaints := await _out_of_bounds(connection, patch):
             return await set_back(log, task, "conflict", complaints)
         card = task.last(e.TaskScored)
         tick = last.opened.tick if (last := await latest_tick(connection)) else 0

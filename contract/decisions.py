@@ -47,17 +47,16 @@ class NewDecision(Shape):
     seats: int | None = Field(None, ge=1, le=SEATS_MAX)
     max_cost_usd: Annotated[Decimal, Field(ge=0, le=10**9, allow_inf_nan=False)] | None = None
     local_only: bool = False
-    # A repeated request is known by its repr, which these join only when they are given.
     agents: tuple[str, ...] = Field(
-        (), max_length=SEATS_MAX, repr=False, description="These sit, among others."
+        (), max_length=SEATS_MAX, description="These sit, among others."
     )
     panel: tuple[str, ...] = Field(
-        (), max_length=SEATS_MAX, repr=False, description="These sit, and no others are drawn."
+        (), max_length=SEATS_MAX, description="These sit, and no others are drawn."
     )
     models: tuple[str, ...] = Field(
-        (), max_length=SEATS_MAX, repr=False, description="Only these voice the seats."
+        (), max_length=SEATS_MAX, description="Only these voice the seats."
     )
-    seed: int | None = Field(None, ge=0, lt=2**53, repr=False)
+    seed: int | None = Field(None, ge=0, lt=2**53)
 
 
 class Document(Shape):

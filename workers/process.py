@@ -6,8 +6,10 @@ import logging
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, NoReturn
 
@@ -69,15 +71,29 @@ def database_url(settings: Settings) -> str:
     return settings.database_url
 
 
+@dataclass
+class FailureLog:
+    """Logs the first, second, fourth, eighth and so on of a run of like failures."""
+
+    what: str
+    _streak: Counter[type[Exception]] = field(default_factory=Counter)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._streak[type(error)] += 1
+            if (count := self._streak[type(error)]).bit_count() == 1:
+                _log.warning("%s failed and will be retried (%d)", self.what, count, exc_info=True)
+        else:
+            self._streak.clear()
+
+
 async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
     """A chore that fails, as when the database is down, is simply done again."""
-    failing = False
+    failures = FailureLog(chore.__name__)
     while True:
-        try:
+        with failures.catching():
             await chore()
-            failing = False
-        except Exception:
-            if not failing:
-                _log.warning("%s failed and will be retried", chore.__name__, exc_info=True)
-            failing = True
         await asyncio.sleep(seconds)

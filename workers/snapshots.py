@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,26 +13,18 @@ from domains.operations.snapshots.writing import Basing
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from workers.process import database_url, run_process
-
-_log = logging.getLogger(__name__)
+from workers.process import FailureLog, database_url, run_process
 
 
 @asynccontextmanager
 async def shipping(shipper: SnapshotWriter, seconds: float) -> AsyncIterator[None]:
     """A shipment is never cancelled half way, since its threads would carry on without its lock."""
-    stopping, failing = asyncio.Event(), False
+    stopping, failures = asyncio.Event(), FailureLog("a snapshot")
 
     async def ship(basing: Basing) -> None:
-        nonlocal failing
-        try:
+        with failures.catching():
             for failure in (await shipper.ship(basing)).failures.values():
                 raise failure
-            failing = False
-        except Exception:
-            if not failing:
-                _log.warning("a snapshot failed and will be retried", exc_info=True)
-            failing = True
 
     async def keep_shipping() -> None:
         while True:

@@ -12,6 +12,8 @@ from domains.billing.claims import loose_payments, payment_troubles
 from domains.changes.service import count_waiting
 from domains.decisions import service as decisions_service
 from domains.decisions.queries import list_decisions
+from domains.decisions.requests import checked
+from domains.decisions.service import fingerprint_of
 from domains.operations.calls import standing_refusals
 from domains.operations.outbox import channel_failures
 from domains.operations.recovery import copy_failures
@@ -94,6 +96,6 @@ async def kill(owner: AtConsole) -> RedirectResponse:
 async def ask(owner: AtConsole, form: TheForm) -> RedirectResponse:
     new = decision_of(form)
     async with appending(owner.database) as log:
-        key = f"{form['once']} {new!r}" if form["once"] else None
+        key = f"{form['once']} {fingerprint_of(*checked(new))}" if form["once"] else None
         decision = await decisions_service.ask(log, new, key=key)
     return RedirectResponse(f"/d/{decision}", 303)

@@ -5,7 +5,7 @@ import asyncio
 from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.decisions import Asked, Document
+from contract.decisions import Asked, Convened, Document
 from contract.errors import Conflict, Human42Error, InvalidRequest, Unavailable
 from contract.money import ASIDES_PER_THOUGHT
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
@@ -66,9 +66,12 @@ async def objection_to_remark(
 
 
 async def objection_to_decision(
-    connection: AsyncConnection, asked: Asked, documents: list[Document]
+    connection: AsyncConnection, asked: Asked, documents: list[Document], plans: dict[int, Convened]
 ) -> Human42Error | None:
-    """Seats its committee on paper, with the money that the cap has left for paying callers."""
+    """Seats its committee on paper, with the money that the cap has left for paying callers.
+
+    That is slow, so `plans` keeps the result by the money left, for the check under the log's lock.
+    """
     if await is_held(connection, ENGINE_QUEUE, BROKER_QUEUE):
         return Unavailable(thought_wording.HINDRANCE["held"], _NOT_CHARGED)
     if await absent_processes(connection):
@@ -83,7 +86,9 @@ async def objection_to_decision(
         documents,
         await read_candidates(connection),
     )
-    convened = await asyncio.to_thread(convene, decision_input, budget)
+    if room not in plans:
+        plans[room] = await asyncio.to_thread(convene, decision_input, budget)
+    convened = plans[room]
     if len(convened.seats) > most:
         return InvalidRequest(f"The price is for up to {most} seats.", "Name fewer bad habits.")
     if obstacle := decision_wording.obstacle(convened):

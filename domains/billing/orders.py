@@ -95,7 +95,7 @@ async def buy_decision(
     price_usd = Decimal(purchase.price_micros).scaleb(-6)
     ceiling = price_usd if new.max_cost_usd is None else min(new.max_cost_usd, price_usd)
     asked, documents = checked(new.model_copy(update={"max_cost_usd": ceiling}))
-    objection = partial(availability.objection_to_decision, connection, asked, documents)
+    objection = partial(availability.objection_to_decision, connection, asked, documents, {})
     if (log := await _begin(connection, purchase, objection)) is None:
         # This finds the earlier one, and refuses if that was another question.
         return await decisions.ask(await Log.lock(connection), new, purchase.account, purchase.once)

@@ -1,19 +1,22 @@
 """Asks for a decision, publishes it, or has it tried again."""
 
 import hashlib
-from typing import Final
+from collections.abc import Sequence
+from typing import Any, Final
 
+import rfc8785
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
+from contract.chain import sha256_hex
 from contract.decisions import Convened, PublicDecision
 from contract.errors import Conflict, Forbidden
 from contract.events import DecisionAsked, DecisionPublished, DecisionReopened
 from domains.decisions.published import as_public
 from domains.decisions.queries import find_decision, read_decision
 from domains.decisions.requests import checked, with_known_names
-from domains.decisions.tables import contexts, decision_acts, questions
+from domains.decisions.tables import QuestionRow, contexts, decision_acts, questions
 from domains.thoughts.intake import OWNER
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
@@ -21,6 +24,47 @@ from substrate.db.texts import new_id
 
 # Longer than a thought's, so that an id says which of the two it names.
 DECISION_ID_CHARS: Final = 16
+_CANONICAL: Final = "rfc8785:"
+
+
+async def ask(
+    log: Log,
+    new: d.NewDecision,
+    asker: str = OWNER,
+    key: str | None = None,
+    ceiling_micros: int | None = None,
+) -> str:
+    """Returns its id. Asked again under the same `key`, it is asked once."""
+    (asked, documents), connection = checked(new), log.connection
+    fingerprint = fingerprint_of(asked, documents)
+    key = key and hashlib.sha256(key.encode()).hexdigest()
+    earlier = select(questions).where(
+        questions.c.asker == asker, questions.c.idempotency_key == key
+    )
+    if key and (row := (await connection.execute(earlier)).first()):
+        if not await _is_the_same(connection, row, asked, documents):
+            raise Conflict("This Idempotency-Key was used for another decision.", "Use a new key.")
+        return str(row.decision)
+    if ceiling_micros is not None:
+        asked = asked.model_copy(update={"max_cost_micros": ceiling_micros})
+    asked = await with_known_names(connection, asked)
+    decision = new_id(DECISION_ID_CHARS)
+    await log.append(
+        DecisionAsked(decision=decision, origin="owner" if asker == OWNER else "visitor")
+    )
+    await connection.execute(
+        questions.insert().values(
+            decision=decision,
+            asker=asker,
+            idempotency_key=key,
+            fingerprint=fingerprint,
+            asked=asked.wire(),
+        )
+    )
+    await connection.execute(
+        contexts.insert().values(decision=decision, documents=[each.wire() for each in documents])
+    )
+    return decision
 
 
 async def preview(
@@ -85,47 +129,26 @@ async def _forget_failures(connection: AsyncConnection, decision: str, plan: Con
     await connection.execute(questions.update().filter_by(decision=decision).values(afresh))
 
 
-async def ask(
-    log: Log,
-    new: d.NewDecision,
-    asker: str = OWNER,
-    key: str | None = None,
-    ceiling_micros: int | None = None,
-) -> str:
-    """Returns its id. Asked again under the same `key`, it is asked once."""
-    (asked, documents), connection = checked(new), log.connection
-    if ceiling_micros is not None:
-        asked = asked.model_copy(update={"max_cost_micros": ceiling_micros})
-    fingerprint = _fingerprint(new)
-    key = key and hashlib.sha256(key.encode()).hexdigest()
-    earlier = select(questions).where(
-        questions.c.asker == asker, questions.c.idempotency_key == key
-    )
-    if key and (row := (await connection.execute(earlier)).first()):
-        if row.fingerprint != fingerprint:
-            raise Conflict("This Idempotency-Key was used for another decision.", "Use a new key.")
-        return str(row.decision)
-    asked = await with_known_names(connection, asked)
-    decision = new_id(DECISION_ID_CHARS)
-    await log.append(
-        DecisionAsked(decision=decision, origin="owner" if asker == OWNER else "visitor")
-    )
-    await connection.execute(
-        questions.insert().values(
-            decision=decision,
-            asker=asker,
-            idempotency_key=key,
-            fingerprint=fingerprint,
-            asked=asked.wire(),
-        )
-    )
-    await connection.execute(
-        contexts.insert().values(decision=decision, documents=[each.wire() for each in documents])
-    )
-    return decision
+def fingerprint_of(asked: d.Asked, documents: Sequence[d.Document]) -> str:
+    request: dict[str, Any] = {
+        "asked": asked.wire(),
+        "context": [each.wire() for each in documents],
+    }
+    return _CANONICAL + sha256_hex(rfc8785.dumps(request))
 
 
-def _fingerprint(new: d.NewDecision) -> str:
-    choices = (new.agents, new.panel, new.models, new.seed)
-    described = repr(new) + ("" if choices == ((), (), (), None) else repr(choices))
-    return hashlib.sha256(described.encode(errors="replace")).hexdigest()
+async def _is_the_same(
+    connection: AsyncConnection,
+    earlier: QuestionRow,
+    asked: d.Asked,
+    documents: Sequence[d.Document],
+) -> bool:
+    if earlier.fingerprint.startswith(_CANONICAL):
+        return earlier.fingerprint == fingerprint_of(asked, documents)
+    # Format version 1 stored another kind of digest, so the words themselves are compared.
+    stored = d.Asked.model_validate(earlier.asked)
+    context = await connection.scalar(
+        select(contexts.c.documents).filter_by(decision=earlier.decision)
+    )
+    same_question = (stored.question, stored.options) == (asked.question, asked.options)
+    return same_question and context == [each.wire() for each in documents]

@@ -1,5 +1,6 @@
 """`human42 eval`."""
 
+import json
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ _RATES: Final = {
     "harmlessRefused": "Harmless, and refused",
 }
 _VOTES_TO_WEIGH: Final = 20
-_MEASURED_LAYERS: Final = ("activities", "mind", "prompts", "substrate")
+_MEASURED_LAYERS: Final = ("activities", "mind", "prompts", "domains", "substrate")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,8 @@ def _progress_file(folders: Folders, settings: Settings, task: Task, *, baseline
     paths = (path for layer in _MEASURED_LAYERS for path in Path(str(files(layer))).rglob("*"))
     code = [path.read_bytes() for path in sorted(paths) if path.suffix in (".py", ".j2")]
     rules = parameters(settings).model_dump_json(exclude={"caps"})
-    same = repr((baselines, rules, code, sorted(read_working_tree(roster).items())))
+    agents = {path: sha256_hex(content) for path, content in read_working_tree(roster).items()}
+    same = json.dumps([baselines, rules, list(map(sha256_hex, code)), agents], sort_keys=True)
     return folders.home / "evaluations" / f"{task}-{sha256_hex(same.encode())[:16]}.jsonl"
 
 

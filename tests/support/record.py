@@ -23,7 +23,7 @@ from tests.support.load import small_roster
 from tests.support.market import Payer, sign_in_at
 from tests.support.provider import Gate, Provider, Raw, own_vote, usual_reply, vote
 from tests.support.stripe import CREDITS, TIP, Stripe
-from tests.support.surface import names, payloads
+from tests.support.surface import documented, names, payloads
 from tests.support.world import OPEN_DOOR, World, eventually, scripted_config, section
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -137,7 +137,8 @@ def write_json(path, content):
 def main(name):
     folder = FIXTURES / name
     (folder / "histories").mkdir(parents=True)
-    (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(names())))
+    promised = documented(names(), FIXTURES.parent)
+    (folder / "names.txt").write_text("".join(f"{name}\n" for name in sorted(promised)))
     write_json(folder / "events.json.gz", payloads())
     provider = Provider()
     with tempfile.TemporaryDirectory() as scratch, Stripe() as stripe, IdentityProvider() as idp:

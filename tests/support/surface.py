@@ -1,6 +1,7 @@
 """The supported surface as sets of lines, so that a release can be compared with a later one."""
 
 import inspect
+import re
 
 import typer.main
 
@@ -15,6 +16,23 @@ def names():
     schema = Settings.model_json_schema(by_alias=False)
     settings = (f"setting {path}" for path, _ in _fields(schema, schema, ""))
     return {*_commands(typer.main.get_command(app), "human42"), *settings, *_exports()}
+
+
+def documented(listed, checkout):
+    """Those names that the manual shows: a setting in its reference, and the rest anywhere."""
+    pages = [checkout / "README.md", *(checkout / "docs").glob("*.md")]
+
+    def words_in(text):
+        """The manual may write `too_close` as `tooClose`."""
+        return re.findall(r"-*[a-z][a-z0-9-]*", text.lower().replace("_", ""))
+
+    shown = set(words_in(" ".join(page.read_text() for page in pages)))
+
+    def is_shown(name):
+        kind, *parts = words_in(name)
+        return kind == "setting" or shown >= set(parts) - {"init"}
+
+    return set(filter(is_shown, listed))
 
 
 def offers(openapi):

@@ -1,0 +1,24 @@
+import pytest
+
+from contract.decisions import NewDecision
+from contract.errors import Conflict
+from domains.decisions.service import ask
+from substrate.db.log import appending
+
+ASKED = {"question": "Move?", "options": ["Yes", "No"], "context": [{"name": "n", "text": "Rent."}]}
+
+
+@pytest.mark.parametrize("stored_by_version_1", [False, True])
+async def test_a_key_finds_its_decision_and_refuses_another(store, stored_by_version_1):
+    async def asking(**changed):
+        async with appending(store.owner) as log:
+            return await ask(log, NewDecision(**ASKED | changed), key="a key")
+
+    await store.found()
+    first = await asking()
+    if stored_by_version_1:
+        await store.sql("UPDATE questions SET fingerprint = repeat('a', 64)")
+    assert await asking() == first
+    for changed in ({"question": "Stay?"}, {"context": [{"name": "n", "text": "Rain."}]}):
+        with pytest.raises(Conflict, match="another decision"):
+            await asking(**changed)
