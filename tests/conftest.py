@@ -7,6 +7,7 @@ import pytest
 
 from human42.stack.embedded import fetch_encoder
 from human42.stack.programs import path_with_sandbox
+from substrate.gc_tuning import collect_steadily
 from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded
 from tests.support.brokers import Clock, brokers
@@ -28,6 +29,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 def pytest_collection_modifyitems(items):
     """Whole worlds take longest. They go first, so that no worker is left alone with one."""
+    collect_steadily()
     items.sort(key=lambda item: item.path.parent.name not in ("chaos", "deploy", "world"))
 
 

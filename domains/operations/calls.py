@@ -67,7 +67,7 @@ async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
     )
     taken_since = exists().where(
         *(later.c[each.name] == latest.c[each.name] for each in kind),
-        later.c.issued_at >= latest.c.issued_at,
+        later.c.issued_at > latest.c.issued_at,
         later.c.outcome == "ok",
     )
     standing = select(latest).where(~taken_since)

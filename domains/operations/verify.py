@@ -22,7 +22,7 @@ from contract.shape import Shape
 from domains.privacy.tables import erased
 from substrate.db.columns import PROJECTIONS
 from substrate.db.log import stored_event
-from substrate.db.projections import LogPosition, project
+from substrate.db.projections import LogPosition, load_projections, project
 from substrate.db.tables import EventRow, events, log_head
 from substrate.db.texts import read_texts
 
@@ -57,6 +57,7 @@ async def verify(connection: AsyncConnection, *, rebuild: bool = False) -> Verif
     """Needs a snapshot and a role that reads every text. Raises LogDamaged at the first fault."""
     walk = _Walk()
     if rebuild:
+        load_projections()
         await _shadow_projections(connection)
     batch = select(events).order_by(events.c.seq).limit(_BATCH_EVENTS)
     while rows := (await connection.execute(batch.where(events.c.seq > walk.seq))).all():

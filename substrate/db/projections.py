@@ -3,8 +3,11 @@
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import singledispatch
+from functools import cache, singledispatch
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import groupby
+from pkgutil import iter_modules
 from typing import Any
 
 from sqlalchemy import Executable
@@ -46,10 +49,19 @@ def adds_up(kind: type[Payload]) -> Callable[[AddUp], AddUp]:
     return lambda add_up: _SUMS.setdefault(kind, add_up)
 
 
+@cache
+def load_projections() -> None:
+    """Each domain's `projections.py` is found by its name, and registers itself when imported."""
+    for domain in iter_modules(import_module("domains").__path__, "domains."):
+        if find_spec(module := f"{domain.name}.projections"):
+            import_module(module)
+
+
 async def project(
     placed: Sequence[tuple[Payload, LogPosition]], connection: AsyncConnection
 ) -> None:
     """Events of one type that follow one another are taken together, since most come so."""
+    load_projections()
     for kind, grouped in groupby(placed, key=lambda each: type(each[0])):
         run = list(grouped)
         await _execute([change for each in run for change in changes(*each)], connection)

@@ -14,7 +14,7 @@ from contract.runs import RunLimits
 
 TREE: Final = "/tree"
 _SYSTEM: Final = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
-_OWN_PACKAGES: Final = ("contract", "mind", "roster", "substrate")
+_OWN_PACKAGES: Final = ("contract", "domains", "mind", "roster", "substrate")
 _SCRATCH: Final = "/scratch"
 _SCRATCH_BYTES: Final = 16_000_000
 _STARTED: Final = b"started\n"

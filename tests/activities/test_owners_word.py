@@ -61,7 +61,7 @@ async def test_words_that_were_allowed_are_not_refused_again_and_a_later_refusal
 
 async def test_an_overturn_lets_through_the_patch_that_was_refused_and_no_other(store, provider):
     def writes(persona):
-        provider.script("edit", NEWCOMER | {"persona": f"{persona} You weigh everything."})
+        provider.script("add_agent", NEWCOMER | {"persona": f"{persona} You weigh everything."})
 
     provider.script(
         "moderation", lambda c: {"class": "crime" if "You steal" in c.prompt else "none"}

@@ -47,10 +47,10 @@ async def test_a_double_click_buys_one_decision_and_a_reload_makes_one_key(marke
 
 async def test_unpublished_words_go_with_the_account(market, store):
     payer = await market.payer(cents=500)
-    public = await store.admit((await send(payer.client, "Plant a park")).json()["id"])
-    await send(payer.client, "Zebedee owes me money")
     shared = (await send(market.client(), "Dig a pond")).json()["id"]
     assert (await send(payer.client, "Dig a pond")).json()["id"] == shared
+    public = await store.admit((await send(payer.client, "Plant a park")).json()["id"])
+    await send(payer.client, "Zebedee owes me money")
     await payer.spend(public, "remark", text="Zebedee hates parks.")
     await market.room.run_tick()
     await market.settle()

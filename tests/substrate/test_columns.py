@@ -1,10 +1,14 @@
-import api.app  # noqa: F401
+from importlib import import_module
+
 from substrate.db.columns import metadata
+from substrate.db.projections import load_projections
 
 SQL_TYPES = {"integer": "BIGINT", "smallint": "BIGINT", "bytea": "BLOB", "ARRAY": "ARRAY"}
 
 
 async def test_each_declared_row_agrees_with_the_migrations(store):
+    load_projections()
+    import_module("api.app")
     stored = await store.sql(
         "SELECT table_name, column_name, data_type, is_nullable = 'YES', is_generated = 'ALWAYS' "
         "FROM information_schema.columns JOIN pg_tables ON tablename = table_name "

@@ -31,6 +31,8 @@ from substrate.settings.schema import Settings
 from tests.support.provider import number_from
 
 SITE = "http://mind.test"
+# This server never crashes, and its passwords guard nothing.
+_QUICKER = ("scram_iterations = 1", "full_page_writes = off", "autovacuum = off")
 
 
 def quiet():
@@ -46,7 +48,11 @@ def postgres_server(home):
     async def start():
         supervisor = await stack.enter_async_context(Supervisor(folders, quiet()))
         programs = await fetch_program(POSTGRES, folders.cache, quiet())
-        url = await start_postgres(programs, folders, supervisor)
+        url = await start_postgres(programs, folders, supervisor, durable=False)
+        async with Database(url) as server, server.autocommit() as sql:
+            for setting in _QUICKER:
+                await sql.execute(text(f"ALTER SYSTEM SET {setting}"))
+            await sql.execute(text("SELECT pg_reload_conf()"))
         # Each test copies this database, which is quicker than migrating its own.
         await provision(url, "secret")
         return url
@@ -61,7 +67,7 @@ def postgres_server(home):
 async def empty_database(server_url, template="template1"):
     name = f"test_{secrets.token_hex(6)}"
     async with Database(server_url) as server, server.autocommit() as sql:
-        await sql.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
+        await sql.execute(text(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY"))
     return f"{server_url.rpartition('/')[0]}/{name}"
 
 
@@ -151,3 +157,5 @@ async def scratch_store(server_url, home):
             for role, login in (logins | {"admin": url}).items()
         }
         yield Store(Folders(home, Folders.from_environment().cache), url, logins, **databases)
+    async with Database(server_url) as server, server.autocommit() as sql:
+        await sql.execute(text(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)"))
