@@ -4,7 +4,7 @@ import asyncio
 import json
 import random
 from collections import Counter
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from temporalio.exceptions import ApplicationError
@@ -18,6 +18,7 @@ from tests.support.sitting import chamber
 from tests.support.store import scripted_settings
 
 SEATS = 3
+LAST_HOUR = datetime(2031, 1, 31, 23, tzinfo=UTC)
 LOWERED_ON = date(2031, 2, 4)
 END = date(2031, 2, 12)
 
@@ -80,7 +81,9 @@ async def live_a_while(store, sitting, clock, chance, until):
         if clock.at.date() >= until:
             break
         # It thinks again at once while it can afford to.
-        clock.advance(minutes=1 if seats else chance.randint(1, 36 * 60))
+        rest = timedelta(minutes=1 if seats else chance.randint(1, 36 * 60))
+        # A busy mind does not sleep through the month's end, and with it the last of its allowance.
+        clock.at = min(clock.at + rest, LAST_HOUR) if clock.at < LAST_HOUR else clock.at + rest
         await sitting.broker.tend()
         while len(await store.sql("SELECT 1 FROM thoughts WHERE stage = 'pooled'")) < 4:
             await store.pool(f"Idea {chance.random()}")
