@@ -54,11 +54,11 @@ pins:
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/.runs: pyproject.toml constraints.txt | .venv/pyvenv.cfg
-	@echo "Installing Human42 and its libraries into .venv (about 100 MB)..."
+	@echo "Installing Human42 and its libraries into .venv (about 150 MB)..."
 	@$(INSTALL) --editable .
 	@touch $@
 
 .venv/.develops: pyproject.toml constraints.txt | .venv/pyvenv.cfg
-	@echo "Installing Human42 and its development tools into .venv (about 130 MB)..."
+	@echo "Installing Human42 and its development tools into .venv (about 180 MB)..."
 	@$(INSTALL) --editable ".[dev]"
 	@touch $@ .venv/.runs

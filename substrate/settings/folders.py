@@ -13,8 +13,14 @@ CACHE_VARIABLE = "HUMAN42_CACHE"
 OWNER_SECRET = "owner"  # noqa: S105  # pragma: allowlist secret
 SNAPSHOT_SECRET = "snapshots"  # noqa: S105  # pragma: allowlist secret
 # A folder for each process, so that a container can be given its own secrets and no others.
-_KEPT_BY = {"engine": "engine", "broker": "broker", "gate": "gate", "api": "api", "owner": "api"}
-_KEPT_BY[SNAPSHOT_SECRET] = "broker"
+_KEPT_BY = {
+    "engine": "engine",
+    "broker": "broker",
+    "gate": "gate",
+    "api": "api",
+    "owner": "api",
+    "snapshots": "broker",
+}
 # Marks a folder of the cache whose download is complete.
 FILLED = ".filled"
 

@@ -74,8 +74,9 @@ def test_a_real_ollama_is_read_and_called_under_a_schema_and_a_price(ollama, tmp
     other.folders.config.write_text(f"{priced}\n[budget]\nmonthly_usd = 1\n")
     assert "failure" not in other.command("models", "check")["models"][0]
     with other:
-        (call,) = (event["payload"] for event in other.events(type="call.recorded"))
-    assert 0 < call["costMicros"] < call["reservedMicros"]
+        calls = [event["payload"] for event in other.events(type="call.recorded")]
+    # A moderation, an assessment, a remark, a vote and a decision's scores.
+    assert [0 < call["costMicros"] < call["reservedMicros"] for call in calls] == [True] * 5
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ from tests.support.store import quiet
 from tests.support.visits import patched
 from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def world(shared_provider, tmp_path_factory):

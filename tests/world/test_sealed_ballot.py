@@ -3,12 +3,15 @@
 import json
 import re
 
+import pytest
 from sqlalchemy import text
 
 from substrate.db.database import Database
 from tests.support.provider import Gate, vote
 from tests.support.searches import in_database, in_temporal
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.slow
 
 THOUGHT = "Rename the harbour xylophone"
 RATIONALE = "Because of the marzipan lighthouse"
