@@ -115,7 +115,8 @@ def _under(
             raise InvalidRequest(
                 f"{path}, line {line} has more cells than the header.", "Put its text in quotes."
             )
-        if any(cells) and [cell.lower() for cell in cells] != header:
+        # A file that was pasted from a chat ends in its code fence.
+        if any(cells) and cells != ["```"] and [cell.lower() for cell in cells] != header:
             yield line, dict(zip(header, cells, strict=False))
 
 

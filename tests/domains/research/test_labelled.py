@@ -27,6 +27,7 @@ def read(folder, content):
         "text;label\nPlant, then water;support\nPave the café;oppose",
         "Label\tText\nSUPPORT\tPlant, then water\n\t\n Oppose \tPave the café\n",
         "My thoughts,,\n,,\n" + CLEAN.replace("\n", ",\n"),
+        f"```csv\n{CLEAN.strip()}\n```\n",
         "sep=,\n" + CLEAN + "\n\n",
     ],
 )
