@@ -105,7 +105,8 @@ class Store:
     async def found(self, settings=None, kinds=("region",)):
         for kind in kinds:
             folder = self.folders.roster / "agents" / kind
-            shutil.copytree(LAUNCH_ROSTER / kind, folder, dirs_exist_ok=True)
+            caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(LAUNCH_ROSTER / kind, folder, dirs_exist_ok=True, ignore=caches)
         async with appending(self.engine) as log:
             configured = parameters(settings or scripted_settings())
             return await prepare_world(log, configured, self.folders.roster)
