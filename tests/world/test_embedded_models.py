@@ -75,8 +75,8 @@ def test_a_real_ollama_is_read_and_called_under_a_schema_and_a_price(ollama, tmp
     assert "failure" not in other.command("models", "check")["models"][0]
     with other:
         calls = [event["payload"] for event in other.events(type="call.recorded")]
-    # A moderation, an assessment, a remark, a vote and a decision's scores.
-    assert [0 < call["costMicros"] < call["reservedMicros"] for call in calls] == [True] * 5
+    # The usual probe, and then an agent's remark, vote and scores.
+    assert [0 < call["costMicros"] < call["reservedMicros"] for call in calls] == [True] * 4
 
 
 @pytest.fixture
