@@ -16,7 +16,7 @@ from api.origin import refuse_other_sites
 from api.request_limits import address_of
 from api.tracing import begins_thought
 from api.world import TheWorld, World
-from contract.text import printable
+from contract.text import printable, typed_id
 from contract.views import Receipt
 from domains.billing.accounts import note_thought
 from domains.privacy.service import remember_on_this_machine
@@ -71,7 +71,7 @@ class Visitor:
         await remember_on_this_machine(
             self.world.database,
             self.world.folders,
-            [withdrawal(printable(thought).strip().lower())],
+            [withdrawal(typed_id(thought))],
         )
 
 

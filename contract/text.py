@@ -68,6 +68,11 @@ def cleaned(text: str) -> Untrusted:
     return Untrusted(printable("\n".join(text.splitlines())).strip())
 
 
+def typed_id(typed: str) -> str:
+    """An id as it is stored, whatever its letter case and the spaces around it."""
+    return printable(typed).strip().lower()
+
+
 def shortened(text: Untrusted, limit_chars: int) -> Untrusted:
     """Cut by length, and marked. A first sentence alone can say the opposite of the whole."""
     if len(text.unquoted) <= limit_chars:

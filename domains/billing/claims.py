@@ -14,7 +14,7 @@ from contract.errors import Conflict, InvalidRequest, NotFound
 from contract.figures import moment
 from contract.money import CREDITS_PREFIX, STRIPE, UNCLAIMED, credits_of
 from contract.money_views import Movement
-from contract.text import printable
+from contract.text import printable, typed_id
 from contract.wording.money_wording import in_currency
 from domains.billing.accounts import read_balance_micros
 from domains.billing.booking import IS_RETURNED, holder_for, taken_back_minor_units
@@ -107,7 +107,7 @@ async def payment_troubles(connection: AsyncConnection, settings: Stripe) -> lis
 
 
 async def assign(log: Log, payment: str, account: str) -> None:
-    connection, wanted = log.connection, printable(account).strip().lower()
+    connection, wanted = log.connection, typed_id(account)
     unclaimed = select(payments).filter_by(id=printable(payment), holder=UNCLAIMED)
     row = (await connection.execute(unclaimed)).first()
     if row is None or row.reversed_micros == row.micros:

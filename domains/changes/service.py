@@ -11,7 +11,7 @@ from contract import events as e
 from contract.errors import Conflict, InvalidRequest, NotFound
 from contract.steps import SIGNALLED_MAX_CHARS, OwnersSignal
 from contract.tasks import UNMERGED_STAGES, IgnoredBecause
-from contract.text import Untrusted, cleaned, printable
+from contract.text import Untrusted, cleaned, typed_id
 from contract.wording import task_wording
 from domains.changes.queries import keep, read_circumstances, read_task
 from domains.changes.tables import approval_codes, tasks
@@ -175,7 +175,7 @@ def _is_approved(task: Task) -> bool:
 
 
 async def _task_of(connection: AsyncConnection, thought: str) -> Task:
-    wanted = printable(thought).strip().lower()
+    wanted = typed_id(thought)
     if not await connection.scalar(select(thoughts.c.id).filter_by(id=wanted)):
         raise NotFound("No thought has that id.", "Name one that waits.", commands=["approvals"])
     if (task := await read_task(connection, wanted)) is None:

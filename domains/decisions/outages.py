@@ -44,8 +44,7 @@ class OutageGuard:
 
     async def wait_after(self, call_context: CallContext, failure: NoAnswer) -> None:
         """Returns if waiting would not help, or has gone on for long enough."""
-        passes = failure.reason in _PASSING or await self._may_time_out_again(call_context, failure)
-        if self.patience and passes:
+        if self.patience and await self._may_pass(call_context, failure.reason):
             await self._wait(call_context, failure.reason)
         await self.wait_for_models(call_context)
 
@@ -56,10 +55,11 @@ class OutageGuard:
         async with self.database.autocommit() as connection:
             await connection.execute(waiting.values(waiting_for=None, waiting_until=None))
 
-    async def _may_time_out_again(self, call_context: CallContext, failure: NoAnswer) -> bool:
+    async def _may_pass(self, call_context: CallContext, reason: Failure) -> bool:
+        if reason != "timeout":
+            return reason in _PASSING
         async with self.database.autocommit() as connection:
-            timeouts = await count_failures(connection, None, call_context.key, "timeout")
-        return failure.reason == "timeout" and timeouts < _TIMEOUTS_MAX
+            return await count_failures(connection, None, call_context.key, reason) < _TIMEOUTS_MAX
 
     async def _all_set_aside(self, call_context: CallContext) -> Failure | None:
         async with self.database.autocommit() as connection:

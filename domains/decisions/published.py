@@ -7,10 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
-from contract.errors import NotFound
-from contract.text import printable
+from contract.text import typed_id
 from contract.wording import decision_wording
-from domains.decisions.queries import describe_decision, page_of_decisions, unless_redacted
+from domains.decisions.queries import (
+    describe_decision,
+    no_such_decision,
+    page_of_decisions,
+    unless_redacted,
+)
 from domains.decisions.tables import decisions
 from substrate.db.columns import Json, table
 
@@ -66,10 +70,10 @@ def as_public(view: d.DecisionView, *, with_words: bool) -> d.PublicDecision:
 async def read_published(connection: AsyncConnection, decision: str, site: str) -> d.PublicDecision:
     wanted = select(decisions, _QUESTIONS).where(
         _QUESTIONS.c.decision == decisions.c.id,
-        decisions.c.id == printable(decision).strip().lower(),
+        decisions.c.id == typed_id(decision),
     )
     if (row := (await connection.execute(wanted)).first()) is None:
-        raise NotFound("No decision that you may see has that id.", "Sign in, if it is yours.")
+        raise no_such_decision()
     its = select(_ACTS).where(_ACTS.c.decision == row.id).order_by(_ACTS.c.round, _ACTS.c.seat)
     acts = (await connection.execute(its)).all()
     view = await describe_decision(connection, unless_redacted(row), acts, site)

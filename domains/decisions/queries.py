@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
 from contract.errors import NotFound
-from contract.text import printable
+from contract.text import printable, typed_id
 from contract.views import RemarkView
 from contract.vocabulary import EMBEDDED_PROVIDER
 from contract.wording import decision_wording, thought_wording
@@ -30,11 +30,16 @@ async def open_decisions(connection: AsyncConnection) -> Sequence[str]:
     return (await connection.scalars(waiting.order_by(decisions.c.seq))).all()
 
 
+def no_such_decision() -> NotFound:
+    """The same for one that is private, so that nobody learns which ids exist."""
+    return NotFound("No decision that you may see has that id.", "Sign in, if it is yours.")
+
+
 async def find_decision(connection: AsyncConnection, decision: str) -> AskedDecisionRow:
     query = select(decisions, questions).join(questions, questions.c.decision == decisions.c.id)
-    wanted = decisions.c.id == printable(decision).strip().lower()
+    wanted = decisions.c.id == typed_id(decision)
     if (row := (await connection.execute(query.where(wanted))).first()) is None:
-        raise NotFound("No decision that you may see has that id.", "Sign in, if it is yours.")
+        raise no_such_decision()
     return row
 
 

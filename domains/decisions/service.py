@@ -1,6 +1,5 @@
 """Asks for a decision, publishes it, or has it tried again."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any, Final
 
@@ -37,12 +36,14 @@ async def ask(
     """Returns its id. Asked again under the same `key`, it is asked once."""
     (asked, documents), connection = checked(new), log.connection
     fingerprint = fingerprint_of(asked, documents)
-    key = key and hashlib.sha256(key.encode()).hexdigest()
+    key = key and sha256_hex(key.encode())
     earlier = select(questions).where(
         questions.c.asker == asker, questions.c.idempotency_key == key
     )
     if key and (row := (await connection.execute(earlier)).first()):
-        if not await _is_the_same(connection, row, asked, documents):
+        if row.fingerprint != fingerprint and not await _matches_v1(
+            connection, row, asked, documents
+        ):
             raise Conflict("This Idempotency-Key was used for another decision.", "Use a new key.")
         return str(row.decision)
     if ceiling_micros is not None:
@@ -137,15 +138,15 @@ def fingerprint_of(asked: d.Asked, documents: Sequence[d.Document]) -> str:
     return _CANONICAL + sha256_hex(rfc8785.dumps(request))
 
 
-async def _is_the_same(
+async def _matches_v1(
     connection: AsyncConnection,
     earlier: QuestionRow,
     asked: d.Asked,
     documents: Sequence[d.Document],
 ) -> bool:
+    """Format version 1 stored another kind of digest, so the words themselves are compared."""
     if earlier.fingerprint.startswith(_CANONICAL):
-        return earlier.fingerprint == fingerprint_of(asked, documents)
-    # Format version 1 stored another kind of digest, so the words themselves are compared.
+        return False
     stored = d.Asked.model_validate(earlier.asked)
     context = await connection.scalar(
         select(contexts.c.documents).filter_by(decision=earlier.decision)

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.errors import NotFound, Unavailable
 from contract.events import DecisionRedacted, TaskMerged, ThoughtRedacted
 from contract.shape import Shape
-from contract.text import printable
+from contract.text import typed_id
 from domains.changes.queries import read_tasks
 from domains.changes.tables import tasks
 from domains.decisions.tables import decisions
@@ -62,17 +62,21 @@ async def retrying_on_lock(database: Database, erasing: Callable[[Log], Awaitabl
     raise Unavailable("The world was too busy, and nothing was redacted.", "Try again.")
 
 
+def no_such_subject() -> NotFound:
+    return NotFound(
+        "No thought or decision has that id.",
+        "Use the id that ends the address of its page.",
+        commands=["events --type thought.injected"],
+    )
+
+
 async def redact_in(log: Log, subject: str, *, with_daydreams: bool = True) -> Redacted:
-    subject, connection = printable(subject).strip().lower(), log.connection
+    subject, connection = typed_id(subject), log.connection
     tombstones: dict[str, ThoughtRedacted | DecisionRedacted] = {}
     thought = (await connection.execute(select(thoughts).filter_by(id=subject))).first()
     found = thought or (await connection.execute(select(decisions).filter_by(id=subject))).first()
     if found is None:
-        raise NotFound(
-            "No thought or decision has that id.",
-            "Use the id that ends the address of its page.",
-            commands=["events --type thought.injected"],
-        )
+        raise no_such_subject()
     if found.redacted:
         return Redacted(id=subject, changed=False)
     closed = found.closed_at is None

@@ -21,6 +21,7 @@ from domains.privacy.redaction import (
     REDACTED_CHANGES,
     Redacted,
     dreamt_from,
+    no_such_subject,
     redact_in,
     retrying_on_lock,
     unpin_redacted_patches,
@@ -65,11 +66,7 @@ async def _reach_of_decision(connection: AsyncConnection, subject: str) -> Redac
     try:
         row = await find_decision(connection, subject)
     except NotFound:
-        raise NotFound(
-            "No thought or decision has that id.",
-            "Use the id that ends the address of its page.",
-            commands=["events --type thought.injected"],
-        ) from None
+        raise no_such_subject() from None
     question = Asked.model_validate(row.asked).question
     return RedactionReach(id=row.id, kind="decision", words=question, is_open=not row.closed_at)
 

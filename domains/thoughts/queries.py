@@ -13,7 +13,7 @@ from contract.chain import ballot_id
 from contract.errors import NotFound
 from contract.events import OpenedVote
 from contract.features import FEATURES
-from contract.text import printable
+from contract.text import printable, typed_id
 from contract.vocabulary import AgentKind, Form, Stage, ThoughtStatus, status_of
 from contract.wording import thought_wording
 from domains.billing.tables import OrderRow, orders
@@ -43,7 +43,7 @@ _OfCommittee = TypeVar("_OfCommittee", _SeatedRow, RemarkRow, OrderRow)
 
 
 async def find_thought(connection: AsyncConnection, thought: str) -> ThoughtRow:
-    wanted = thoughts.c.id == printable(thought).strip().lower()
+    wanted = thoughts.c.id == typed_id(thought)
     if (row := (await connection.execute(select(thoughts).where(wanted))).first()) is None:
         raise NotFound(
             "No thought has that id.",

@@ -9,7 +9,7 @@ import grpc
 _SSL_REQUEST = 80_877_103
 
 
-async def _pipe(reader, writer):
+async def pipe(reader, writer):
     with suppress(OSError):
         while data := await reader.read(65_536):
             writer.write(data)
@@ -24,7 +24,7 @@ async def _relay(greet, to_port):
         first = await greet(reader, writer)
         behind_reader, behind_writer = await asyncio.open_connection("127.0.0.1", to_port)
         behind_writer.write(first)
-        await asyncio.gather(_pipe(reader, behind_writer), _pipe(behind_reader, writer))
+        await asyncio.gather(pipe(reader, behind_writer), pipe(behind_reader, writer))
 
     server = await asyncio.start_server(relay, "127.0.0.1", 0)
     try:

@@ -3,9 +3,10 @@
 import asyncio
 import ssl
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from human42.stack.ports import free_port
+from tests.support.proxies import pipe
 
 
 @contextmanager
@@ -15,12 +16,6 @@ def behind_mutual_tls(address, certificate):
     context.verify_mode = ssl.CERT_REQUIRED
     context.set_alpn_protocols(["h2"])
     port, listening, done = free_port(), threading.Event(), threading.Event()
-
-    async def pipe(reader, writer):
-        with suppress(OSError):
-            while data := await reader.read(65_536):
-                writer.write(data)
-        writer.close()
 
     async def relay(reader, writer):
         behind_reader, behind_writer = await asyncio.open_connection(*address.split(":"))
