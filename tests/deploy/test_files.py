@@ -57,6 +57,22 @@ def test_keys_and_sealed_votes_are_the_brokers_alone(compose):
     assert having(compose, lambda s: "HUMAN42_DATABASE_URL" in s["environment"]) == {"prepare"}
 
 
+def test_the_manuals_variables_scale_the_workers(tmp_path, monkeypatch):
+    for name, count in {"ENGINES": "2", "BROKERS": "3", "RUNNERS": "4"}.items():
+        monkeypatch.setenv(name, count)
+    services = read_compose(tmp_path)["services"]
+    workers = [services[name] for name in ("engine", "broker", "runner")]
+    assert [each["scale"] for each in workers] == [2, 3, 4]
+    assert [each.keys() & {"ports", "container_name"} for each in workers] == [set()] * 3
+
+
+def test_the_runners_unit_has_no_setting_that_stops_bubblewrap():
+    unit = (CHECKOUT / "deploy" / "systemd" / "human42-runner.service").read_text()
+    settings = set(re.findall(r"^(\w+)=", unit, re.MULTILINE))
+    stopping = {"DynamicUser", "RestrictSUIDSGID", "RestrictNamespaces", "ProtectKernelTunables"}
+    assert ("User" in settings, settings & stopping) == (True, set())
+
+
 def test_the_image_is_built_from_every_package():
     wheel = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
     wheel = wheel["targets"]["wheel"]

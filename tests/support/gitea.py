@@ -1,11 +1,9 @@
 """A real Gitea on loopback, as an OpenID provider."""
 
-import asyncio
 import os
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +11,9 @@ from pathlib import Path
 import httpx2
 
 from human42.stack.ports import free_port
-from human42.stack.programs import Program, fetch_program
-from substrate.settings.folders import Folders
+from human42.stack.programs import Program
+from tests.support.compose import fetched
 from tests.support.outside import saved
-from tests.support.store import quiet
 from tests.support.world import eventually
 
 PASSWORD = "hunter2"
@@ -75,11 +72,8 @@ def sign_in_as(page, user):
 
 @contextmanager
 def gitea(*others):
-    fetching = fetch_program(
-        Program("Gitea", "gitea", "1.25.5"), Folders.from_environment().cache, quiet()
-    )
-    with ThreadPoolExecutor() as thread, tempfile.TemporaryDirectory() as home:
-        programs, port = thread.submit(asyncio.run, fetching).result(), free_port()
+    programs, port = fetched(Program("Gitea", "gitea", "1.25.5")), free_port()
+    with tempfile.TemporaryDirectory() as home:
         (config := Path(home, "app.ini")).write_text(_SETTINGS.format(port=port))
         # It refuses to run as root.
         user = "nobody" if os.geteuid() == 0 else None
