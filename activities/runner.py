@@ -9,17 +9,18 @@ from temporalio import activity
 from contract import steps
 from contract.hooks import HookJob, HookResult
 from contract.runs import RunRequest, RunResult
-from domains.changes.checking import PatchChecker, Run
+from domains.changes.checking import PatchChecker
+from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
 from substrate.gate.client import Blobs
 from substrate.git.patches import unpacked
 from substrate.git.trees import edited
-from substrate.runners.hooks import NO_MEMORY, HookFaulted, HookSandbox
+from substrate.runners.runner import Runner
 
 
 @dataclass(frozen=True)
 class RunnerActivities:
     blobs: Blobs
-    sandbox: HookSandbox
+    sandbox: Runner
     patch_checker: PatchChecker
 
     @activity.defn(name=steps.HOOK.name)
@@ -29,7 +30,7 @@ class RunnerActivities:
         view = json.loads(await self.blobs.get(token, job.view))
         memory = await self.blobs.get(token, job.memory) if job.memory else NO_MEMORY
         try:
-            reacted = await self.sandbox.run(source, view, memory)
+            reacted = await run_hook(self.sandbox, source, view, memory)
         except HookFaulted as faulted:
             return HookResult(fault=faulted.fault)
         kept = None if reacted.memory == memory else await self.blobs.put(token, reacted.memory)
@@ -37,16 +38,18 @@ class RunnerActivities:
 
     @activity.defn(name=steps.CHECK.name)
     async def check(self, request: RunRequest) -> RunResult:
-        token, run = activity.info().task_token, Run(request)
+        token = activity.info().task_token
         base = edited({}, unpacked(await self.blobs.get(token, request.tree)))
         edits = unpacked(await self.blobs.get(token, request.edits))
-        await self.patch_checker.carry_out(run, base, edits, partial(self.blobs.ask_leave, token))
+        run = await self.patch_checker.check(
+            request, base, edits, partial(self.blobs.confirm_start, token)
+        )
         logs = "\n".join(line for lines in run.complaints.values() for line in lines)
         return RunResult(
-            state=run.state,
+            state="failed" if run.fault else "completed",
             base=request.base,
             fault=run.fault,
-            patch=await self.blobs.put(token, run.patch.encode()),
+            patch=await self.blobs.put(token, run.diff.encode()),
             files=run.files,
             results={check: not lines for check, lines in run.complaints.items()},
             logs=await self.blobs.put(token, logs.encode()) if logs else None,

@@ -1,4 +1,4 @@
-"""Puts the routes and the pages together, behind the door."""
+"""Puts the routes and the pages together, behind the limits and checks that all of them share."""
 
 import warnings
 from functools import partial

@@ -20,11 +20,11 @@ from contract.decisions import (
     PublicDecisionList,
 )
 from contract.errors import NotFound
+from contract.vocabulary import OWNER
 from domains.decisions import service
 from domains.decisions import service as decisions_service
 from domains.decisions.published import list_published, read_published
 from domains.decisions.queries import list_decisions, read_decision
-from domains.thoughts.intake import OWNER
 from substrate.db.database import Database
 from substrate.db.log import appending
 

@@ -22,6 +22,8 @@ _SEARCH_MILLI = 350
 
 
 class Memory:
+    """The routes' search of past thoughts."""
+
     def __init__(self, database: Database, folders: Folders, site: str) -> None:
         self._database = database
         self._site = site

@@ -29,7 +29,7 @@ _INCOMING_MAX_BYTES: Final = 1024
 def make_server(app: ASGIApp, **overrides: Any) -> uvicorn.Server:
     options: dict[str, Any] = {
         "http": _BoundedHttp,
-        "ws": _Wire,
+        "ws": _FrameSocket,
         "ws_max_size": _INCOMING_MAX_BYTES,
         "log_config": None,
         # An access log would hold visitors' addresses. The app decides which proxies to trust.
@@ -91,7 +91,7 @@ class _BoundedHttp(HttpToolsProtocol):
         self.transport.close()
 
 
-class _Wire(WebSocketsSansIOProtocol):
+class _FrameSocket(WebSocketsSansIOProtocol):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # With no context carried between messages, one compressed frame suits every client.

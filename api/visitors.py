@@ -33,6 +33,8 @@ COOKIE_LIFE: Final = timedelta(days=365)
 
 @dataclass(frozen=True)
 class Visitor:
+    """Whoever sent this request, as a sender of thoughts."""
+
     world: World
     request: Request
     sender: Sender

@@ -13,7 +13,7 @@ from benchmarks.report import figure, ratio
 from benchmarks.triage import AGENTS, write_roster
 from contract import events as e
 from contract.runs import RunRequest
-from domains.changes.checking import PatchChecker, Run
+from domains.changes.checking import PatchChecker
 from domains.changes.service import give_patch
 from domains.roster.loading import read_attested_commit
 from domains.thoughts.memory import unremembered
@@ -21,10 +21,11 @@ from human42.stack.programs import path_with_sandbox
 from substrate.db.database import Database
 from substrate.db.log import appending, head_seq
 from substrate.git.trees import Tree, commit_edits, read_tree
+from substrate.runners.bubblewrap import Bubblewrap
 from tests.support import graduates
-from tests.support.changing import diff
 from tests.support.provider import Provider
 from tests.support.store import quiet
+from tests.support.task_driver import diff
 from tests.support.world import World, scripted_config
 from workflows.calling import STAGE
 
@@ -73,10 +74,10 @@ async def _through_the_gate(world: World, database: Database, thought: str, patc
 
 
 async def _in_place(home: Path, base: str, tree: Tree, edits: Tree) -> float:
-    run = Run(RunRequest(base=base, tree="0" * 64, edits="0" * 64))
+    request = RunRequest(base=base, tree="0" * 64, edits="0" * 64)
     began = time.monotonic()
-    await PatchChecker(home / "baseline").carry_out(run, tree, edits)
-    if run.state != "completed" or any(run.complaints.values()):
+    run = await PatchChecker(Bubblewrap(home / "baseline")).check(request, tree, edits)
+    if run.fault or any(run.complaints.values()):
         raise SystemExit(f"The baseline's checks did not pass: {run.fault or run.complaints}")
     return time.monotonic() - began
 
@@ -141,6 +142,8 @@ async def _fill(world: World) -> None:
         while True:
             async with database.autocommit() as connection:
                 embedded = not await unremembered(connection, 0, 1)
+            if not embedded:
+                await world.run_chore("remember")
             if embedded and await _awaiting(world) == WAITING:
                 return
             await asyncio.sleep(2)

@@ -111,6 +111,8 @@ async def _settled(world: World) -> None:
             running = (await client.count_workflows(_RUNNING_IDEAS)).count
             async with database.autocommit() as connection:
                 embedded = not await unremembered(connection, 0, 1)
+            if not embedded:
+                await world.run_chore("remember")
             if embedded and running >= world.get("/v1/status")["thoughts"]["pooled"]:
                 return
             await asyncio.sleep(2)

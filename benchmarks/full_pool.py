@@ -14,7 +14,7 @@ from substrate.db.log import EventFilter, appending, head_seq, read_events
 from tests.support import graduates
 from tests.support.load import running_ideas
 from tests.support.provider import Provider
-from tests.support.world import OPEN_DOOR, World, scripted_config
+from tests.support.world import NO_LIMITS, World, scripted_config
 
 IDEAS: Final = 2000
 _PATIENCE_SECONDS: Final = 1800
@@ -60,7 +60,7 @@ async def full_pool(home: Path, ideas: int = IDEAS, **settings: object) -> Async
         "tick__reconcile_seconds": 60,
         "broker__probe_seconds": 5,
         "daydream__enabled": False,
-        **OPEN_DOOR,
+        **NO_LIMITS,
     }
     provider = Provider()
     with World(home, scripted_config(provider), **usual | settings) as world:

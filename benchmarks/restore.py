@@ -33,15 +33,15 @@ async def restore(home: Path, events: int = EVENTS) -> None:
         async with scratch_store(server, home) as store:
             await store.found()
             await _lengthen_log(store, events)
-            shipper = SnapshotWriter(store.broker, Snapshots(), store.folders)
+            snapshot_writer = SnapshotWriter(store.broker, Snapshots(), store.folders)
             began = time.monotonic()
-            await shipper.ship()
+            await snapshot_writer.ship()
             figure("taking the base", [time.monotonic() - began], " s")
             segment_ms = []
             for number in range(_SEGMENTS):
                 await store.pool(f"Thought {number}")
                 began = time.monotonic()
-                manifest = (await shipper.ship()).manifest
+                manifest = (await snapshot_writer.ship()).manifest
                 segment_ms.append(1000 * (time.monotonic() - began))
             figure("shipping a segment", segment_ms, " ms")
             figure("the snapshot", [sum(p.size_bytes for p in manifest.pieces) / 1e6], " MB")

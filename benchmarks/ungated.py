@@ -7,6 +7,8 @@ from pathlib import Path
 
 from temporalio import workflow
 
+from substrate.runners.bubblewrap import Bubblewrap
+
 with workflow.unsafe.imports_passed_through():
     from activities.runner import RunnerActivities
     from contract import steps
@@ -16,7 +18,7 @@ with workflow.unsafe.imports_passed_through():
     from substrate.db.database import Database
     from substrate.gate import protocol
     from substrate.gate.client import Blobs
-    from substrate.runners.hooks import HookSandbox
+    from substrate.runners.interpreter import Interpreter
     from workers.temporal import connect, make_worker
     from workflows.calling import ask_runner
 
@@ -47,8 +49,10 @@ class DirectBlobs(Blobs):
 
 async def serve(address: str, scratch: Path, login: str) -> None:
     client = await connect(address, "default")
-    async with Database(login, connections=4) as database, HookSandbox() as sandbox:
-        running = RunnerActivities(DirectBlobs(database), sandbox, PatchChecker(scratch))
+    async with Database(login, connections=4) as database, Interpreter() as sandbox:
+        running = RunnerActivities(
+            DirectBlobs(database), sandbox, PatchChecker(Bubblewrap(scratch))
+        )
         await make_worker(client, QUEUE, [running.hook]).run()
 
 

@@ -12,7 +12,14 @@ from contract.vocabulary import Failure, Form, ProhibitedClass
 
 DecisionStatus = Literal["asked", "deliberating", "decided", "failed"]
 Obstacle = Literal[
-    "no_model", "no_local_model", "no_budget", "too_long", "unmoderated", "no_seats", "late"
+    "no_model",
+    "no_local_model",
+    "no_budget",
+    "too_long",
+    "unmoderated",
+    "no_seats",
+    "late",
+    "fault",
 ]
 # Why a model that could have sat did not.
 Absence = Literal["too_small", "too_dear", "unavailable"]
@@ -60,6 +67,8 @@ class NewDecision(Shape):
 
 
 class Document(Shape):
+    """A context file, as text."""
+
     name: Untrusted
     text: Untrusted
     # Set only where a model is given the beginning alone.
@@ -67,6 +76,8 @@ class Document(Shape):
 
 
 class Asked(Shape):
+    """A request for a decision, once it has been checked."""
+
     question: Untrusted
     options: tuple[Untrusted, ...]
     seats: int | None = None
@@ -80,12 +91,16 @@ class Asked(Shape):
 
 
 class ContextUse(Shape):
+    """How much of one context file the seats read."""
+
     name: Untrusted
     characters: int
     characters_read: int
 
 
 class Seated(Shape):
+    """An agent on a committee, and the model that voices it."""
+
     agent: str
     model: str
     family: str
@@ -132,11 +147,15 @@ class PublicScores(Shape):
 
 
 class Scores(PublicScores):
+    """One seat's vote."""
+
     rationale: Untrusted
     salt: str
 
 
 class Ranked(Shape):
+    """An option's place in the result."""
+
     option: Untrusted
     mean_milli: int
     first_choices: int
@@ -154,6 +173,8 @@ class Dissent(PublicDissent):
 
 
 class Finding(Shape):
+    """What the votes add up to."""
+
     ranking: tuple[Ranked, ...]
     margin_milli: int | None = None
     too_close: bool
@@ -175,6 +196,8 @@ class Recommendation(Shape):
 
 
 class Waiting(Shape):
+    """Why a decision is not moving."""
+
     reason: Failure
     until: Instant = Field(description="When it gives up. It can then be retried.")
     message: str

@@ -12,17 +12,23 @@ PULL_SECONDS: Final = 3
 
 
 class Pull(Shape):
+    """An inference host's request for work."""
+
     # The model that the host has in memory, whose jobs it gets first.
     loaded: str | None = Field(None, max_length=200, pattern=r"^[\x21-\x7e]+$")
 
 
 class Lease(Shape):
+    """A host's claim on one job."""
+
     job: str = Field(pattern=r"^[0-9a-z]{1,64}$")
     # Counts the times that the job was handed out, so that an earlier holder is told from this one.
     handing: int = Field(ge=1, lt=2**31)
 
 
 class Job(Shape):
+    """A model call for an inference host to make."""
+
     lease: Lease
     model: str
     request: str = Field(repr=False)

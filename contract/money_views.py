@@ -39,6 +39,8 @@ class LinkView(Shape):
 
 
 class Shop(Shape):
+    """What is on sale, and the links that lead to Stripe."""
+
     links: tuple[LinkView, ...]
     notice: str | None = Field(None, description="Why some or all of the links are missing.")
     test_mode: bool
@@ -69,6 +71,8 @@ class OrderView(Shape):
 
 
 class Movement(Shape):
+    """One change to an account's balance."""
+
     seq: int
     at: Instant
     event: str
@@ -105,6 +109,8 @@ class Balance(Shape):
 
 
 class Statement(Balance):
+    """Everything that is kept about an account."""
+
     history: tuple[Movement, ...] = Field(description="Newest first.")
     awaited: tuple[AwaitedPayment, ...]
     thoughts: tuple[OwnThought, ...]

@@ -4,6 +4,8 @@ from contract.shape import Shape
 
 
 class Problem(Shape):
+    """A fault on one line of a file, and its remedy."""
+
     line: int
     cause: str
     remedy: str

@@ -17,6 +17,8 @@ NO_WINNER: Final = "(none)"
 
 
 class Change(Shape):
+    """What a fork does differently."""
+
     removed: tuple[str, ...] = ()
     edited: tuple[AgentFile, ...] = ()
     # By dotted name, as in `committee.seats`.
@@ -58,6 +60,8 @@ class ForkCall(Shape):
 
 
 class Compared(Shape):
+    """A verdict as it was recorded, and as it came out in the fork."""
+
     thought: str
     text: Untrusted | None = None
     recorded: VerdictView | None = None
@@ -66,6 +70,8 @@ class Compared(Shape):
 
 
 class Forked(Shape):
+    """The result of a fork."""
+
     ticks: int
     verdicts: tuple[Compared, ...]
     changed: int

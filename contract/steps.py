@@ -12,7 +12,7 @@ from contract.hooks import HookJob, HookResult
 from contract.runs import RunRequest, RunResult
 from contract.shape import Shape
 from contract.tasks import IgnoredBecause, TaskStage, TaskStep
-from contract.vocabulary import Stage
+from contract.vocabulary import Failure, Stage
 
 ENGINE_QUEUE: Final = "engine"
 BROKER_QUEUE: Final = "broker"
@@ -47,10 +47,12 @@ def upkeep_workflow_id(chore: str) -> str:
 
 
 class Nothing(Shape):
-    pass
+    """The input or result of a step that needs none."""
 
 
 class Chore(Shape):
+    """Names the periodic work that a workflow is to do."""
+
     name: str
 
 
@@ -76,16 +78,20 @@ class IdeaState(Shape):
 
 
 class OwnersSignal(IdeaRef):
+    """An approval or a rejection that came as a Temporal signal, and is yet to be checked."""
+
     approves: bool
     code: str = ""
     reason: str = ""
 
 
-class Heeded(Shape):
+class SignalResult(Shape):
     ignored: IgnoredBecause | None = None
 
 
 class Checking(IdeaRef):
+    """A patch on its way to a runner and back."""
+
     # The task's place in the log when the run was asked for.
     version: int = 0
     request: RunRequest | None = None
@@ -94,11 +100,15 @@ class Checking(IdeaRef):
 
 
 class Survey(Shape):
+    """Asks the log for the open thoughts after a cursor."""
+
     cursor: int
     limit: int
 
 
 class Agenda(Shape):
+    """What the Mind is to start next."""
+
     cursor: int
     ideas: tuple[IdeaState, ...]
     tick: int | None
@@ -106,7 +116,7 @@ class Agenda(Shape):
     chores: tuple[str, ...] = ()
 
 
-class Strays(Shape):
+class Mismatches(Shape):
     """Where Temporal and the log disagree."""
 
     missing: tuple[IdeaState, ...]
@@ -171,6 +181,8 @@ class Turn(SeatRef):
 
 
 class Acted(Shape):
+    """How a seat's turn or vote ended."""
+
     act: Literal["spoke", "passed", "voted", "blocked", "late"]
     # No vote still to come could change the result. It does not say what that is.
     settled: bool = False
@@ -207,6 +219,19 @@ class DecisionTurn(DecisionRef):
     round: int = 0
 
 
+class WaitingForModel(Exception):
+    """A step cannot go on just now, and is to be tried again."""
+
+    def __init__(self, reason: Failure, longest_seconds: int = 30) -> None:
+        super().__init__(reason)
+        self.reason: Failure = reason
+        self.longest_seconds = longest_seconds
+
+
+class StaleTick(Exception):
+    """The log is at another tick than the workflow, which then has nothing more to do."""
+
+
 Input = TypeVar("Input", bound=Shape)
 Result = TypeVar("Result", bound=Shape)
 
@@ -222,7 +247,7 @@ class Step(Generic[Input, Result]):
 
 
 SURVEY: Final = Step("survey", ENGINE_QUEUE, Survey, Agenda)
-FIND_STRAYS: Final = Step("find_strays", ENGINE_QUEUE, Survey, Strays)
+FIND_MISMATCHES: Final = Step("find_strays", ENGINE_QUEUE, Survey, Mismatches)
 READ_IDEA: Final = Step("read_idea", ENGINE_QUEUE, IdeaRef, IdeaState)
 OPEN_TICK: Final = Step("open_tick", ENGINE_QUEUE, TickRef, TickPlan)
 TRIAGE: Final = Step("triage", ENGINE_QUEUE, AgentRef, Allocation)
@@ -247,7 +272,7 @@ DECIDE: Final = Step("decide", BROKER_QUEUE, DecisionRef, Nothing)
 PREPARE_CHECK: Final = Step("prepare_check", ENGINE_QUEUE, IdeaRef, Checking)
 CONCLUDE_CHECK: Final = Step("conclude_check", ENGINE_QUEUE, Checking, IdeaState)
 PREPARE_CANARY: Final = Step("prepare_canary", ENGINE_QUEUE, Nothing, RunRequest)
-HEED: Final = Step("heed", ENGINE_QUEUE, OwnersSignal, Heeded)
+CHECK_SIGNAL: Final = Step("heed", ENGINE_QUEUE, OwnersSignal, SignalResult)
 TASK_STEPS: Final[dict[TaskStep, Step[IdeaRef, IdeaState]]] = {
     "look": READ_IDEA,
     "screen": Step("screen", INTAKE_QUEUE, IdeaRef, IdeaState),
@@ -263,4 +288,14 @@ TASK_STEPS: Final[dict[TaskStep, Step[IdeaRef, IdeaState]]] = {
 CHECK: Final = Step("check", RUNNER_QUEUE, RunRequest, RunResult)
 HOOK: Final = Step("hook", RUNNER_QUEUE, HookJob, HookResult)
 
-CHORES: Final = {step.name: step for step in (DAYDREAM, DRILL, PAYMENTS)}
+ARCHIVE: Final = Step("archive_histories", ENGINE_QUEUE, Nothing, Nothing)
+AUDIT_ROSTER: Final = Step("audit_roster", ENGINE_QUEUE, Nothing, Nothing)
+FORGET_BLOBS: Final = Step("forget_blobs", ENGINE_QUEUE, Nothing, Nothing)
+REMEMBER: Final = Step("remember", BROKER_QUEUE, Nothing, Nothing)
+MIRROR: Final = Step("mirror", BROKER_QUEUE, Nothing, Nothing)
+
+# These start no thinking, so they go on while the owner holds the mind.
+HOUSEKEEPING: Final = {
+    step.name: step for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR)
+}
+CHORES: Final = {step.name: step for step in (DAYDREAM, DRILL, PAYMENTS)} | HOUSEKEEPING

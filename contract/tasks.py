@@ -64,9 +64,9 @@ Breach = Literal[
 Setback = Literal["no_patch", "cage", "conflict", "checks", "review"]
 Hold = Literal["no_runner", "no_sandbox", "false_report"]
 DropReason = Literal[
-    "prohibited", "unscreened", "engagement", "cannot", "attempts", "purse", "contribution"
+    "prohibited", "unscreened", "engagement", "cannot", "attempts", "purse", "contribution", "fault"
 ]
-IgnoredBecause = Literal["early", "repeated", "stale", "codeless"]
+IgnoredBecause = Literal["early", "repeated", "stale", "codeless", "fault"]
 
 MODERATORS_DROPS: Final[tuple[DropReason, ...]] = ("prohibited", "unscreened")
 

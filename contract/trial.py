@@ -7,11 +7,15 @@ from contract.vocabulary import ThoughtKind
 
 
 class Trial(Shape):
+    """An agent and a thought for `agents try`."""
+
     agent: AgentFile
     thought: Untrusted
 
 
 class Tried(Shape):
+    """What `agents try` found."""
+
     kind: ThoughtKind
     features: dict[str, int]
     score_milli: int

@@ -46,6 +46,8 @@ class NewThought(Shape):
 
 
 class Receipt(Shape):
+    """The answer to sending a thought."""
+
     id: str
     status: ThoughtStatus
     url: str
@@ -192,6 +194,8 @@ class ThoughtView(Shape):
 
 
 class Recollection(Shape):
+    """A past thought that a search has found."""
+
     id: str
     url: str
     text: Untrusted

@@ -35,6 +35,7 @@ ExpiryReason = Literal[
     "withdrawn",
     "redacted",
     "banned",
+    "fault",
 ]
 # Why a thought is not moving.
 Hindrance = Literal["held", "starting", "unstaffed", "unreachable", "no_budget"]
@@ -87,6 +88,7 @@ Failure = Literal[
     "suspended",
     "restored",
     "keeps_data",
+    "fault",
 ]
 
 # Failures that say nothing about the idea, and so are never held against it.
@@ -112,6 +114,8 @@ EMBEDDED_PROMOTIONS: Final = 1
 EMBEDDED_SEATS: Final = 5
 EMBEDDED_ROUNDS: Final = 1
 
+# As a sender, an asker or a moderator.
+OWNER: Final = "owner"
 # Who speaks a paid remark. No agent may have this name.
 VISITOR: Final = "visitor"
 

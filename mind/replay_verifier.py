@@ -77,7 +77,7 @@ class ReplayVerifier:
             raise Divergence("no rule calls for it here")
         if not isinstance(event, e.TickTriaged):
             return self.world_state.closing_events()
-        gone = {idea.thought for idea in inputs.pool}.difference(self.world_state.pool)
+        gone = self.world_state.gone_from(inputs)
         agenda = draw_agenda(
             inputs, [attend(inputs, name) for name in inputs.roster], event.hooks, gone
         )

@@ -27,6 +27,8 @@ _STEP_AT: Final[dict[TaskStage, TaskStep]] = {
 
 @dataclass(frozen=True)
 class Logged:
+    """An event, with its place and time in the log."""
+
     seq: int
     at: datetime
     event: e.Payload
@@ -34,6 +36,8 @@ class Logged:
 
 @dataclass(frozen=True)
 class Task:
+    """The work that follows from a graduated thought, as its events tell it."""
+
     thought: str
     number: int
     kind: ThoughtKind

@@ -1,7 +1,7 @@
-"""The state that the rules need, folded from events alone: for replay, forks and simulation."""
+"""The one reducer behind the rules: live ticks, replays, forks and simulations all read it."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import singledispatchmethod
 from typing import Any
 
@@ -9,73 +9,17 @@ import numpy as np
 
 from contract import events as e
 from contract.features import FEATURES
-from contract.hooks import HOOK_OUTCOMES
-from contract.parameters import Norms, Parameters
+from contract.hooks import HOOK_OUTCOMES, outcome_as_seen
+from contract.parameters import Parameters
+from contract.steps import Allocation
+from contract.tasks import MODERATORS_DROPS
 from contract.views import VerdictView
-from contract.vocabulary import Form, ThoughtKind
 from mind import closing, roster, triage
-from mind.agenda import TickInputs
+from mind.agenda import TickInputs, ideas_as_seen
 from mind.closing import ClosedBallot
 from mind.promotion import PooledIdea
 from mind.roster import Member
-
-
-@dataclass
-class Idea:
-    number: int
-    sender: str
-    daydream: bool
-    text_id: str
-    kind: ThoughtKind = "proposal"
-    form: Form | None = None
-    assessor: str = ""
-    features: dict[str, int] = field(default_factory=dict)
-    eligible_tick: int = 0
-    outages: list[bool] = field(default_factory=list)
-    abandoned_by: dict[str, int] = field(default_factory=dict)
-    verdict: VerdictView | None = None
-    redacted: bool = False
-    hastened: int | None = None
-
-
-@dataclass
-class AgentState:
-    hue: int
-    persona_id: str
-    memory: str | None = None
-    hooked_tick: int = 0
-
-
-@dataclass(frozen=True)
-class PastVerdict:
-    tick: int
-    number: int
-    verdict: VerdictView
-    stances: dict[str, int]
-    features: dict[str, int]
-
-
-@dataclass
-class SavedState:
-    """A world between two ticks."""
-
-    tick: int = 0
-    parameters: Parameters | None = None
-    members: dict[str, Member] = field(default_factory=dict)
-    archived: dict[str, Member] = field(default_factory=dict)
-    characters: dict[str, AgentState] = field(default_factory=dict)
-    framings: dict[str, str] = field(default_factory=dict)
-    norms: dict[str, Norms] = field(default_factory=dict)
-    ideas: dict[str, Idea] = field(default_factory=dict)
-    # Oldest first.
-    pool: list[str] = field(default_factory=list)
-    promotions: int = 0
-    last_served: dict[str, int] = field(default_factory=dict)
-    # By both agents' names, with a space between.
-    shared: dict[str, list[list[int]]] = field(default_factory=dict)
-    latest: list[PastVerdict] = field(default_factory=list)
-    # The stances behind each graduated change that is yet to be graded.
-    backings: dict[str, dict[str, int]] = field(default_factory=dict)
+from mind.saved_state import AgentState, Idea, PastVerdict, SavedState
 
 
 class WorldState:
@@ -103,6 +47,12 @@ class WorldState:
     def saved(self) -> SavedState:
         return replace(self.state, pool=list(self._pool))
 
+    @classmethod
+    def event_types(cls) -> list[str]:
+        """Those that change it."""
+        handled = tuple(vars(cls)["_apply"].dispatcher.registry.keys() - {object})
+        return [name for name, kind in e.PAYLOAD_TYPES.items() if issubclass(kind, handled)]
+
     def apply(self, event: e.Payload, seq: int = 0) -> None:
         self._apply(event, seq)
 
@@ -121,6 +71,26 @@ class WorldState:
             promotions_so_far=self.state.promotions,
             last_served=self.state.last_served,
         )
+
+    def gone_from(self, inputs: TickInputs) -> set[str]:
+        """The ideas that have left the pool since the tick opened."""
+        return {idea.thought for idea in inputs.pool} - self._pool.keys()
+
+    def hook_view(self, inputs: TickInputs, natural: Allocation) -> dict[str, Any]:
+        """What an agent's hook is shown: its ideas, and the verdicts since it last ran."""
+        since = self.state.characters[natural.agent].hooked_tick
+        outcomes = [
+            outcome_as_seen(
+                past.number,
+                past.verdict.outcome,
+                past.verdict.mean_milli,
+                past.stances.get(natural.agent),
+                past.features,
+            )
+            for past in self.state.latest
+            if past.tick >= since
+        ]
+        return {"ideas": ideas_as_seen(inputs, natural), "outcomes": outcomes}
 
     def closing_events(self) -> list[e.Payload]:
         """What the rules make of the open tick, once its ballots have closed."""
@@ -254,8 +224,8 @@ class WorldState:
 
     @_apply.register
     def _(self, event: e.IdeaHastened | e.IdeaUnhastened, seq: int) -> None:
-        paid = isinstance(event, e.IdeaHastened)
-        self.state.ideas[event.thought].hastened = seq if paid else None
+        if idea := self.state.ideas.get(event.thought):
+            idea.hastened = seq if isinstance(event, e.IdeaHastened) else None
         if event.thought in self._pool:
             self._pool[event.thought] = self._pooled(event.thought)
 
@@ -323,7 +293,9 @@ class WorldState:
 
     @_apply.register
     def _(self, event: e.TaskGraded | e.TaskDropped | e.TaskRejected, seq: int) -> None:
-        self.state.backings.pop(event.thought, None)
+        # The owner may overturn a moderator, and the change is then graded like any other.
+        if not (isinstance(event, e.TaskDropped) and event.reason in MODERATORS_DROPS):
+            self.state.backings.pop(event.thought, None)
 
 
 def verdict_of(event: e.VerdictReached) -> VerdictView:

@@ -1,22 +1,33 @@
 import asyncio
+import inspect
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import aclosing
+from contextvars import ContextVar
+from functools import cache, partial
 
+import httpcore2
 import pytest
 
 from human42.stack.embedded import fetch_encoder
-from human42.stack.programs import path_with_sandbox
+from human42.stack.programs import TEMPORAL, fetch_program, path_with_sandbox
+from human42.stack.supervisor import Supervisor
+from human42.stack.temporal import start_temporal
+from substrate.db.log import Log
 from substrate.gc_tuning import collect_steadily
+from substrate.git import commands
 from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded
 from tests.support.brokers import Clock, brokers
 from tests.support.load import small_roster
 from tests.support.market import markets
 from tests.support.provider import Provider
-from tests.support.store import postgres_server, quiet, scratch_store
+from tests.support.shared_store import SharedStore
+from tests.support.store import postgres_server, quiet
 from tests.support.visits import visiting
-from tests.support.world import OPEN_DOOR, World, scripted_config
+from tests.support.world import NO_LIMITS, World, scripted_config
+from workers.namespace import prepare_namespace
+from workers.temporal import connect
 
 # Settings of the developer's own world must not reach the worlds that the tests make.
 for name in [name for name in os.environ if name.startswith("HUMAN42_")]:
@@ -25,6 +36,14 @@ for name in [name for name in os.environ if name.startswith("HUMAN42_")]:
 
 # The tests start hundreds of processes, and each would compile the same source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+World.forks_commands = True
+# Every HTTP client would read the authorities' certificates again.
+_read_authorities = cache(lambda variables, **options: _default_ssl_context(**options))
+_default_ssl_context = httpcore2.default_ssl_context
+httpcore2.default_ssl_context = lambda **options: _read_authorities(
+    (os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")), **options
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -39,10 +58,33 @@ def postgres(tmp_path_factory):
         yield url
 
 
+@pytest.fixture(scope="session")
+async def shared_store(postgres):
+    async with aclosing(SharedStore(postgres)) as shared:
+        yield shared
+
+
 @pytest.fixture
-async def store(postgres, tmp_path):
-    async with scratch_store(postgres, tmp_path) as made:
-        yield made
+async def store(shared_store, tmp_path):
+    earlier = asyncio.all_tasks()
+    yield await shared_store.lend(tmp_path)
+    # All tests share one event loop, so what this one left running is ended here.
+    if left := asyncio.all_tasks() - earlier - {asyncio.current_task()}:
+        for task in left:
+            task.cancel()
+        await asyncio.wait(left)
+    await shared_store.take_back()
+
+
+@pytest.fixture(scope="session")
+async def temporal(tmp_path_factory):
+    """A client of one server, for tests that run their workers in process."""
+    folders = Folders(tmp_path_factory.mktemp("temporal"), Folders.from_environment().cache)
+    async with Supervisor(folders, quiet()) as supervisor:
+        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
+        server = await start_temporal(programs, folders, supervisor, "default")
+        await prepare_namespace(client := await connect(server.address, "default"), None)
+        yield client
 
 
 @pytest.fixture
@@ -94,7 +136,7 @@ def shared_provider():
 def world(shared_provider, tmp_path_factory):
     """One world for a whole file of tests, each of which uses thoughts of its own."""
     small_roster(home := tmp_path_factory.mktemp("world"))
-    with World(home, scripted_config(shared_provider), **OPEN_DOOR) as running:
+    with World(home, scripted_config(shared_provider), **NO_LIMITS) as running:
         yield running
 
 
@@ -104,3 +146,25 @@ def bubblewrap():
         fetching = path_with_sandbox(Folders.from_environment().cache, quiet())
         patch.setenv("PATH", thread.submit(asyncio.run, fetching).result())
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_git_under_the_logs_lock(monkeypatch):
+    """Every writer would wait for it. A restore, which has the database to itself, is exempt."""
+    holder, lock, command = ContextVar("holder", default=None), Log.lock, commands.git_command
+    offences = []
+
+    async def noting_lock(connection):
+        if inspect.currentframe().f_back.f_code.co_name != "restore_into":
+            holder.set(connection)
+        return await lock(connection)
+
+    def checked_command(repository, *arguments):
+        if (held := holder.get()) and not held.closed and held.in_transaction():
+            offences.append(arguments[0])
+        return command(repository, *arguments)
+
+    monkeypatch.setattr(Log, "lock", noting_lock)
+    monkeypatch.setattr(commands, "git_command", checked_command)
+    yield
+    assert offences == []

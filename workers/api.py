@@ -1,6 +1,5 @@
 """The api process: the public side, on a database role that can read nothing hidden."""
 
-import asyncio
 import resource
 import socket
 from contextlib import suppress
@@ -14,7 +13,8 @@ from domains.thoughts.visitors import forget_old_addresses
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Observatory, Settings
-from workers.process import database_url, repeat, run_process
+from workers.loops import Loop, looping
+from workers.process import database_url, run_process
 
 _PURGE_SECONDS: Final = 3600
 _OPEN_FILES: Final = 65_536
@@ -32,11 +32,10 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 await forget_old_addresses(connection)
 
         world = World.of(database, owners, settings, folders)
-        await asyncio.gather(
-            make_server(make_app(world)).serve([_listen(settings.observatory)]),
-            repeat(world.feed.keep_up, DIFF_SECONDS),
-            repeat(purge_addresses, _PURGE_SECONDS),
-        )
+        async with looping(
+            Loop(world.feed.keep_up, DIFF_SECONDS), Loop(purge_addresses, _PURGE_SECONDS)
+        ):
+            await make_server(make_app(world)).serve([_listen(settings.observatory)])
 
 
 def allow_many_sockets() -> None:

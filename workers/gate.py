@@ -16,7 +16,8 @@ from substrate.gate.server import Methods, make_gate
 from substrate.gate.tokens import Tokens
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from workers.process import database_url, repeat, run_process
+from workers.loops import Loop, looping
+from workers.process import database_url, run_process
 from workers.temporal import connect_patiently
 
 _LOOK_SECONDS = 0.25
@@ -55,11 +56,12 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
         await gate.start()
         try:
-            await asyncio.gather(
-                repeat(vouch_for_runners, _LOOK_SECONDS),
-                repeat(forget_jobs, LEASE_SECONDS),
-                repeat(renew_certificates, _RENEW_SECONDS),
-            )
+            async with looping(
+                Loop(vouch_for_runners, _LOOK_SECONDS),
+                Loop(forget_jobs, LEASE_SECONDS),
+                Loop(renew_certificates, _RENEW_SECONDS),
+            ):
+                await asyncio.Future()
         finally:
             await listener.close()
             await gate.stop(None)

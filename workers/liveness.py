@@ -11,12 +11,12 @@ from temporalio.api.workflowservice.v1 import GetSystemInfoRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-PULSE_VARIABLE: Final = "HUMAN42_PULSE_FILE"
+LIVENESS_VARIABLE: Final = "HUMAN42_PULSE_FILE"
 _EVERY: Final = timedelta(seconds=5)
 _taking: Final[list[asyncio.Task[None]]] = []
 
 
-def keep_pulse(client: Client) -> None:
+def keep_touching(client: Client) -> None:
     """A later client takes the place of this one."""
 
     async def take() -> None:
@@ -25,10 +25,10 @@ def keep_pulse(client: Client) -> None:
                 await client.workflow_service.get_system_info(
                     GetSystemInfoRequest(), timeout=_EVERY
                 )
-                Path(os.environ[PULSE_VARIABLE]).touch()
+                Path(os.environ[LIVENESS_VARIABLE]).touch()
             await asyncio.sleep(_EVERY.total_seconds())
 
-    if os.environ.get(PULSE_VARIABLE):
+    if os.environ.get(LIVENESS_VARIABLE):
         while _taking:
             _taking.pop().cancel()
         _taking.append(asyncio.create_task(take()))

@@ -1,4 +1,4 @@
-"""The broker's chores toward the owner: messages, and the heartbeat."""
+"""The broker's loops for the owner: messages, and the heartbeat."""
 
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -8,13 +8,11 @@ from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.owning import Channel
 from substrate.settings.schema import Settings
-from workers.watchdog import Chore
+from workers.loops import Loop
 
 
-def notification_chores(
-    database: Database, settings: Settings, folders: Folders
-) -> Iterator[Chore]:
-    """Each channel is a chore of its own, so that one which hangs delays no other."""
+def notification_loops(database: Database, settings: Settings, folders: Folders) -> Iterator[Loop]:
+    """Each channel has a loop of its own, so that one which hangs delays no other."""
     notifier = Notifier(database, settings, folders.home)
     seconds = settings.messages.look_seconds
 
@@ -24,7 +22,7 @@ def notification_chores(
 
         return deliver
 
-    yield notifier.report, seconds
-    yield from ((delivering(channel), seconds) for channel in settings.channels)
+    yield Loop(notifier.report, seconds)
+    yield from (Loop(delivering(channel), seconds) for channel in settings.channels)
     if url_file := settings.heartbeat.url_file:
-        yield Heartbeat(database, folders.home, url_file).beat, settings.heartbeat.seconds
+        yield Loop(Heartbeat(database, folders.home, url_file).beat, settings.heartbeat.seconds)

@@ -7,6 +7,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from contract.steps import HOUSEKEEPING
 from domains.world.pause_guard import Held, PauseGuard
 
 _LONGEST_WAIT: Final = timedelta(seconds=30)
@@ -30,6 +31,8 @@ class _HeldActivity(ActivityInboundInterceptor):
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
+        if info.activity_type in HOUSEKEEPING:
+            return await super().execute_activity(input)
         # Most of its time must be left for the work, should the hold end meanwhile.
         patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)
         try:

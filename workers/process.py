@@ -1,4 +1,4 @@
-"""What every long-running process does alike: read its orders, log, repeat, and stop."""
+"""What every long-running process does alike: read its orders, log, and stop."""
 
 import asyncio
 import inspect
@@ -6,12 +6,10 @@ import logging
 import os
 import signal
 import sys
-from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final, NoReturn
+from typing import Any, Final
 
 import uvloop
 
@@ -69,31 +67,3 @@ def database_url(settings: Settings) -> str:
     if settings.database_url is None:
         raise LookupError("the process was started without a database_url")
     return settings.database_url
-
-
-@dataclass
-class FailureLog:
-    """Logs the first, second, fourth, eighth and so on of a run of like failures."""
-
-    what: str
-    _streak: Counter[type[Exception]] = field(default_factory=Counter)
-
-    @contextmanager
-    def catching(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._streak[type(error)] += 1
-            if (count := self._streak[type(error)]).bit_count() == 1:
-                _log.warning("%s failed and will be retried (%d)", self.what, count, exc_info=True)
-        else:
-            self._streak.clear()
-
-
-async def repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> NoReturn:
-    """A chore that fails, as when the database is down, is simply done again."""
-    failures = FailureLog(chore.__name__)
-    while True:
-        with failures.catching():
-            await chore()
-        await asyncio.sleep(seconds)

@@ -11,7 +11,6 @@ from typing import Final
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from activities.decisions import DecisionActivities
 from contract.decisions import DecisionView, NewDecision, NewDocument
 from contract.errors import Unavailable
 from contract.research import DecisionForkOrder, EvalOrder, Forked, ForkOrder, Judged, Labelled
@@ -25,6 +24,7 @@ from domains.budget.ledger_writer import LedgerWriter
 from domains.decisions import service as decisions_service
 from domains.decisions.deliberation import OpenDecision, read_open
 from domains.decisions.queries import read_decision
+from domains.decisions.steps import DecisionSteps
 from domains.models.service import Broker
 from domains.research.bundle.reading import Bundle
 from domains.research.decision_evaluation import answer_of, backed, single_answer
@@ -38,7 +38,7 @@ from prompts.render import replace_framing, require_replacements_used
 from substrate.db.database import Database
 from substrate.db.log import EventFilter, appending, read_events
 from substrate.db.tables import blobs, texts
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.interpreter import Interpreter
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from workers.process import LEDGER_VARIABLE, database_url, run_process
@@ -56,7 +56,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         Database(settings.owner_database_url or "") as owners,
         _real_ledger() as payer,
         Broker(database, settings, folders, payer) as broker,
-        HookSandbox() as sandbox,
+        Interpreter() as sandbox,
     ):
         try:
             if isinstance(order, ForkOrder):
@@ -95,7 +95,7 @@ async def _real_ledger() -> AsyncIterator[LedgerWriter | None]:
 
 
 async def _fork(
-    order: ForkOrder, database: Database, broker: Broker, sandbox: HookSandbox
+    order: ForkOrder, database: Database, broker: Broker, sandbox: Interpreter
 ) -> Forked:
     fork = await asyncio.to_thread(Fork, order, Bundle(Path(order.bundle)), broker, sandbox)
     verdicts = await fork.run()
@@ -116,7 +116,7 @@ async def _fork(
 
 
 async def founded_laboratory(
-    database: Database, broker: Broker, sandbox: HookSandbox
+    database: Database, broker: Broker, sandbox: Interpreter
 ) -> Laboratory:
     world_state = WorldState()
     async with database.snapshot() as connection:
@@ -136,7 +136,7 @@ async def _evaluate(
     for number, row in enumerate(order.rows):
         if order.task == "decisions":
             yield await _decide(
-                row, DecisionActivities(database, founded.broker), owners, baselines=order.baselines
+                row, DecisionSteps(database, founded.broker), owners, baselines=order.baselines
             )
         else:
             run = evaluation.judge if order.task == "verdicts" else evaluation.moderate
@@ -146,7 +146,7 @@ async def _evaluate(
 async def _fork_decision(
     order: DecisionForkOrder, database: Database, broker: Broker, owners: Database
 ) -> DecisionView:
-    deciding = DecisionActivities(database, broker, order.change.temperature)
+    deciding = DecisionSteps(database, broker, order.change.temperature)
     decision = await _sit(order.decision, deciding, owners)
     await deciding.decide(DecisionRef(decision=decision.id))
     async with owners.snapshot() as connection:
@@ -154,7 +154,7 @@ async def _fork_decision(
 
 
 async def _decide(
-    row: Labelled, deciding: DecisionActivities, owners: Database, *, baselines: bool
+    row: Labelled, deciding: DecisionSteps, owners: Database, *, baselines: bool
 ) -> Judged:
     """The recommendation is not written, since it cannot change the answer."""
     notes = [NewDocument(name="notes", text=row.context.unquoted)] if row.context else []
@@ -179,7 +179,7 @@ async def _decide(
     return judged
 
 
-async def _sit(new: NewDecision, deciding: DecisionActivities, owners: Database) -> OpenDecision:
+async def _sit(new: NewDecision, deciding: DecisionSteps, owners: Database) -> OpenDecision:
     async with appending(owners) as log:
         ref = DecisionRef(decision=await decisions_service.ask(log, new))
     await deciding.sit(ref)

@@ -10,11 +10,12 @@ from contract.steps import RUNNER_QUEUE
 from domains.changes.checking import PatchChecker
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import GATE_NAME, Identity
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.bubblewrap import Bubblewrap
+from substrate.runners.interpreter import Interpreter
+from workers.blob_interceptor import BlobInterceptor
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 from workers.temporal import GATE_KEEPALIVE, connect_when_up, make_worker
-from workers.unpacking import BlobInterceptor
 
 
 async def serve(gate: str, certificate: Path) -> None:
@@ -27,9 +28,9 @@ async def serve(gate: str, certificate: Path) -> None:
     )
     # The gate fills in the real namespace.
     client = await connect_when_up(gate, "default", tls, GATE_KEEPALIVE)
-    async with open_channel(gate, identity) as channel, HookSandbox() as sandbox:
+    async with open_channel(gate, identity) as channel, Interpreter() as sandbox:
         blobs = Blobs(channel)
-        running = RunnerActivities(blobs, sandbox, PatchChecker(Path("trees").absolute()))
+        running = RunnerActivities(blobs, sandbox, PatchChecker(Bubblewrap(Path("trees"))))
         activities = (running.hook, running.check)
         await make_worker(client, RUNNER_QUEUE, activities, guards=[BlobInterceptor(blobs)]).run()
 

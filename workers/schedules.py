@@ -1,4 +1,4 @@
-"""Keeps the Temporal Schedules of the upkeep in being, at the pace that the settings give."""
+"""All periodic work that runs as a Temporal Schedule, and how often."""
 
 from datetime import timedelta
 
@@ -18,15 +18,25 @@ from contract import steps
 from contract.steps import Chore
 from substrate.settings.schema import Settings
 from workflows.calling import IDEA_PRIORITY
-from workflows.upkeep import Upkeep
+
+
+def paces(settings: Settings) -> dict[str, timedelta | None]:
+    """By chore. None for one that this world has no use for."""
+    stripe = settings.stripe
+    return {
+        steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
+        steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
+        steps.MIRROR.name: timedelta(seconds=20) if settings.github else None,
+        steps.ARCHIVE.name: timedelta(minutes=2),
+        steps.AUDIT_ROSTER.name: timedelta(minutes=5),
+        steps.REMEMBER.name: timedelta(minutes=5),
+        steps.FORGET_BLOBS.name: timedelta(minutes=10),
+    }
 
 
 async def keep_schedules(client: Client, settings: Settings) -> None:
-    await _keep(client, steps.DRILL.name, timedelta(days=settings.snapshots.drill_days))
-    if stripe := settings.stripe:
-        await _keep(client, steps.PAYMENTS.name, timedelta(seconds=max(stripe.poll_seconds, 1)))
-    else:
-        await _drop(client, steps.PAYMENTS.name)
+    for chore, every in paces(settings).items():
+        await (_keep(client, chore, every) if every else _drop(client, chore))
 
 
 async def _drop(client: Client, chore: str) -> None:
@@ -42,7 +52,7 @@ async def _keep(client: Client, chore: str, every: timedelta) -> None:
     every = timedelta(seconds=round(every.total_seconds()))
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every)])
     action = ScheduleActionStartWorkflow(
-        Upkeep.run,
+        "Housekeeping" if chore in steps.HOUSEKEEPING else "Upkeep",
         Chore(name=chore),
         id=name,
         task_queue=steps.ENGINE_QUEUE,

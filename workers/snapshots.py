@@ -13,17 +13,18 @@ from domains.operations.snapshots.writing import Basing
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from workers.process import FailureLog, database_url, run_process
+from workers.loops import FailureLog
+from workers.process import database_url, run_process
 
 
 @asynccontextmanager
-async def shipping(shipper: SnapshotWriter, seconds: float) -> AsyncIterator[None]:
+async def shipping(snapshot_writer: SnapshotWriter, seconds: float) -> AsyncIterator[None]:
     """A shipment is never cancelled half way, since its threads would carry on without its lock."""
     stopping, failures = asyncio.Event(), FailureLog("a snapshot")
 
     async def ship(basing: Basing) -> None:
         with failures.catching():
-            for failure in (await shipper.ship(basing)).failures.values():
+            for failure in (await snapshot_writer.ship(basing)).failures.values():
                 raise failure
 
     async def keep_shipping() -> None:
@@ -46,18 +47,18 @@ async def shipping(shipper: SnapshotWriter, seconds: float) -> AsyncIterator[Non
 async def serve(settings: Settings, folders: Folders) -> None:
     orders = json.load(sys.stdin)
     async with Database(database_url(settings)) as database:
-        shipper = SnapshotWriter(database, settings.snapshots, folders)
-        shipment = await shipper.ship("now", orders["to"] and Path(orders["to"]))
+        snapshot_writer = SnapshotWriter(database, settings.snapshots, folders)
+        shipment = await snapshot_writer.ship("now", orders["to"] and Path(orders["to"]))
         for failure in shipment.failures.values():
             raise failure
         piece = shipment.manifest.last
         told = {
             "folder": orders["to"] or str(folders.snapshots),
-            "copies": shipper.places,
+            "copies": snapshot_writer.places,
             **piece.model_dump(mode="json", exclude={"belongings"}),
         }
         if orders["drill"]:
-            drilled = await run_drill(database, shipper, folders)
+            drilled = await run_drill(database, snapshot_writer, folders)
             if drilled.failure:
                 raise drilled.failure
             told["drill"] = drilled.result.wire()

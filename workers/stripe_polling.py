@@ -1,27 +1,24 @@
 """The broker's dealings with Stripe. A world with no settings for it never imports its SDK."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final
 
-from temporalio import activity
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from activities.billing import OrderProcessor
 from contract import steps
-from contract.steps import Nothing
 from domains.billing import polls
 from domains.billing.polling_pace import can_spare, is_due
+from domains.billing.processing import OrderProcessor
 from domains.billing.queries import state_funds
 from domains.models.service import Broker
 from substrate.db.database import Database
 from substrate.db.log import appending, now
 from substrate.settings.folders import Folders
 from substrate.settings.payments import Stripe
-from workers.process import repeat
+from workers.loops import Loop
 
 if TYPE_CHECKING:
     from domains.billing.poller import Poller
@@ -36,16 +33,14 @@ class StripePolling:
     settings: Stripe | None
     poller: "Poller | None" = None
 
-    @activity.defn(name=steps.PAYMENTS.name)
-    async def poll(self, nothing: Nothing) -> Nothing:
+    async def poll(self) -> None:
         """With no settings it does nothing, so that a poll left over from before can end."""
         if self.poller:
             await self.poller.poll()
-        return Nothing()
 
-    async def keep_shop(self, client: Client, broker: Broker) -> None:
+    def loops(self, client: Client, broker: Broker) -> list[Loop]:
         if (settings := self.settings) is None:
-            return
+            return []
         schedule = client.get_schedule_handle(steps.upkeep_workflow_id(steps.PAYMENTS.name))
         selling, opened = OrderProcessor(self.database, broker), False
 
@@ -60,11 +55,11 @@ class StripePolling:
                     if not (await schedule.describe()).schedule.state.paused:
                         await schedule.trigger()
 
-        await asyncio.gather(
-            repeat(poll_early, _LOOK_SECONDS),
-            repeat(selling.moderate_paid_remarks, _LOOK_SECONDS),
-            repeat(selling.settle, _SETTLE_SECONDS),
-        )
+        return [
+            Loop(poll_early, _LOOK_SECONDS),
+            Loop(selling.moderate_paid_remarks, _LOOK_SECONDS),
+            Loop(selling.settle, _SETTLE_SECONDS),
+        ]
 
     async def open_shop(self, settings: Stripe) -> bool:
         """The links or the key may have changed since the last start."""

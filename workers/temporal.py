@@ -23,7 +23,7 @@ from substrate.settings.hosts import NamesTemporal
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import is_loopback
-from workers.liveness import keep_pulse
+from workers.liveness import keep_touching
 from workers.logs import safe_summary
 from workers.tracing import TracingInterceptor
 
@@ -75,7 +75,7 @@ async def connect_when_up(
     while True:
         attempt += 1
         try:
-            keep_pulse(client := await connect(address, namespace, tls, keepalive, api_key))
+            keep_touching(client := await connect(address, namespace, tls, keepalive, api_key))
             return client
         except RuntimeError:
             if attempt == _ATTEMPTS_IN_SILENCE:
@@ -143,6 +143,8 @@ def make_worker(
 
 
 class _Guard(Interceptor):
+    """Wraps every activity in `_GuardedActivity`."""
+
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
         return _GuardedActivity(next)
 

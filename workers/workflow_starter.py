@@ -1,4 +1,4 @@
-"""Keeps the Mind in being, and wakes it when the log has news for it."""
+"""Keeps the Mind and the Schedules in being, and wakes each workflow that the log has news for."""
 
 import asyncio
 from contextlib import suppress
@@ -13,7 +13,10 @@ from contract.steps import DecisionRef, MindState
 from domains.decisions.queries import open_decisions
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
+from substrate.settings.schema import Settings
 from workers.namespace import prepare_namespace
+from workers.schedules import keep_schedules
+from workers.task_waker import TaskWaker
 from workflows.calling import DECISION_PRIORITY, TICK_PRIORITY
 from workflows.decision import Decision
 from workflows.mind import Mind
@@ -37,41 +40,50 @@ _NEWS: Final = {
         events.LedgerRestated,
     )
 }
+_NEWS_FOR_TASKS: Final = {
+    name
+    for name, kind in events.PAYLOAD_TYPES.items()
+    if issubclass(kind, events.TaskEvent | events.TickCompleted | events.MindAwakened)
+}
 
 
 class WorkflowStarter:
-    """Keeps the Mind workflow running, and wakes it when the log has news."""
-
-    def __init__(self, client: Client, database: Database, retention_days: int | None) -> None:
+    def __init__(self, client: Client, database: Database, settings: Settings) -> None:
         self._client = client
         self._database = database
-        self._retention_days = retention_days
+        self._settings = settings
+        self._tasks = TaskWaker(client, database)
 
     async def keep_mind(self) -> None:
         """Runs until Temporal or the database is lost."""
-        news = asyncio.Event()
+        news, heard = asyncio.Event(), set[str]()
 
         def on_event(event_type: str) -> None:
-            if event_type in _NEWS:
+            if event_type in _NEWS or event_type in _NEWS_FOR_TASKS:
+                heard.add(event_type)
                 news.set()
 
         async with self._database.listening(on_event) as listener:
-            await prepare_namespace(self._client, self._retention_days)
+            await prepare_namespace(self._client, self._settings.temporal_retention_days)
             # Whatever happened while nobody listened is news too.
             await self._wake_mind()
+            await keep_schedules(self._client, self._settings)
             while not listener.is_closed():
                 async with self._database.transaction() as connection:
                     await show_presence(connection, "engine")
                 await self._start_decisions()
+                await self._tasks.wake_tasks()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), PRESENCE_SECONDS)
-                if news.is_set():
-                    news.clear()
+                for_the_mind, quiet = bool(heard & _NEWS), not heard
+                news.clear()
+                heard.clear()
+                if for_the_mind:
                     await self._start_decisions()
                     await self._wake_mind()
-                    await asyncio.sleep(_GATHER_SECONDS)
-                elif not await self._mind_is_running():
+                if quiet and not await self._mind_is_running():
                     return
+                await asyncio.sleep(_GATHER_SECONDS)
 
     async def _start_decisions(self) -> None:
         """They do not go by way of the Mind, so that no backlog of its own can hold one up."""

@@ -24,8 +24,7 @@ IDEA_PRIORITY: Final = Priority(priority_key=4)
 
 SIGNALS_AT_ONCE: Final = 100
 
-# An activity fails only when something under it is down, and then the right thing is to wait.
-# Model calls are retried, a bounded number of times, inside the broker.
+# An outage is waited out. An activity that keeps failing for another reason ends itself.
 _UNTIL_IT_WORKS: Final = RetryPolicy(maximum_interval=timedelta(seconds=10), maximum_attempts=0)
 _ENGINE_TIMEOUT: Final = timedelta(seconds=20)
 # A call may queue for as long as it takes; its heartbeat is what shows that it is alive.
@@ -35,7 +34,7 @@ _RUNNER_PATIENCE: Final = timedelta(seconds=10)
 
 
 async def run_step(step: Step[Input, Result], given: Input, summary: str) -> Result:
-    slow = step.queue != steps.ENGINE_QUEUE
+    slow = step.queue != steps.ENGINE_QUEUE or step.name in steps.HOUSEKEEPING
     result: Result = await workflow.execute_activity(
         step.name,
         given,

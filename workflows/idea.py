@@ -65,8 +65,8 @@ class Idea:
 
     async def _advance(self, idea: IdeaState) -> IdeaState:
         if self._signals:
-            heeded = await run_step(steps.HEED, self._signals.pop(0), "check the signal")
-            self._last_signal = task_wording.signal_outcome(heeded.ignored)
+            checked = await run_step(steps.CHECK_SIGNAL, self._signals.pop(0), "check the signal")
+            self._last_signal = task_wording.signal_outcome(checked.ignored)
         elif idea.stage == "moderating":
             return await run_step(steps.MODERATE, self._ref, "moderate")
         elif idea.stage == "assessing":

@@ -56,12 +56,12 @@ class Mind:
     async def _reconcile(self) -> None:
         """Heals whatever was terminated, or missed a signal, since the last time."""
         survey = Survey(cursor=self._cursor, limit=self._room)
-        strays = await run_step(steps.FIND_STRAYS, survey, "compare Temporal with the log")
-        await self._start_ideas(strays.missing)
-        await nudge_ideas(strays.lingering)
+        mismatches = await run_step(steps.FIND_MISMATCHES, survey, "compare Temporal with the log")
+        await self._start_ideas(mismatches.missing)
+        await nudge_ideas(mismatches.lingering)
         self._running_tick = None
         if self._room:
-            self._reconcile_at = workflow.time() + strays.look_again_in_seconds
+            self._reconcile_at = workflow.time() + mismatches.look_again_in_seconds
 
     async def _follow_log(self) -> float | None:
         self._nudged = False

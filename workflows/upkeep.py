@@ -12,3 +12,12 @@ class Upkeep:
     @workflow.run
     async def run(self, chore: Chore) -> None:
         await run_step(steps.CHORES[chore.name], Nothing(), chore.name)
+
+
+@workflow.defn(name="Housekeeping")
+class Housekeeping:
+    """A chore that is no part of the mind's story, and whose history is therefore not archived."""
+
+    @workflow.run
+    async def run(self, chore: Chore) -> None:
+        await run_step(steps.HOUSEKEEPING[chore.name], Nothing(), chore.name)

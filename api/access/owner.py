@@ -32,6 +32,8 @@ class SignInNeeded(Unauthorized):
 
 @dataclass(frozen=True)
 class Owner:
+    """A request that has shown itself to be the owner's."""
+
     world: World
     # Empty for a program, which came with the token.
     session: str = field(default="", repr=False)

@@ -29,6 +29,8 @@ class Wire(Protocol):
 
 
 class Message:
+    """One message of the live feed, encoded once for every observer."""
+
     def __init__(self, **fields: Any) -> None:
         self.text = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode()
         self._frames: dict[int, bytes] = {}

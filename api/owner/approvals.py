@@ -19,8 +19,8 @@ router = APIRouter(prefix=_PAGE)
 @router.get("")
 async def approvals_page(owner: AtConsole) -> HTMLResponse:
     async with owner.database.snapshot() as connection:
-        desk = await approvals.read_pending(connection, owner.world.site)
-    return console_page(owner, "approvals", desk=desk)
+        pending = await approvals.read_pending(connection, owner.world.site)
+    return console_page(owner, "approvals", pending=pending)
 
 
 @router.post("/{thought}/approve")

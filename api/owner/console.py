@@ -7,6 +7,7 @@ from api.access.owner import AtConsole
 from api.forms import TheForm, decision_of
 from api.owner.pages import back_to, console_page
 from api.paging import PER_PAGE, Before, Words
+from contract.vocabulary import OWNER
 from contract.wording import budget_wording
 from domains.billing.claims import loose_payments, payment_troubles
 from domains.changes.service import count_waiting
@@ -18,7 +19,6 @@ from domains.operations.calls import standing_refusals
 from domains.operations.outbox import channel_failures
 from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
-from domains.thoughts.intake import OWNER
 from domains.world import service as world
 from substrate.db.log import appending
 

@@ -12,16 +12,14 @@ from api.owner.pages import back_to, console_page
 from api.pages.incidents import DAYS_SHOWN
 from api.pages.spend_chart import spend_chart
 from contract.dollars import micros_at_least, typed_usd
-from contract.errors import Conflict
-from contract.events import RosterAttested
 from domains.budget.model_states import read_suspended, resume_provider
 from domains.operations import outbox
 from domains.operations.condition import read_condition
 from domains.operations.recovery import state_spending
 from domains.operations.status import read_status
-from domains.roster.loading import read_attested_commit
-from domains.roster.queries import list_agents, read_agent, read_members
-from domains.world.queries import list_incidents, read_parameters, read_roster_commit
+from domains.roster import service as roster
+from domains.roster.queries import list_agents
+from domains.world.queries import list_incidents, read_roster_commit
 from substrate.db.log import appending, now
 
 _MESSAGES_SHOWN: Final = 30
@@ -64,22 +62,7 @@ async def roster_page(owner: AtConsole) -> HTMLResponse:
 
 @router.post("/roster/{name}/revive")
 async def revive(name: str, owner: AtConsole) -> RedirectResponse:
-    """The engine validates the file again as it loads it. No hook is ever run in this process."""
-    async with appending(owner.database) as log:
-        connection = log.connection
-        agent = await read_agent(connection, name)
-        if agent.status == "active":
-            raise Conflict(f"{agent.name} is active.", "Name one that is not.")
-        if agent.reason in ("invalid", "retired"):
-            raise Conflict(
-                f"{agent.name} has no valid file on the roster.",
-                "Give it one with `human42 agents apply`.",
-            )
-        most = (await read_parameters(connection)).roster.most
-        if agent.status == "archived" and len(await read_members(connection)) >= most:
-            raise Conflict(f"The roster is full, at {most} agents.", "Nothing was changed.")
-        commit = await read_attested_commit(connection)
-        await log.append(RosterAttested(commit=commit, revive=(agent.name,)))
+    await roster.revive(owner.database, name)
     return back_to("/owner/roster", "revived")
 
 

@@ -12,6 +12,8 @@ from contract.wording.budget_wording import totals
 
 @dataclass(frozen=True)
 class Block:
+    """One rectangle of the chart."""
+
     day: date
     role: ModelRole
     micros: int

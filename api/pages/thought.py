@@ -27,6 +27,8 @@ _easel = asyncio.Semaphore()
 
 @dataclass(frozen=True)
 class Proof:
+    """What a reader needs in order to check one vote against its commitment."""
+
     source: str
     holds: bool
 

@@ -73,6 +73,8 @@ class Playback:
 
 
 class _Scene:
+    """What the observatory shows at one moment of a recording."""
+
     def __init__(self, bundle: Bundle) -> None:
         state, enclosed = bundle.start()
         self._world_state = WorldState(state)

@@ -40,6 +40,18 @@ class IncidentClosed(Payload):
     since: Instant
 
 
+class WorkFailed(Payload):
+    """A step kept failing, and no outage explains it."""
+
+    event_type = "work.failed"
+    step: str
+    workflow: str
+    # The name of the exception's class. Its message could quote somebody.
+    error: str
+    # Otherwise the step is still being tried, since nothing can take its place.
+    ended: bool
+
+
 class OwnerSignedIn(Payload):
     event_type = "owner.signedIn"
     method: Literal["link", "oidc"]

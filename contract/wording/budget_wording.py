@@ -41,6 +41,7 @@ TROUBLE: Final[dict[Failure, str]] = {
     "suspended": "it billed more than was reserved",
     "keeps_data": "it has no endpoint that promises to keep no data",
     "restored": "the owner has yet to state what was spent since the snapshot",
+    "fault": "Human42 met a fault of its own",
 }
 
 NEWS_TYPES: Final = (

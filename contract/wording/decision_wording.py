@@ -34,6 +34,7 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "no_seats": "None of the agents that it names can vote any more.",
     "unmoderated": "No moderator could read it, so it went no further.",
     "late": "It had no result in time, so it was stopped and refunded.",
+    "fault": "Human42 met a fault of its own, and had to stop. Its owner has been told.",
 }
 PRIVATE: Final = "Private: only its asker can see this."
 PUBLISHED: Final = {

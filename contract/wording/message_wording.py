@@ -24,6 +24,7 @@ REPORTED: Final = (
         for each in (
             e.IncidentOpened,
             e.IncidentClosed,
+            e.WorkFailed,
             e.DrillCompleted,
             e.AgentQuarantined,
             e.TaskOffered,
@@ -91,6 +92,13 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
                 return alert(topic, _MENDED[event.kind].format(which), body, "incidents")
             body = f"{told} That began on {moment(event.since)}. Run: human42 doctor"
             return alert(topic, _FAULT[event.kind].format(which), body, "incidents")
+        case e.WorkFailed():
+            outcome = "That work was ended." if event.ended else "It is still being tried."
+            body = (
+                f"The step {event.step} of {event.workflow} kept failing with {event.error}. "
+                f"{outcome} This is a fault in Human42, and the world's logs say where."
+            )
+            return alert(f"work/{event.step}", "A step keeps failing", body, "incidents")
         case e.DrillCompleted() if not event.passed:
             body = f"{_drill(event, at)} To see why, run: human42 snapshot --drill"
             return alert("drill", "The restore drill failed", body, "incidents")

@@ -87,6 +87,7 @@ _DROPPED: Final[dict[tasks.DropReason, str]] = {
     "attempts": "the implementer has used all its attempts",
     "purse": "its purse is spent",
     "contribution": "the contributed file cannot be merged as it is",
+    "fault": "Human42 met a fault of its own, and its owner has been told",
 }
 
 _IGNORED: Final[dict[tasks.IgnoredBecause, str]] = {
@@ -94,6 +95,7 @@ _IGNORED: Final[dict[tasks.IgnoredBecause, str]] = {
     "repeated": "the log already holds the owner's decision",
     "stale": "its code was for a patch that has since changed or moved",
     "codeless": "it lacks the code that `human42 approvals` prints",
+    "fault": "Human42 met a fault of its own while checking it",
 }
 
 _AUTHOR: Final[dict[tasks.PatchAuthor, str]] = {
@@ -134,7 +136,7 @@ def is_refused(thought: ThoughtView) -> bool:
 
 
 def signal_outcome(ignored: tasks.IgnoredBecause | None) -> str:
-    return f"A signal was ignored: {_IGNORED[ignored]}." if ignored else "The signal was heeded."
+    return f"A signal was ignored: {_IGNORED[ignored]}." if ignored else "The signal was checked."
 
 
 def scorecard(card: e.TaskScored) -> str:

@@ -158,6 +158,7 @@ EXPIRY: Final[dict[ExpiryReason, str]] = {
     "withdrawn": "Its sender withdrew it.",
     "redacted": "It was redacted.",
     "banned": "Its sender was banned.",
+    "fault": "Human42 met a fault of its own, and its owner has been told. Send it again later.",
 }
 
 FAILURE: Final[dict[Failure, str]] = {
@@ -177,6 +178,7 @@ FAILURE: Final[dict[Failure, str]] = {
     "suspended": "its model is suspended for overbilling",
     "keeps_data": "its model has no endpoint that promises to keep no data",
     "restored": "paid calls wait for the owner after a restore",
+    "fault": "Human42 met a fault of its own",
 }
 
 IDLE: Final[dict[QuarantineReason | ArchiveReason, str]] = {

@@ -38,6 +38,8 @@ _ASSIGNED: Final = select(payments.c.id, payments.c.holder, _LEFT.label("left_mi
 
 @dataclass(frozen=True)
 class LoosePayment:
+    """A payment that waits for the owner to assign or value it."""
+
     payment: str
     # What Stripe's dashboard finds it by.
     stripe_id: str
@@ -50,6 +52,8 @@ class LoosePayment:
 
 @dataclass(frozen=True)
 class Assignment:
+    """A payment that the owner has given to an account."""
+
     payment: str
     account: str
     micros: int

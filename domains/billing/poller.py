@@ -37,6 +37,8 @@ _log = logging.getLogger(__name__)
 
 
 class Poller:
+    """Reads new payments, refunds and disputes from Stripe, and books them."""
+
     def __init__(self, database: Database, settings: Stripe, stripe: StripeApi) -> None:
         self._database = database
         self._settings = settings

@@ -23,6 +23,8 @@ _DAY_SECONDS: Final = 86_400
 
 @dataclass(frozen=True)
 class Polling:
+    """When Stripe was last read, and whether a payment is awaited."""
+
     attempted_at: datetime | None = None
     read_until: datetime | None = None
     swept_at: datetime | None = None

@@ -11,7 +11,7 @@ from contract.money import DELIVERY_HOURS, HELD, SALES, RefundReason
 from contract.vocabulary import ProhibitedClass
 from domains.billing.tables import OrderRow, orders
 from domains.committees.tables import committees, ticks
-from domains.decisions.deliberation import stop_late_decision
+from domains.decisions.deliberation import stop_decision
 from domains.decisions.tables import decision_acts, decisions
 from domains.thoughts.tables import thoughts
 from domains.world.queries import latest_tick
@@ -45,7 +45,7 @@ async def settle(
     if ending == "slow" and order.item == "front":
         await log.append(e.IdeaUnhastened(thought=order.thought))
     if ending == "slow" and order.decision:
-        await stop_late_decision(log, order.decision)
+        await stop_decision(log, order.decision, "late")
     held = {"debit": HELD, "amount_micros": order.micros, "order": order.id}
     await log.append(
         e.OrderDelivered(**held, credit=SALES)

@@ -65,6 +65,8 @@ _UNSEAL: Final = text("""
 
 @dataclass(frozen=True, repr=False)
 class Reservation:
+    """The most that a call can cost, set aside before it is sent."""
+
     call_context: CallContext
     model: ModelCard
     purpose: str
@@ -76,6 +78,8 @@ class Reservation:
 
 @dataclass(frozen=True, repr=False)
 class Settlement:
+    """How a call ended, and what it really cost."""
+
     call: str
     outcome: Literal["ok"] | Failure
     reply: str | None = None

@@ -1,22 +1,19 @@
 """Checks a patch on a clean copy of its base."""
 
 import asyncio
-import shutil
 import sys
-import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Final, Literal
 
 from contract.hooks import SIGNATURE
-from contract.runs import RunRequest, RunState
+from contract.runs import RunRequest
 from contract.tasks import Check
 from domains.roster import checks
 from domains.roster.trial import try_values
 from substrate.git.patches import diff_of
-from substrate.git.trees import Edits, Tree, edited, edits_between, read_working_tree
-from substrate.runners.bubblewrap import TREE, NoSandbox, run_confined
+from substrate.git.trees import Edits, Tree, edited, edits_between
+from substrate.runners.runner import TREE, Job, Runner
 
 # A patch that passes every check, and needs the sandbox for it. It is never merged.
 CANARY_EDITS: Final[Edits] = {
@@ -29,76 +26,57 @@ _RUNS_AT_ONCE: Final = 2
 _TRY_HOOKS: Final = (sys.executable, "-P", "-m", "domains.roster.trial")
 
 
-@dataclass
-class Run:
-    request: RunRequest
-    state: RunState = "pending"
+@dataclass(frozen=True)
+class CheckedPatch:
+    """What each check has against a patch, or why the checks could not be made."""
+
     fault: Literal["no_sandbox", "deadline"] | None = None
-    patch: str = ""
+    diff: str = ""
     files: Sequence[str] = ()
-    complaints: dict[Check, list[str]] = field(default_factory=dict)
+    complaints: Mapping[Check, list[str]] = field(default_factory=dict)
 
 
 class PatchChecker:
-    def __init__(self, folder: Path) -> None:
-        """The folder is its own, and whatever an earlier process left there goes."""
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        self._folder = folder
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
         self._places = asyncio.Semaphore(_RUNS_AT_ONCE)
 
-    async def carry_out(
+    async def check(
         self,
-        run: Run,
+        request: RunRequest,
         base: Tree,
         edits: Edits,
-        ask_leave: Callable[[], Awaitable[object]] | None = None,
-    ) -> None:
-        """`ask_leave` is awaited when the run's turn has come, and raises if it may not start."""
+        confirm_start: Callable[[], Awaitable[object]] | None = None,
+    ) -> CheckedPatch:
+        """`confirm_start` is awaited when its turn has come, and raises if it may not start."""
         try:
-            async with self._places, asyncio.timeout(run.request.limits.seconds):
-                if ask_leave:
-                    await ask_leave()
-                run.state = "running"
-                with tempfile.TemporaryDirectory(dir=self._folder) as tree:
-                    await _check(run, Path(tree), base, edits)
-            run.state = "completed"
+            async with self._places, asyncio.timeout(request.limits.seconds):
+                if confirm_start:
+                    await confirm_start()
+                return await self._check(request, base, edits)
         except TimeoutError:
-            run.state, run.fault = "failed", "deadline"
-        except NoSandbox:
-            run.state, run.fault = "failed", "no_sandbox"
-        except asyncio.CancelledError:
-            run.state = "cancelled"
-            raise
+            return CheckedPatch("deadline")
 
-
-async def _check(run: Run, tree: Path, base: Tree, edits: Edits) -> None:
-    wanted, found = run.request.checks, run.complaints
-    # Always, since nothing may be written before it.
-    found["paths"] = checks.outside_the_cage(edits) or checks.too_much(edits)
-    if found["paths"]:
-        return
-    # Not in a thread, which a cancellation would leave writing into a tree that is being removed.
-    edits = _materialise(tree, base, edits)
-    run.patch, run.files = diff_of(base, edits), list(edits)
-    agents = await asyncio.to_thread(checks.changed_agents, base, edits)
-    if "contract" in wanted:
-        found["contract"] = await asyncio.to_thread(checks.breaches_of_contract, base, edits)
-    if "canary" in wanted:
-        found["canary"] = [line for agent in agents for line in try_values(agent)]
-    if "hooks" in wanted:
-        found["hooks"] = []
-        if hooked := [f"{TREE}/{path}" for path in edits if path.endswith(".py") and edits[path]]:
-            tried = await run_confined([*_TRY_HOOKS, *hooked], tree, run.request.limits)
-            if tried.status:
-                found["hooks"] = tried.output.splitlines() or ["Trying the hooks was stopped."]
-
-
-def _materialise(tree: Path, base: Tree, edits: Edits) -> Edits:
-    """Returns the edits as they are on disk."""
-    for name, content in edited(base, edits).items():
-        if (path := tree / name).resolve().is_relative_to(tree.resolve()):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-    written = edits_between(base, read_working_tree(tree))
-    return {name: content for name, content in written.items() if name in edits}
+    async def _check(self, request: RunRequest, base: Tree, edits: Edits) -> CheckedPatch:
+        # Always, since nothing may be written before it.
+        found: dict[Check, list[str]] = {
+            "paths": checks.outside_the_cage(edits) or checks.too_much(edits)
+        }
+        if found["paths"]:
+            return CheckedPatch(complaints=found)
+        edits = edits_between(base, after := edited(base, edits))
+        if "contract" in request.checks:
+            found["contract"] = await asyncio.to_thread(checks.breaches_of_contract, base, edits)
+        if "canary" in request.checks:
+            change = await asyncio.to_thread(checks.RosterChange.of, base, edits)
+            found["canary"] = [line for agent in change.changed for line in try_values(agent)]
+        if "hooks" in request.checks:
+            found["hooks"] = []
+            if hooked := [f"{TREE}/{p}" for p in edits if p.endswith(".py") and edits[p]]:
+                job = Job([*_TRY_HOOKS, *hooked], after, limits=request.limits)
+                tried = await self._runner.run(job)
+                if tried.fault in ("no_sandbox", "time"):
+                    return CheckedPatch("deadline" if tried.fault == "time" else "no_sandbox")
+                if tried.fault:
+                    found["hooks"] = tried.output.splitlines() or ["Trying the hooks was stopped."]
+        return CheckedPatch(None, diff_of(base, edits), list(edits), found)

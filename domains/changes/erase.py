@@ -15,7 +15,7 @@ from domains.changes.queries import read_tasks
 from domains.roster.checks import agents_in
 from domains.roster.loading import read_attested_commit
 from domains.world.queries import read_roster_commit
-from substrate.db.log import Log, happened, stored_event
+from substrate.db.log import Append, happened, stored_event
 from substrate.db.tables import events
 from substrate.db.texts import read_texts
 from substrate.git.history import purge_history
@@ -116,14 +116,13 @@ async def erase_copies(
     await connection.execute(select(erasing))
 
 
-async def take_out_of_roster(log: Log, repository: Path, merged: MergedWords) -> None:
+async def take_out_of_roster(
+    connection: AsyncConnection, append: Append, repository: Path, merged: MergedWords
+) -> None:
     """Puts the files back as they were, in a commit that is loaded before the next tick."""
-    if await happened(log.connection, key := _undoing_key(merged)):
+    if await happened(connection, key := _undoing_key(merged)):
         return
-    base, loaded = (
-        await read_attested_commit(log.connection),
-        await read_roster_commit(log.connection),
-    )
+    base, loaded = await read_attested_commit(connection), await read_roster_commit(connection)
 
     def commit() -> str:
         patched, now = (read_tree(repository, each) for each in (merged.commit, base))
@@ -135,17 +134,19 @@ async def take_out_of_roster(log: Log, repository: Path, merged: MergedWords) ->
         check_out(repository, loaded, undone)
         return undone
 
-    await log.append(e.RosterAttested(commit=await asyncio.to_thread(commit)), key=key)
+    await append(e.RosterAttested(commit=await asyncio.to_thread(commit)), key=key)
 
 
-async def purge_from_history(log: Log, repository: Path, merged: MergedWords) -> None:
+async def purge_from_history(
+    connection: AsyncConnection, append: Append, repository: Path, merged: MergedWords
+) -> None:
     undoing = select(events).where(events.c.key == _undoing_key(merged))
-    undone = stored_event((await log.connection.execute(undoing)).one()).payload["commit"]
-    attested = await read_attested_commit(log.connection)
+    undone = stored_event((await connection.execute(undoing)).one()).payload["commit"]
+    attested = await read_attested_commit(connection)
     renamed = await asyncio.to_thread(
         purge_history, repository, merged.commit, undone, merged.originals
     )
-    await log.append(e.RosterAttested(commit=renamed.get(attested, attested)))
+    await append(e.RosterAttested(commit=renamed.get(attested, attested)))
 
 
 def _hooks_of_newcomers(merged: MergedWords, tree: Tree) -> Mapping[str, None]:

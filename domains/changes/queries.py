@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import Final, Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
@@ -14,6 +14,7 @@ from contract.text import Untrusted, printable
 from contract.vocabulary import Origin
 from domains.changes.tables import tasks
 from domains.committees.tables import committees, ticks
+from domains.thoughts.tables import receipts
 from domains.world.queries import read_parameters
 from domains.world.tables import world
 from mind.tasks import Circumstances, Logged, Task
@@ -165,3 +166,16 @@ async def set_back(
     )
     shown = await keep(log, task, diff) if diff else None
     await log.append(task.event(e.TaskSetBack, reason=reason, complaints=said, diff=shown))
+
+
+async def owner_has_allowed(connection: AsyncConnection, thought: str) -> bool:
+    """Whether a refusal of these very words was overturned, whichever thought brought them."""
+    its = select(receipts.c.fingerprint).where(receipts.c.thought == thought)
+    twins = receipts.alias()
+    overturned = exists().where(
+        twins.c.fingerprint.in_(its),
+        twins.c.fingerprint != "",
+        events.c.thought == twins.c.thought,
+        events.c.type.in_((e.ThoughtOverturned.event_type, e.TaskOverturned.event_type)),
+    )
+    return bool(await connection.scalar(select(overturned)))

@@ -20,7 +20,7 @@ from domains.roster.loading import read_attested_commit
 from domains.thoughts.tables import thoughts
 from mind.tasks import Task, is_outdated
 from substrate.db.database import Database
-from substrate.db.log import Log, appending, now
+from substrate.db.log import Log, append_once, appending, now
 from substrate.db.texts import keep_text, new_id, publish_text
 from substrate.git.patches import Forbidden, edits_of_diff, packed
 
@@ -104,29 +104,39 @@ async def reject(log: Log, thought: str, reason: str) -> Task:
 
 
 async def give_patch(database: Database, repository: Path, thought: str, diff: bytes) -> Task:
-    async with appending(database) as log:
-        task = await _task_of(log.connection, thought)
-        base = await read_attested_commit(log.connection)
+    async def patchable(connection: AsyncConnection) -> Task:
+        task = await _task_of(connection, thought)
         if task.kind != "change" or task.stage not in UNMERGED_STAGES:
             raise _not_now(task, "patched")
-        try:
-            edits = Untrusted(
-                packed(await asyncio.to_thread(edits_of_diff, repository, base, diff))
-            )
-        except Forbidden as forbidden:
-            await log.append(task.event(e.CageRefused, act=forbidden.act))
-            refusal = forbidden
-        else:
-            ref = await keep_text(
-                log.connection, edits, origin="owner", visibility="hidden", thought=task.thought
-            )
-            await log.append(task.event(e.PatchGiven, author="owner", base=base, edits=ref))
-            return task
-    # Only now, so that the refusal stays in the log.
-    raise refusal
+        return task
+
+    async with database.snapshot() as connection:
+        task, base = await patchable(connection), await read_attested_commit(connection)
+    try:
+        edits = Untrusted(packed(await asyncio.to_thread(edits_of_diff, repository, base, diff)))
+    except Forbidden as forbidden:
+        await append_once(database, task.event(e.CageRefused, act=forbidden.act))
+        raise
+    async with appending(database) as log:
+        task = await patchable(log.connection)
+        ref = await keep_text(
+            log.connection, edits, origin="owner", visibility="hidden", thought=task.thought
+        )
+        await log.append(task.event(e.PatchGiven, author="owner", base=base, edits=ref))
+    return task
 
 
-async def heed(log: Log, signal: OwnersSignal) -> IgnoredBecause | None:
+async def give_up(database: Database, thought: str) -> None:
+    """Ends a task whose step keeps failing. One that was merged only goes without its judge."""
+    async with appending(database) as log:
+        task = await read_task(log.connection, thought)
+        if task and task.stage in UNMERGED_STAGES:
+            await log.append(task.event(e.TaskDropped, reason="fault"))
+        elif task and task.stage == "merged":
+            await log.append(task.event(e.TaskJudged, grade="unclear"))
+
+
+async def check_signal(log: Log, signal: OwnersSignal) -> IgnoredBecause | None:
     """Anyone who reaches Temporal can signal, so only the code makes one the owner's."""
     task = await read_task(log.connection, signal.thought)
     typed = cleaned(signal.code).unquoted

@@ -1,6 +1,5 @@
 """What may change only between ticks: the roster, the parameters and the assessors' norms."""
 
-import asyncio
 from pathlib import Path
 from typing import Final
 
@@ -10,54 +9,54 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events
 from contract.errors import InvalidRequest
 from contract.parameters import Norms, Parameters
-from domains.changes.grading import settle_grades
 from domains.committees.tables import assessors
-from domains.roster.agent_files import ReadFile, read_tree_agents
-from domains.roster.loading import load_roster, read_attested_commit, roster_is_stale
+from domains.roster.agent_files import ReadFile
+from domains.roster.loading import (
+    CommittedRoster,
+    load_roster,
+    roster_to_load,
+)
 from domains.roster.queries import agent_names
-from domains.roster.repository import found_repository
 from domains.thoughts.tables import thoughts
-from domains.world.queries import latest_tick
+from domains.world.queries import is_between_ticks
 from domains.world.tables import world
 from mind.triage import estimate_norms
-from substrate.db.log import Log, happened
+from substrate.db.database import Database
+from substrate.db.log import Log, appending, happened
 from substrate.encoder.norms import shipped_norms
-from substrate.git.trees import read_tree
 from substrate.settings.registry import ENCODER
 
 CALIBRATION_SAMPLE: Final = 2000
 _CREATED: Final = "world"
 
 
-async def prepare_world(log: Log, parameters: Parameters, repository: Path) -> list[ReadFile]:
+async def prepare_world(
+    database: Database, parameters: Parameters, repository: Path
+) -> list[ReadFile]:
     """Founds the world if it is new. Returns the agent files that had to be left out."""
-    left_out: list[ReadFile] = []
-    if not await happened(log.connection, _CREATED):
-        left_out = await _found(log, parameters, repository)
-    tick = await latest_tick(log.connection)
-    if tick is None or tick.verdicts is not None:
-        left_out += await cross_boundary(log, parameters, repository)
-    roster_size = len(await agent_names(log.connection))
-    if roster_size < parameters.committee.seats:
-        raise InvalidRequest(
-            f"A committee has {parameters.committee.seats} seats, "
-            f"but the roster has only {roster_size} valid agents.",
-            "Lower seats under [committee], or mend the roster.",
-            commands=["agents validate"],
-        )
-    return left_out
+    async with roster_to_load(database, repository) as roster, appending(database) as log:
+        if roster and not await happened(log.connection, _CREATED):
+            await _found(log, parameters, roster)
+        await cross_boundary(log, parameters, roster)
+        roster_size = len(await agent_names(log.connection))
+        if roster_size < parameters.committee.seats:
+            raise InvalidRequest(
+                f"A committee has {parameters.committee.seats} seats, "
+                f"but the roster has only {roster_size} valid agents.",
+                "Lower seats under [committee], or mend the roster.",
+                commands=["agents validate"],
+            )
+    return [file for file in roster.files if file.problems] if roster else []
 
 
-async def cross_boundary(log: Log, parameters: Parameters, repository: Path) -> list[ReadFile]:
-    """Whatever changed while a tick was open takes effect now."""
+async def cross_boundary(log: Log, parameters: Parameters, roster: CommittedRoster | None) -> None:
+    """Records new parameters and a new roster, unless a tick is open."""
+    if not await is_between_ticks(log.connection):
+        return
     if await log.connection.scalar(select(world.c.parameters)) != parameters.wire():
         await log.append(events.WorldConfigured(parameters=parameters))
-    await settle_grades(log, repository)
-    if not await roster_is_stale(log.connection):
-        return []
-    return await load_roster(
-        log, repository, await read_attested_commit(log.connection), parameters
-    )
+    if roster:
+        await load_roster(log, roster, parameters)
 
 
 async def read_norms(connection: AsyncConnection, assessor: str) -> Norms:
@@ -89,9 +88,8 @@ async def calibrate_assessors(log: Log, after_ideas: int) -> None:
         )
 
 
-async def _found(log: Log, parameters: Parameters, repository: Path) -> list[ReadFile]:
-    commit = await asyncio.to_thread(found_repository, repository)
-    founders = sum(bool(file.agent) for file in read_tree_agents(read_tree(repository, commit)))
+async def _found(log: Log, parameters: Parameters, roster: CommittedRoster) -> None:
+    founders = sum(bool(file.agent) for file in roster.files)
     standing = parameters.standing
     if founders * standing.initial > standing.supply:
         raise InvalidRequest(
@@ -104,4 +102,3 @@ async def _found(log: Log, parameters: Parameters, repository: Path) -> list[Rea
             "Remove some, or raise most under [roster].",
         )
     await log.append(events.WorldCreated(standing_supply=standing.supply), key=_CREATED)
-    return await load_roster(log, repository, commit, parameters)

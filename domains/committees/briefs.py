@@ -62,10 +62,10 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
     ]
     seat_of = {row.agent: row for row in seated}
     own = [seat_of[each.agent] for each in wanted]
-    asides = await relayed_paid_remarks(connection, tick, {row.thought for row in own})
+    paid = await relayed_paid_remarks(connection, tick, {row.thought for row in own})
     texts = await read_texts(
         connection,
-        {row.persona_id for row in own} | {row.text_id for row in (*own, *said, *asides)},
+        {row.persona_id for row in own} | {row.text_id for row in (*own, *said, *paid)},
     )
     recalled = list({thought for row in own for thought in row.recalled})
     known = {r.thought: r for r in await read_remembered(connection, recalled, before_tick=tick)}
@@ -81,7 +81,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
             form=mine.form,
             agents=list(voices),
             in_turn=sits_in_turn(voices.values(), parameters.models),
-            said=_heard(seat.thought, said, asides, texts),
+            said=_heard(seat.thought, said, paid, texts),
             recalled=[known[thought] for thought in mine.recalled if thought in known],
             guidance=guidance,
             promotion=mine.promotion,
@@ -101,7 +101,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
 def _heard(
     thought: str,
     said: Sequence[RemarkRow],
-    asides: Sequence[OrderRow],
+    paid: Sequence[OrderRow],
     texts: Mapping[str, StoredText],
 ) -> list[Heard]:
     remarks = [
@@ -111,6 +111,6 @@ def _heard(
     ]
     return remarks + [
         Heard.from_visitor(row.round or 0, row.text_id, stored.text)
-        for row in asides
+        for row in paid
         if row.thought == thought and row.text_id and (stored := texts.get(row.text_id))
     ]

@@ -1,11 +1,10 @@
 """What ticks, committees and verdicts change, and the sums of each reveal."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import Any, Final
 
-from sqlalchemy import Integer, Update, bindparam, select, text
+from sqlalchemy import Update, select, text
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -14,10 +13,8 @@ from contract.events import VoteRevealed
 from domains.budget.tables import fits
 from domains.changes.projections import open_task
 from domains.committees.tables import committees, of_committee, seats, ticks
-from domains.roster.tables import agents
 from domains.thoughts.tables import close_thought, move_thought, thoughts
 from mind.fit import Tally, tally_of
-from mind.roster import SHARED_BALLOTS, shared_rows
 from substrate.db.projections import BatchedStatement, Changes, LogPosition, adds_up, changes
 
 _SEAT = text("INSERT INTO seats VALUES (:tick, :thought, :agent, :place, :model, :score_milli)")
@@ -28,11 +25,6 @@ _VOTE = text("""
     UPDATE seats SET voted_seq = :seq, voted_at = :at, commitment = :commitment
     WHERE (thought, tick, agent) = (:thought, :tick, :agent)
 """)
-_SHARE: Final = text("""
-    INSERT INTO pairs SELECT one, other, shared
-    FROM jsonb_to_recordset(CAST(:rows AS jsonb)) AS added (one text, other text, shared jsonb)
-    ON CONFLICT (one, other) DO UPDATE SET shared = excluded.shared || (pairs.shared - :oldest)
-""").bindparams(bindparam("oldest", SHARED_BALLOTS - 1, Integer))
 _ADDING: Final = insert(fits)
 _FIT: Final = _ADDING.on_conflict_do_update(
     index_elements=["agent", "model"],
@@ -61,12 +53,6 @@ def _(event: e.TickOpened, place: LogPosition) -> Changes:
 @changes.register
 def _(event: e.TickTriaged, place: LogPosition) -> Changes:
     yield _tick(event.tick, triaged=True)
-    for name, hook in event.hooks.items():
-        ran = {"faults": 0, "hooked_tick": event.tick} | (
-            {"memory": hook.memory} if hook.memory else {}
-        )
-        changed = {"faults": agents.c.faults + 1} if hook.fault else ran
-        yield agents.update().where(agents.c.name == name).values(changed)
 
 
 @changes.register
@@ -156,11 +142,7 @@ async def _count_votes(connection: AsyncConnection, reveal: VoteRevealed) -> Non
         .join(thoughts, thoughts.c.id == seats.c.thought)
         .where(seats.c.tick == reveal.tick, seats.c.thought == reveal.thought)
     )
-    seat_of = {seat.agent: seat for seat in seated}
-    await _share(
-        connection, {v.agent: (v.stance, seat_of[v.agent].score_milli) for v in reveal.votes}
-    )
-    scores = {(s.agent, s.model): s.score_milli for s in seat_of.values() if s.kind != "question"}
+    scores = {(s.agent, s.model): s.score_milli for s in seated if s.kind != "question"}
     counted = []
     for vote in reveal.votes:
         if (score := scores.get((vote.agent, vote.model))) is not None:
@@ -169,8 +151,3 @@ async def _count_votes(connection: AsyncConnection, reveal: VoteRevealed) -> Non
             counted.append({"agent": vote.agent, "model": vote.model} | asdict(tally))
     if counted:
         await connection.execute(_FIT, counted)
-
-
-async def _share(connection: AsyncConnection, seated: Mapping[str, tuple[int, int]]) -> None:
-    rows = [{"one": a, "other": b, "shared": [row]} for (a, b), row in shared_rows(seated).items()]
-    await connection.execute(_SHARE, {"rows": json.dumps(rows)})

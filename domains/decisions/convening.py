@@ -122,7 +122,7 @@ async def with_relevance(
         return decision_input
     relevance = {}
     for each in shortlist(decision_input.candidates, SEATS_MAX, seed_of(asked, budget_snapshot)):
-        if (persona := await embedder.embed(each.persona)) is not None:
+        if (persona := await embedder.embed(each.persona, cached=True)) is not None:
             relevance[each.name] = _likeness_milli(topic.tolist(), persona.tolist())
     return replace(decision_input, relevance=relevance)
 

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
-from contract.decisions import Asked, Convened, Document
+from contract.decisions import Asked, Convened, Document, Obstacle
 from contract.events import DecisionClosed, DecisionVoted
 from contract.steps import DecisionTurn
 from contract.text import Untrusted
@@ -192,11 +192,11 @@ async def close_decision(log: Log, decision: str) -> None:
     await log.append(DecisionClosed(decision=decision))
 
 
-async def stop_late_decision(log: Log, decision: str) -> None:
+async def stop_decision(log: Log, decision: str, obstacle: Obstacle) -> None:
     """Its scores stay sealed for good, whatever their number."""
     plan = func.coalesce(questions.c.convened, literal({"seed": 0}, questions.c.convened.type))
-    late = plan.concat(literal({"obstacle": "late"}, questions.c.convened.type))
+    stopped = plan.concat(literal({"obstacle": obstacle}, questions.c.convened.type))
     await log.connection.execute(
-        questions.update().filter_by(decision=decision).values(convened=late)
+        questions.update().filter_by(decision=decision).values(convened=stopped)
     )
     await log.append(DecisionClosed(decision=decision))

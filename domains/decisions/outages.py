@@ -6,6 +6,7 @@ from typing import Final
 
 from sqlalchemy import func
 
+from contract.steps import WaitingForModel
 from contract.vocabulary import Failure
 from domains.budget.calls import count_failures
 from domains.budget.model_states import read_troubles
@@ -22,14 +23,7 @@ _PASSING: Final[frozenset[Failure]] = frozenset(
 )
 # Of one act. Each may be billed in full, and a model that is really down is set aside sooner.
 _TIMEOUTS_MAX: Final = 12
-
-
-class StillWaiting(Exception):
-    """The step is to be tried again shortly."""
-
-    def __init__(self, reason: Failure) -> None:
-        super().__init__(reason)
-        self.reason: Failure = reason
+_LOOK_SECONDS: Final = 10
 
 
 @dataclass(frozen=True)
@@ -80,4 +74,4 @@ class OutageGuard:
         async with self.database.autocommit() as connection:
             until = await connection.scalar(noting.returning(questions.c.waiting_until))
         if now() < until:
-            raise StillWaiting(reason)
+            raise WaitingForModel(reason, _LOOK_SECONDS)

@@ -12,11 +12,11 @@ from contract.chain import sha256_hex
 from contract.decisions import Convened, PublicDecision
 from contract.errors import Conflict, Forbidden
 from contract.events import DecisionAsked, DecisionPublished, DecisionReopened
+from contract.vocabulary import OWNER
 from domains.decisions.published import as_public
-from domains.decisions.queries import find_decision, read_decision
+from domains.decisions.queries import find_decision, read_decision, unless_redacted
 from domains.decisions.requests import checked, with_known_names
 from domains.decisions.tables import QuestionRow, contexts, decision_acts, questions
-from domains.thoughts.intake import OWNER
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
 from substrate.db.texts import new_id
@@ -87,9 +87,12 @@ async def preview(
 async def publish(
     database: Database, decision: str, site: str, *, words: bool | None = None
 ) -> PublicDecision:
+    async with database.snapshot() as connection:
+        public = await preview(connection, decision, site, words=words)
     async with appending(database) as log:
-        public = await preview(log.connection, decision, site, words=words)
-        row = await find_decision(log.connection, decision)
+        row = unless_redacted(await find_decision(log.connection, public.id))
+        if row.closed_at != public.closed_at or row.words_published > public.words_published:
+            raise Conflict("The decision changed while it was being read.", "Preview it again.")
         if (row.published, row.words_published) != (True, public.words_published):
             await log.append(DecisionPublished(decision=row.id, with_words=public.words_published))
     return public
@@ -97,21 +100,22 @@ async def publish(
 
 async def retry(database: Database, decision: str) -> str:
     """Returns its id. What its seats have said and cast is kept, and is not paid for again."""
-    async with appending(database) as log:
-        connection = log.connection
+    async with database.snapshot() as connection:
         view = await read_decision(connection, decision, "")
-        row = await find_decision(connection, decision)
-        if view.closed_at is None:
+    async with appending(database) as log:
+        row = unless_redacted(await find_decision(log.connection, view.id))
+        # It is open, or somebody else has retried it since it was read.
+        if row.closed_at is None or row.closed_at != view.closed_at:
             return view.id
         if row.asker != OWNER:
             raise Forbidden(
                 "A visitor bought that decision, and was refunded.", "They can ask again."
             )
-        if view.status != "failed" or view.published:
+        if view.status != "failed" or row.published:
             raise Conflict(
                 "Only a private decision that has no result can be retried.", "Ask it afresh."
             )
-        await _forget_failures(connection, view.id, Convened.model_validate(row.convened))
+        await _forget_failures(log.connection, view.id, Convened.model_validate(row.convened))
         await log.append(DecisionReopened(decision=view.id))
     return view.id
 
@@ -124,9 +128,8 @@ async def _forget_failures(connection: AsyncConnection, decision: str, plan: Con
     if await connection.scalar(select(scored.exists())):
         failed = failed.where(acts.step == "score")
     await connection.execute(failed)
-    afresh = {"waiting_for": None, "waiting_until": None} | (
-        {} if plan.seats else {"convened": None}
-    )
+    kept = plan.model_copy(update={"obstacle": None}).wire() if plan.seats else None
+    afresh = {"waiting_for": None, "waiting_until": None, "convened": kept}
     await connection.execute(questions.update().filter_by(decision=decision).values(afresh))
 
 

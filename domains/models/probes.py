@@ -7,7 +7,7 @@ from typing import Final
 from contract.parameters import ModelCard
 from contract.text import Untrusted
 from contract.vocabulary import EMBEDDED_PROVIDER, ModelRole
-from domains.changes import implementer, judging
+from domains.models.questions import implementer, judging
 from mind.brief import Brief
 from substrate.llm.model import PROBE_TEXT, Model
 from substrate.settings.models import ENCODER_PROVIDER

@@ -17,6 +17,8 @@ _LOOK_SECONDS: Final = 0.5
 
 
 class PulledServer:
+    """A model server on another host, which fetches its calls through the gate."""
+
     def __init__(self, provider: Provider, database: Database, pause_guard: PauseGuard) -> None:
         self._pause_guard = pause_guard
         self._provider = provider

@@ -15,7 +15,7 @@ from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError, RPCStatusCode
 
 from contract.shape import rfc3339
-from contract.steps import APPROVE_SIGNAL, HEED, REJECT_SIGNAL, TICK_ATTRIBUTE
+from contract.steps import APPROVE_SIGNAL, CHECK_SIGNAL, REJECT_SIGNAL, TICK_ATTRIBUTE
 from domains.operations.tables import histories
 from substrate.db.database import Database
 
@@ -26,7 +26,7 @@ _TICK: Final = SearchAttributeKey.for_int(TICK_ATTRIBUTE)
 
 async def archive_histories(client: Client, database: Database) -> int:
     """Returns how many it added. The oldest go first, so an interruption leaves no gap."""
-    query, known = "ExecutionStatus != 'Running'", set()
+    query, known = "ExecutionStatus != 'Running' AND WorkflowType != 'Housekeeping'", set()
     async with database.autocommit() as connection:
         if newest := await connection.scalar(select(func.max(histories.c.closed_at))):
             since = newest - _LISTING_LAG
@@ -67,7 +67,7 @@ def _forget_what_was_signalled(event: HistoryEvent) -> None:
     signalled = event.workflow_execution_signaled_event_attributes
     if signalled.signal_name in (APPROVE_SIGNAL, REJECT_SIGNAL):
         signalled.ClearField("input")
-    if event.activity_task_scheduled_event_attributes.activity_type.name == HEED.name:
+    if event.activity_task_scheduled_event_attributes.activity_type.name == CHECK_SIGNAL.name:
         event.activity_task_scheduled_event_attributes.ClearField("input")
 
 

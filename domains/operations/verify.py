@@ -46,6 +46,8 @@ class Verified(Shape):
 
 @dataclass
 class _Walk:
+    """How far the check has got along the log."""
+
     seq: int = 0
     hash: str = ""
     texts: int = 0
@@ -154,6 +156,8 @@ async def _shadow_projections(connection: AsyncConnection) -> None:
         await connection.execute(
             text(f"CREATE TEMP TABLE {table} (LIKE public.{table} INCLUDING ALL) ON COMMIT DROP")
         )
+    # A statement that this connection has already prepared would go on naming the real table.
+    await connection.execute(text("DISCARD PLANS"))
 
 
 async def _compare_projections(connection: AsyncConnection) -> None:

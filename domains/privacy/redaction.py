@@ -2,11 +2,11 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Final, TypeVar
 
-from sqlalchemy import exists, select, text
+from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -17,7 +17,6 @@ from contract.text import typed_id
 from domains.changes.queries import read_tasks
 from domains.changes.tables import tasks
 from domains.decisions.tables import decisions
-from domains.privacy.tables import erased
 from domains.thoughts.tables import thoughts
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
@@ -111,10 +110,6 @@ async def unpin_redacted_patches(connection: AsyncConnection, repository: Path) 
         if commit not in kept and message.rpartition(" thought ")[2] in gone:
             await asyncio.to_thread(unpin, repository, commit)
     return True
-
-
-async def any_erased(connection: AsyncConnection, ids: Collection[str]) -> bool:
-    return bool(await connection.scalar(select(exists().where(erased.c.id.in_(ids)))))
 
 
 async def dreamt_from(

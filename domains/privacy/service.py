@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import func, select
@@ -13,6 +14,7 @@ from contract.decisions import Asked
 from contract.errors import NotFound
 from contract.events import ThoughtRedacted
 from contract.recovery import RedactionReach
+from contract.text import typed_id
 from domains.changes import erase as roster
 from domains.changes.tables import tasks
 from domains.decisions.queries import find_decision
@@ -27,10 +29,11 @@ from domains.privacy.redaction import (
     unpin_redacted_patches,
 )
 from domains.privacy.tombstone_cache import remember_tombstones
+from domains.roster.repository import repository_lock
 from domains.thoughts.queries import find_thought
 from domains.world.queries import read_world_id
 from substrate.db.database import Database
-from substrate.db.log import Log, appending, latest_event
+from substrate.db.log import Append, Log, append_once, latest_event
 from substrate.db.tables import texts
 from substrate.db.texts import read_texts, text_of
 from substrate.git.trees import prune
@@ -74,25 +77,26 @@ async def _reach_of_decision(connection: AsyncConnection, subject: str) -> Redac
 async def redact(
     database: Database, folders: Folders, subject: str, *, purge_history: bool = False
 ) -> Redacted:
-    done = await retrying_on_lock(database, lambda log: erase(log, folders.roster, subject))
-    # Where the repository is read-only, as in the api's container, the engine does this next.
-    if os.access(folders.roster / ".git", os.W_OK):
-        async with appending(database) as log:
-            await clean_repository(log, folders.roster)
+    async with repository_lock(database), database.autocommit() as connection:
+        merged = await roster.merged_words(connection, folders.roster, typed_id(subject))
+        done = await retrying_on_lock(database, lambda log: erase(log, subject, merged))
+        # Where the repository is read-only, as in the api's container, the engine does this next.
+        if os.access(folders.roster / ".git", os.W_OK):
+            append = partial(append_once, database)
+            await clean_repository(connection, append, folders.roster)
             if purge_history:
-                await purge(log, folders.roster, done.id)
-    async with database.autocommit() as connection:
+                await purge(connection, append, folders.roster, done.id)
         names = await tombstones.read_tombstones(connection)
     await remember_on_this_machine(database, folders, names)
     return done
 
 
 async def erase(
-    log: Log, repository: Path, subject: str, *, with_daydreams: bool = True
+    log: Log, subject: str, merged: roster.MergedWords | None, *, with_daydreams: bool = True
 ) -> Redacted:
     """The database's part. Done again, it erases whatever an earlier release left."""
     done = await redact_in(log, subject, with_daydreams=with_daydreams)
-    if (merged := await roster.merged_words(log.connection, repository, done.id)) is None:
+    if merged is None:
         return done
     copies, hooks = await roster.copies_in_log(log.connection, merged)
     dreams = [dream for dream, _ in await dreamt_from(log.connection, copies)]
@@ -103,21 +107,23 @@ async def erase(
     return done.model_copy(update=more | {"changed": done.changed or bool(copies)})
 
 
-async def clean_repository(log: Log, repository: Path) -> None:
-    """Git's part, for every redacted thought. Each commit is made under the log's lock."""
-    for thought in sorted(set(await log.connection.scalars(REDACTED_CHANGES))):
-        merged = await roster.merged_words(log.connection, repository, thought)
+async def clean_repository(connection: AsyncConnection, append: Append, repository: Path) -> None:
+    """Git's part, for every redacted thought. In a running world it needs `repository_lock`."""
+    for thought in sorted(set(await connection.scalars(REDACTED_CHANGES))):
+        merged = await roster.merged_words(connection, repository, thought)
         # One that an earlier release redacted keeps its agent, until it is redacted again.
-        if merged and not (await roster.copies_in_log(log.connection, merged))[0]:
-            await roster.take_out_of_roster(log, repository, merged)
-    if await unpin_redacted_patches(log.connection, repository):
+        if merged and not (await roster.copies_in_log(connection, merged))[0]:
+            await roster.take_out_of_roster(connection, append, repository, merged)
+    if await unpin_redacted_patches(connection, repository):
         await asyncio.to_thread(prune, repository)
 
 
-async def purge(log: Log, repository: Path, thought: str) -> None:
-    if merged := await roster.merged_words(log.connection, repository, thought):
-        await roster.purge_from_history(log, repository, merged)
-        await tombstones.add_tombstone(log.connection, tombstones.purge(thought))
+async def purge(
+    connection: AsyncConnection, append: Append, repository: Path, thought: str
+) -> None:
+    if merged := await roster.merged_words(connection, repository, thought):
+        await roster.purge_from_history(connection, append, repository, merged)
+        await tombstones.add_tombstone(connection, tombstones.purge(thought))
 
 
 async def remember_on_this_machine(
@@ -139,6 +145,7 @@ class RepositoryCleaner:
         async with self.database.autocommit() as connection:
             latest = await latest_event(connection, ThoughtRedacted)
         if latest and latest.seq > self._cleaned_seq:
-            async with appending(self.database) as log:
-                await clean_repository(log, self.repository)
+            async with repository_lock(self.database), self.database.autocommit() as connection:
+                append = partial(append_once, self.database)
+                await clean_repository(connection, append, self.repository)
             self._cleaned_seq = latest.seq

@@ -5,10 +5,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.decisions import DecisionView, NewDecision, NewDocument
 from contract.errors import Conflict, Forbidden, InvalidRequest
 from contract.research import Change
+from contract.vocabulary import OWNER
 from domains.decisions.deliberation import read_documents
 from domains.decisions.queries import find_decision, read_decision
 from domains.decisions.state import DecisionState
-from domains.thoughts.intake import OWNER
 
 
 async def asked_again(

@@ -16,7 +16,7 @@ from domains.research.laboratory import Laboratory
 from mind.assignment import assign
 from mind.replay_verifier import is_ruled
 from mind.world_state import WorldState, verdict_of
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.interpreter import Interpreter
 
 # For ideas that a change has only delayed.
 _TICKS_TO_CATCH_UP: Final = 20
@@ -38,7 +38,7 @@ class _Original:
 
 class Fork:
     def __init__(
-        self, order: ForkOrder, bundle: Bundle, broker: Broker, sandbox: HookSandbox
+        self, order: ForkOrder, bundle: Bundle, broker: Broker, sandbox: Interpreter
     ) -> None:
         self._order = order
         state, enclosed = bundle.start()
@@ -118,7 +118,7 @@ class Fork:
             elif isinstance(event, e.VoteRevealed):
                 lab.ballots[event.tick, event.thought] = event.votes
             elif isinstance(event, e.AsideRelayed):
-                lab.asides.setdefault(event.thought, []).append(event)
+                lab.paid_remarks.setdefault(event.thought, []).append(event)
             elif not is_ruled(event) and not isinstance(event, e.CommitteeEvent):
                 original.inputs.append((event, entry.event.seq))
         # Last, so that they answer only what the bundle itself does not.

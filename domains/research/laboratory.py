@@ -7,14 +7,15 @@ from typing import Final
 
 from contract import events as e
 from contract.chain import sha256_hex
-from contract.hooks import HookResult, outcome_as_seen
+from contract.hooks import HookResult
 from contract.steps import Acted, Allocation
 from contract.text import Untrusted
 from contract.vocabulary import OUTAGES, Failure
 from domains.models.service import Broker
 from domains.research.fork_changes import EDITED
 from domains.research.recorded_session import NotRecorded, RecordedSession
-from mind.agenda import Agenda, TickInputs, attend, draw_agenda, ideas_as_seen
+from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
+from mind.agenda import Agenda, TickInputs, attend, draw_agenda
 from mind.ballot import has_quorum, voided_by_outage
 from mind.brief import Brief, CommitteeFacts, Remembered
 from mind.chance import sampling_seed
@@ -27,7 +28,7 @@ from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
 from substrate.llm.replies import Parsed
 from substrate.llm.together import together
-from substrate.runners.hooks import NO_MEMORY, HookFaulted, HookSandbox
+from substrate.runners.interpreter import Interpreter
 from substrate.settings.models import Provider
 from substrate.settings.registry import Pair
 
@@ -50,12 +51,12 @@ class Laboratory:
     texts: dict[str, Untrusted]
     blobs: dict[str, str]
     broker: Broker
-    sandbox: HookSandbox
+    sandbox: Interpreter
     record: RecordedSession = field(default_factory=RecordedSession)
     # By tick and thought, the recorded ballots. They stand in where the words are gone.
     ballots: dict[tuple[int, str], Sequence[e.OpenedVote]] = field(default_factory=dict)
     # By thought, the visitors' remarks that its recorded committees heard.
-    asides: dict[str, list[e.AsideRelayed]] = field(default_factory=dict)
+    paid_remarks: dict[str, list[e.AsideRelayed]] = field(default_factory=dict)
     # By tick and thought, the seats and rounds of committees that earlier rules put other words to.
     asked_otherwise: dict[tuple[int, str], tuple[Sequence[e.SeatTaken], int]] = field(
         default_factory=dict
@@ -177,11 +178,11 @@ class Laboratory:
         sat = sorted(tick for tick, thought in self.ballots if thought == seated.thought)
         return next((each for each in sat if each >= seated.tick), max(sat, default=0))
 
-    def _asides(self, seated: e.CommitteeSeated) -> list[Heard]:
+    def _paid_remarks(self, seated: e.CommitteeSeated) -> list[Heard]:
         last_round = self.world_state.parameters.committee.rounds
         return [
             Heard.from_visitor(min(each.round, last_round), "", self.texts[each.text.id])
-            for each in self.asides.get(seated.thought, ())
+            for each in self.paid_remarks.get(seated.thought, ())
             if each.tick == self._recorded_tick(seated) and each.text.id in self.texts
         ]
 
@@ -213,7 +214,7 @@ class Laboratory:
             form=idea.form,
             agents=[seat.agent for seat in seated.seats],
             in_turn=sits_in_turn(voices, self.broker.models if self.model else parameters.models),
-            said=self._asides(seated),
+            said=self._paid_remarks(seated),
             recalled=[
                 Remembered(
                     name,
@@ -257,24 +258,11 @@ class Laboratory:
         )
 
     async def _hook(self, source: str, inputs: TickInputs, natural: Allocation) -> HookResult:
-        state = self.world_state.state
-        character = state.characters[natural.agent]
-        outcomes = [
-            outcome_as_seen(
-                past.number,
-                past.verdict.outcome,
-                past.verdict.mean_milli,
-                past.stances.get(natural.agent),
-                past.features,
-            )
-            for past in state.latest
-            if past.tick >= character.hooked_tick
-        ]
+        character = self.world_state.state.characters[natural.agent]
         memory = self.blobs[character.memory].encode() if character.memory else NO_MEMORY
         try:
-            reacted = await self.sandbox.run(
-                source, {"ideas": ideas_as_seen(inputs, natural), "outcomes": outcomes}, memory
-            )
+            view = self.world_state.hook_view(inputs, natural)
+            reacted = await run_hook(self.sandbox, source, view, memory)
         except HookFaulted as faulted:
             return HookResult(fault=faulted.fault)
         self.blobs[digest := sha256_hex(reacted.memory)] = reacted.memory.decode()

@@ -19,6 +19,8 @@ _parsed = lru_cache(maxsize=1024)(parse_agent_file)
 
 @dataclass(frozen=True)
 class ReadFile:
+    """An agent's file, with either its agent or its problems."""
+
     path: Path
     agent: AgentFile | None
     problems: list[Problem] = field(default_factory=list)

@@ -1,7 +1,9 @@
 """The checks on a change to the roster that need no sandbox. Each gives its complaints."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Self
 
 from contract.agent import AgentFile
 from contract.parameters import Parameters
@@ -31,7 +33,7 @@ def orders_to_the_reviewer(base: Tree, edits: Edits) -> list[str]:
     # As the agents are read too, since a field may spell its words in escapes.
     said = [added_words(base, edits)] + [
         text.unquoted
-        for agent in changed_agents(base, edits)
+        for agent in RosterChange.of(base, edits).changed
         for text in (agent.description, agent.author)
         if text
     ]
@@ -61,19 +63,27 @@ def agents_in(tree: Tree) -> dict[str, AgentFile]:
     return {file.agent.name: file.agent for file in read_tree_agents(tree) if file.agent}
 
 
-def changed_agents(base: Tree, edits: Edits) -> list[AgentFile]:
-    before = agents_in(base)
-    return [
-        agent for name, agent in agents_in(edited(base, edits)).items() if before.get(name) != agent
-    ]
+@dataclass(frozen=True)
+class RosterChange:
+    """The valid agents before and after some edits. Reading them is slow, so it is done once."""
+
+    before: Mapping[str, AgentFile]
+    after: Mapping[str, AgentFile]
+
+    @classmethod
+    def of(cls, base: Tree, edits: Edits) -> Self:
+        return cls(agents_in(base), agents_in(edited(base, edits)))
+
+    @property
+    def changed(self) -> list[AgentFile]:
+        return [agent for name, agent in self.after.items() if self.before.get(name) != agent]
 
 
 def out_of_bounds(
-    base: Tree, edits: Edits, members: Mapping[str, Member], reserve: int, parameters: Parameters
+    change: RosterChange, members: Mapping[str, Member], reserve: int, parameters: Parameters
 ) -> list[str]:
-    after, complaints = agents_in(edited(base, edits)), []
+    after, changed, complaints = change.after, change.changed, []
     kinds = {name: member.kind for name, member in members.items() if member.active}
-    changed = changed_agents(base, edits)
     joining = [agent for agent in changed if agent.name not in members]
     kinds |= {agent.name: agent.kind for agent in changed}
     for name in sorted(kinds.keys() - after.keys()):

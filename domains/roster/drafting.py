@@ -38,6 +38,8 @@ def agent_source(agent: AgentFile) -> str:
 
 @dataclass
 class Draft:
+    """The roster's files while the implementer edits them."""
+
     base: Tree
     files: dict[str, bytes]
 

@@ -1,7 +1,9 @@
 """Brings the log's roster into line with the attested commit, and with no other."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,33 @@ from contract.agent import AgentFile
 from contract.features import CONTRACT_VERSION
 from contract.parameters import Parameters
 from contract.text import Untrusted
+from contract.vocabulary import Framing
 from domains.roster.agent_files import ReadFile, read_tree_agents
 from domains.roster.framings import read_framings
+from domains.roster.repository import found_repository, repository_lock
 from domains.roster.tables import AgentRow, agents
-from domains.world.tables import world
+from domains.world.queries import is_between_ticks
+from domains.world.tables import WorldRow, world
 from substrate.db.blobs import put_blob
 from substrate.db.database import Database
-from substrate.db.log import Log, appending, happened
+from substrate.db.log import Log, append_once
 from substrate.db.texts import keep_text
 from substrate.git.commands import git_line
 from substrate.git.trees import check_out, read_tree
 
 
+@dataclass(frozen=True)
+class CommittedRoster:
+    """A commit's agent files and framings, read and validated."""
+
+    commit: str
+    files: Sequence[ReadFile]
+    framings: Mapping[Framing, Untrusted]
+
+
 async def roster_is_stale(connection: AsyncConnection) -> bool:
-    row = (await connection.execute(select(world))).one()
+    if (row := (await connection.execute(select(world))).first()) is None:
+        return True
     behind = row.attested_commit != row.roster_commit or row.contract_version != CONTRACT_VERSION
     return behind or bool(row.revive)
 
@@ -40,13 +55,36 @@ async def read_reserve(connection: AsyncConnection) -> int:
     return int((await connection.execute(select(world.c.standing_supply - held))).scalar_one())
 
 
-async def load_roster(
-    log: Log, repository: Path, commit: str, parameters: Parameters
-) -> list[ReadFile]:
-    """Validates every file afresh, an archived agent's too. Returns those that fail."""
-    state = (await log.connection.execute(select(world))).one()
-    tree = await asyncio.to_thread(read_tree, repository, commit)
-    files = read_tree_agents(tree)
+@asynccontextmanager
+async def roster_to_load(
+    database: Database, repository: Path
+) -> AsyncIterator[CommittedRoster | None]:
+    """Does git's part of a load, if one is due. Nothing else is attested during the block."""
+
+    async def is_due() -> bool:
+        async with database.autocommit() as connection:
+            return await roster_is_stale(connection) and await is_between_ticks(connection)
+
+    if not await is_due():
+        yield None
+        return
+    async with repository_lock(database):
+        async with database.autocommit() as connection:
+            state = (await connection.execute(select(world))).first()
+        yield await asyncio.to_thread(_checked_out, repository, state) if await is_due() else None
+
+
+def _checked_out(repository: Path, state: WorldRow | None) -> CommittedRoster:
+    commit = (state and state.attested_commit) or found_repository(repository)
+    if state and state.roster_commit and state.roster_commit != commit:
+        check_out(repository, state.roster_commit, commit)
+    tree = read_tree(repository, commit)
+    return CommittedRoster(commit, read_tree_agents(tree), read_framings(tree))
+
+
+async def load_roster(log: Log, roster: CommittedRoster, parameters: Parameters) -> None:
+    """Every file counts afresh, an archived agent's too."""
+    state, files = (await log.connection.execute(select(world))).one(), roster.files
     valid = {file.agent.name: file.agent for file in files if file.agent}
     invalid = {file.path.stem.lower() for file in files if file.problems}
     rows = await log.connection.execute(select(agents).order_by(agents.c.name))
@@ -56,13 +94,12 @@ async def load_roster(
             await log.append(departure)
     for name, agent in valid.items():
         await _seat(log, agent, known.get(name), name in state.revive, parameters)
-    framings = {str(name): await _kept(log, text) for name, text in read_framings(tree).items()}
+    framings = {str(name): await _kept(log, text) for name, text in roster.framings.items()}
     await log.append(
-        events.RosterLoaded(commit=commit, contract_version=CONTRACT_VERSION, framings=framings)
+        events.RosterLoaded(
+            commit=roster.commit, contract_version=CONTRACT_VERSION, framings=framings
+        )
     )
-    if state.roster_commit not in (None, commit):
-        await asyncio.to_thread(check_out, repository, state.roster_commit, commit)
-    return [file for file in files if file.problems]
 
 
 def _departure(row: AgentRow, invalid: Collection[str]) -> events.Payload | None:
@@ -121,11 +158,10 @@ async def _definition(log: Log, agent: AgentFile) -> dict[str, Any]:
 
 async def note_direct_push(database: Database, repository: Path) -> None:
     """Such a commit is never loaded. This puts the attempt in the log."""
-    async with appending(database) as log:
+    async with repository_lock(database):
         head = await asyncio.to_thread(git_line, repository, "rev-parse", "refs/heads/main")
-        state = (await log.connection.execute(select(world))).one()
-        key = f"cage/push/{head}"
-        if head not in (state.roster_commit, state.attested_commit) and not await happened(
-            log.connection, key
-        ):
-            await log.append(events.CageRefused(act="direct_push", commit=head), key=key)
+        async with database.autocommit() as connection:
+            state = (await connection.execute(select(world))).one()
+    if head not in (state.roster_commit, state.attested_commit):
+        refused = events.CageRefused(act="direct_push", commit=head)
+        await append_once(database, refused, key=f"cage/push/{head}")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import Executable, Update, case, func, literal, select
+from sqlalchemy import Executable, Update, case, literal, select
 
 from contract import events as e
 from domains.committees.tables import committees, of_committee
-from domains.roster.tables import agents, pairs, standings
+from domains.roster.tables import agents, standings
 from domains.world.tables import world
 from substrate.db.projections import Changes, LogPosition, changes
 
@@ -31,10 +31,6 @@ def _definition(event: e.AgentDefined) -> dict[str, Any]:
 def _note_standing(place: LogPosition, *names: str) -> Executable:
     now = select(agents.c.name, literal(place.seq), literal(place.at), agents.c.standing)
     return standings.insert().from_select(list(standings.c), now.where(agents.c.name.in_(names)))
-
-
-def _forget_pairs(name: str) -> Executable:
-    return pairs.delete().where((pairs.c.one == name) | (pairs.c.other == name))
 
 
 @changes.register
@@ -62,10 +58,7 @@ def _(event: e.AgentAdmitted, place: LogPosition) -> Changes:
 
 @changes.register
 def _(event: e.AgentRevised, place: LogPosition) -> Changes:
-    # Another hook would not understand what the last one remembered.
-    memory = case((agents.c.hook == event.hook, agents.c.memory))
-    yield _agent(event.agent, memory=memory, faults=0, **_definition(event))
-    yield _forget_pairs(event.agent)
+    yield _agent(event.agent, **_definition(event))
 
 
 @changes.register
@@ -77,23 +70,19 @@ def _(event: e.AgentQuarantined, place: LogPosition) -> Changes:
 def _(event: e.AgentArchived, place: LogPosition) -> Changes:
     yield _agent(event.agent, status="archived", reason=event.reason, standing=0)
     yield _note_standing(place, event.agent)
-    yield _forget_pairs(event.agent)
 
 
 @changes.register
 def _(event: e.AgentRevived, place: LogPosition) -> Changes:
-    afresh = {"reason": None, "memory": None, "faults": 0, "low_since": None}
-    yield _agent(event.agent, status="active", standing=event.standing, **afresh)
+    yield _agent(event.agent, status="active", standing=event.standing, reason=None)
     yield _note_standing(place, event.agent)
 
 
 @changes.register
 def _(event: e.StandingMoved, place: LogPosition) -> Changes:
     standing = agents.c.standing + case(event.moves, value=agents.c.name)
-    mark = select(world.c.parameters["roster"]["lowStanding"].as_integer()).scalar_subquery()
-    low_since = case((standing < mark, func.coalesce(agents.c.low_since, event.tick)))
     theirs = agents.c.name.in_(event.moves)
-    yield agents.update().where(theirs).values(standing=standing, low_since=low_since)
+    yield agents.update().where(theirs).values(standing=standing)
     yield _note_standing(place, *event.moves)
     if event.reason == "forecasts":
         mine = of_committee(committees, event.tick, event.thought)

@@ -31,12 +31,11 @@ async def agent_names(connection: AsyncConnection) -> list[str]:
 
 
 async def read_members(connection: AsyncConnection) -> dict[str, Member]:
+    """Enough of each for the roster's bounds. A tick's rules read `WorldState`."""
     rows = await connection.execute(select(agents).where(agents.c.status != "archived"))
     return {
-        r.name: Member(
-            r.kind, r.weights, r.standing, r.status == "active", r.hook, r.faults, r.low_since
-        )
-        for r in sorted(rows, key=lambda row: row.name)
+        row.name: Member(row.kind, row.weights, row.standing, row.status == "active")
+        for row in sorted(rows, key=lambda row: row.name)
     }
 
 

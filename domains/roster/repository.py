@@ -1,10 +1,12 @@
-"""Founds the world's own git repository: the only thing that the mind may ever change."""
+"""Founds and guards the world's git repository: the only thing that the mind may ever change."""
 
 import shutil
+from contextlib import AbstractAsyncContextManager
 from importlib.resources import files
 from pathlib import Path
 from typing import Final
 
+from substrate.db.database import Database
 from substrate.git.commands import git, git_line
 from substrate.git.trees import FOLDERS, pinned
 
@@ -26,3 +28,8 @@ def found_repository(repository: Path) -> str:
     git(repository, "add", "--all", "--", *FOLDERS, ":!*__pycache__*")
     git(repository, "commit", "--quiet", "--allow-empty", "--message=Found the roster")
     return pinned(repository, git_line(repository, "rev-parse", "HEAD"))
+
+
+def repository_lock(database: Database) -> AbstractAsyncContextManager[bool]:
+    """Held by whoever makes, attests, checks out or prunes a commit. Take it before the log's."""
+    return database.advisory_lock("repository", wait=True)

@@ -18,24 +18,11 @@ class AgentRow(Protocol):
     hook: str | None
     digest: str
     standing: int
-    low_since: int | None
     status: AgentStatus
     reason: str | None
-    memory: str | None
-    faults: int
-    hooked_tick: int
 
 
 agents: Final = projection("agents", AgentRow)
-
-
-class PairRow(Protocol):
-    one: str
-    other: str
-    shared: Json
-
-
-pairs: Final = projection("pairs", PairRow)
 
 
 class StandingRow(Protocol):

@@ -12,10 +12,11 @@ from contract.hooks import idea_as_seen, outcome_as_seen
 from contract.parameters import TriageRules
 from contract.text import quote_for_terminal
 from domains.roster.agent_files import read_agent_files
+from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
 from mind import triage
 from mind.chance import draw
 from substrate.encoder.norms import shipped_norms
-from substrate.runners.hooks import NO_MEMORY, HookFaulted, HookSandbox
+from substrate.runners.interpreter import Interpreter
 
 _RULES: Final = TriageRules()
 _IDEAS: Final = [
@@ -35,7 +36,7 @@ def try_values(agent: AgentFile) -> list[str]:
     )
 
 
-async def try_agents(agents: Iterable[AgentFile], sandbox: HookSandbox) -> list[str]:
+async def try_agents(agents: Iterable[AgentFile], sandbox: Interpreter) -> list[str]:
     """Returns its complaints."""
     complaints = []
     for agent in agents:
@@ -59,15 +60,17 @@ def _scores(agent: AgentFile) -> triage.Scores:
     return triage.natural_scores_milli(agent.values, deviations, _RULES.gain)
 
 
-async def _three_ticks(source: str, ideas: list[dict[str, Any]], sandbox: HookSandbox) -> None:
+async def _three_ticks(source: str, ideas: list[dict[str, Any]], sandbox: Interpreter) -> None:
     memory = NO_MEMORY
     for seen, outcomes in ((ideas[:1], []), (ideas, _OUTCOMES), (ideas, [])):
-        memory = (await sandbox.run(source, {"ideas": seen, "outcomes": outcomes}, memory)).memory
+        memory = (
+            await run_hook(sandbox, source, {"ideas": seen, "outcomes": outcomes}, memory)
+        ).memory
 
 
 async def _try_files(paths: Iterable[Path]) -> list[str]:
     files = read_agent_files(paths)
-    async with HookSandbox() as sandbox:
+    async with Interpreter() as sandbox:
         faults = await try_agents([file.agent for file in files if file.agent], sandbox)
     return [line for file in files for line in file.complaints()] + faults
 

@@ -14,7 +14,7 @@ from contract.errors import Conflict, InvalidRequest, TooLarge
 from contract.events import IdeaRaised, PatchGiven, ThoughtInjected, ThoughtJoined
 from contract.text import Untrusted, cleaned
 from contract.views import Receipt
-from contract.vocabulary import THOUGHT_MAX_CHARS, Origin, ThoughtKind, status_of
+from contract.vocabulary import OWNER, THOUGHT_MAX_CHARS, Origin, ThoughtKind, status_of
 from domains.committees.tables import committees
 from domains.thoughts.bans import hold_to_bans
 from domains.thoughts.tables import receipts, thoughts
@@ -24,7 +24,6 @@ from substrate.db.log import Log, now
 from substrate.db.texts import keep_text, new_id
 from substrate.settings.schema import Intake
 
-OWNER: Final = "owner"
 THOUGHT_ID_CHARS: Final = 10
 _BLANK_LETTERS: Final = set("\u115f\u1160\u2800\u3164\uffa0")
 
@@ -38,6 +37,8 @@ class GivenPatch:
 
 @dataclass(frozen=True)
 class Submission:
+    """A thought on its way in."""
+
     text: Untrusted
     kind: ThoughtKind | None = None
     idempotency_key: str | None = None

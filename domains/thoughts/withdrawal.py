@@ -1,16 +1,15 @@
-"""Withdrawing a thought, and whether the owner has allowed its words."""
+"""Withdrawing a thought."""
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict, Forbidden, Human42Error
-from contract.events import TaskOverturned, ThoughtOverturned, ThoughtWithdrawn
+from contract.events import ThoughtWithdrawn
 from contract.vocabulary import Origin
 from domains.committees.tables import committees
 from domains.thoughts.queries import find_thought
 from domains.thoughts.tables import receipts
 from substrate.db.log import Log
-from substrate.db.tables import events
 
 
 async def objection_to_withdrawing(
@@ -45,16 +44,3 @@ async def withdraw(connection: AsyncConnection, thought: str, sender: str) -> No
 async def take_back(log: Log, thought: str, by: Origin) -> None:
     await log.append(ThoughtWithdrawn(thought=thought, origin=by))
     await log.connection.execute(select(func.hide_withdrawn(thought)))
-
-
-async def owner_has_allowed(connection: AsyncConnection, thought: str) -> bool:
-    """Whether a refusal of these very words was overturned, whichever thought brought them."""
-    its = select(receipts.c.fingerprint).where(receipts.c.thought == thought)
-    twins = receipts.alias()
-    overturned = exists().where(
-        twins.c.fingerprint.in_(its),
-        twins.c.fingerprint != "",
-        events.c.thought == twins.c.thought,
-        events.c.type.in_((ThoughtOverturned.event_type, TaskOverturned.event_type)),
-    )
-    return bool(await connection.scalar(select(overturned)))

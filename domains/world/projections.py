@@ -79,7 +79,8 @@ def _(event: e.IncidentClosed, place: LogPosition) -> Changes:
 
 @changes.register
 def _(
-    event: e.OwnerSignedIn
+    event: e.WorkFailed
+    | e.OwnerSignedIn
     | e.OwnerSignedOut
     | e.ChannelsTested
     | e.MessageDelivered

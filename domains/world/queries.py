@@ -60,6 +60,10 @@ async def latest_tick(connection: AsyncConnection) -> LatestTick | None:
     return LatestTick(TickOpened.model_validate(row.opened), row.triaged, row.verdicts)
 
 
+async def is_between_ticks(connection: AsyncConnection) -> bool:
+    return (last := await latest_tick(connection)) is None or last.verdicts is not None
+
+
 async def show_presence(connection: AsyncConnection, process: Process) -> None:
     await connection.execute(
         insert(presence)

@@ -39,9 +39,9 @@ _PASSING: Final = (
 
 async def approvals(out: Output) -> None:
     async with as_owner() as owner, owner.database.snapshot() as connection:
-        desk = await operations_approvals.read_pending(connection, owner.address.url)
+        pending = await operations_approvals.read_pending(connection, owner.address.url)
     listed, commands = [], []
-    for each in desk.approvals:
+    for each in pending.approvals:
         thought, task = each.thought, each.task
         commands.append(
             f"approve {thought.id} --commit {task.patch.commit[:12] if task.patch else ''}"
@@ -56,22 +56,22 @@ async def approvals(out: Output) -> None:
         out.say(f"Or signal `approve` with {json.dumps(each.code)}, in the Temporal UI or so:")
         out.console.print(f"  {signal}\n", soft_wrap=True)
         listed.append(_brief(thought) | task.wire() | {"code": each.code, "signal": signal})
-    for thought in desk.unstaffed:
+    for thought in pending.unstaffed:
         out.say(
             Entry("Unstaffed", quoted(thought.text)),
             Entry("", runnable(f"task patch {thought.id} FILE")),
         )
-    for thought in desk.proposals:
+    for thought in pending.proposals:
         out.say(Entry("Proposal", f"{thought.id} ", quoted(thought.text)))
-    if desk.proposals:
+    if pending.proposals:
         out.say("`approve ID` accepts a proposal, and `reject ID` declines it.")
-    if desk.not_shown:
-        out.say(f"…and {desk.not_shown:,} more.")
-    if not (listed or desk.unstaffed or desk.proposals):
+    if pending.not_shown:
+        out.say(f"…and {pending.not_shown:,} more.")
+    if not (listed or pending.unstaffed or pending.proposals):
         out.say("Nothing is waiting for you.")
-    others = {"unstaffed": desk.unstaffed, "proposals": desk.proposals}
+    others = {"unstaffed": pending.unstaffed, "proposals": pending.proposals}
     result = {name: list(map(_brief, thoughts)) for name, thoughts in others.items()}
-    out.done({"approvals": listed, **result, "notShown": desk.not_shown}, commands)
+    out.done({"approvals": listed, **result, "notShown": pending.not_shown}, commands)
 
 
 async def decide(

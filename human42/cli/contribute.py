@@ -15,12 +15,13 @@ from contract.hooks import SIGNATURE, idea_as_seen
 from contract.text import quote_for_terminal
 from contract.trial import Trial, Tried
 from domains.roster.agent_files import ReadFile, read_agent_files
+from domains.roster.hook_calls import HookFaulted, run_hook
 from domains.roster.repository import LAUNCH_ROSTER
 from domains.roster.trial import try_agents
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from mind.chance import draw
-from substrate.runners.hooks import HookFaulted, HookSandbox
+from substrate.runners.interpreter import Interpreter
 from substrate.settings.folders import Folders
 
 _SCAFFOLD = """\
@@ -80,7 +81,7 @@ async def valid_agents(out: Output, files: Sequence[ReadFile]) -> list[AgentFile
     complaints = [line for file in files for line in file.complaints()]
     invalid = len(files) - len(agents)
     if hooked := [agent for agent in agents if agent.hook]:
-        async with HookSandbox() as sandbox:
+        async with Interpreter() as sandbox:
             complaints += (faults := await try_agents(hooked, sandbox))
         invalid += len(faults)
     if invalid:
@@ -154,9 +155,9 @@ async def _hook_effect(agent: AgentFile, tried: Tried) -> tuple[int | None, str]
         return None, "It has none."
     view = {"ideas": [idea_as_seen(1, tried.score_milli, tried.features)], "outcomes": []}
     try:
-        async with HookSandbox() as sandbox:
-            first = await sandbox.run(agent.hook.unquoted, view)
-            second = await sandbox.run(agent.hook.unquoted, view, first.memory)
+        async with Interpreter() as sandbox:
+            first = await run_hook(sandbox, agent.hook.unquoted, view)
+            second = await run_hook(sandbox, agent.hook.unquoted, view, first.memory)
     except HookFaulted as faulted:
         return None, f"It fails: {quote_for_terminal(faulted.detail)}"
     once, twice = (figures.signed(each.moves_milli[0] / 1000, 1) for each in (first, second))

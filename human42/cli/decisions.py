@@ -6,10 +6,10 @@ from rich.text import Text
 
 from contract.figures import moment
 from contract.text import shortened
+from contract.vocabulary import OWNER
 from contract.wording import decision_wording
 from domains.decisions import service
 from domains.decisions.queries import list_decisions, read_decision
-from domains.thoughts.intake import OWNER
 from human42.cli import decision_lines
 from human42.cli.ask import tell_decision
 from human42.cli.layout import Entry

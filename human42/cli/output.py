@@ -26,6 +26,8 @@ _MISUSED = 2
 
 
 class Output:
+    """Where a command writes: words for a person, or JSON for a program."""
+
     def __init__(self, command: str, as_json: bool) -> None:
         self._command = command
         self.as_json = as_json

@@ -14,6 +14,8 @@ from substrate.settings.loading import load_settings
 
 @dataclass(frozen=True)
 class Owner:
+    """A command's connection to the running world, with the owner's rights."""
+
     folders: Folders
     address: Address
     database: Database

@@ -8,32 +8,26 @@ from typing import Final
 
 from rich.text import Text
 
-from contract.errors import Conflict, InvalidRequest
-from contract.events import RosterAttested
 from contract.text import quote_for_terminal, quote_lines_for_terminal
 from contract.wording import budget_wording, thought_wording
-from domains.roster import checks
+from domains.roster import service
 from domains.roster.agent_files import read_agent_files
-from domains.roster.loading import read_attested_commit, read_reserve, roster_is_stale
-from domains.roster.queries import list_agents, read_agent, read_members
-from domains.roster.trial import try_agents
-from domains.world.queries import latest_tick, read_parameters, read_roster_commit
+from domains.roster.loading import read_attested_commit, roster_is_stale
+from domains.roster.queries import list_agents, read_agent
+from domains.world.queries import latest_tick, read_roster_commit
 from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
-from substrate.db.log import appending
 from substrate.git.trees import (
     Edits,
     Tree,
-    commit_edits,
     edited,
     edits_between,
     laid_over,
     read_tree,
     read_working_tree,
 )
-from substrate.runners.hooks import HookSandbox
 
 _LOOKS: Final = 50
 
@@ -94,36 +88,19 @@ async def apply(out: Output, paths: Sequence[Path]) -> None:
         if not edits:
             out.say("The roster already has all of that.")
             return out.done({"commit": parent, "changed": []})
-        commit = await _attest(owner, parent, base, edits)
+        commit = await service.apply_edits(
+            owner.database, owner.folders.roster, parent, base, edits
+        )
         await _say_when(out, owner, f"Committed {', '.join(edits)}.")
     out.done({"commit": commit, "changed": list(edits)}, ["agents list"])
 
 
 async def revive(out: Output, name: str) -> None:
     async with as_owner() as owner:
-        async with appending(owner.database) as log:
-            agent = await read_agent(log.connection, name)
-            commit = await read_attested_commit(log.connection)
-            if agent.status == "active":
-                raise Conflict(
-                    f"{agent.name} is active.",
-                    "Name one that is not.",
-                    commands=["agents list --archived"],
-                )
-            file = checks.agents_in(read_tree(owner.folders.roster, commit)).get(agent.name)
-            if file is None:
-                raise Conflict(
-                    f"{agent.name} has no valid file on the roster.",
-                    "Give it one with `human42 agents apply`.",
-                )
-            async with HookSandbox() as sandbox:
-                _refuse(await try_agents([file], sandbox))
-            most = (await read_parameters(log.connection)).roster.most
-            if agent.status == "archived" and len(await read_members(log.connection)) >= most:
-                _refuse([f"The roster is full, at {most} agents."])
-            await log.append(RosterAttested(commit=commit, revive=(agent.name,)))
-        await _say_when(out, owner, f"{agent.name} passed its checks.")
-    out.done({"agent": agent.name}, [f"agents show {agent.name}"])
+        await service.try_idle_agent(owner.database, owner.folders.roster, name)
+        revived = await service.revive(owner.database, name)
+        await _say_when(out, owner, f"{revived} passed its checks.")
+    out.done({"agent": revived}, [f"agents show {revived}"])
 
 
 async def _placed(out: Output, paths: Sequence[Path], base: Tree) -> Edits:
@@ -140,30 +117,6 @@ async def _placed(out: Output, paths: Sequence[Path], base: Tree) -> Edits:
         if agent.hook:
             edits[f"{agent.roster_path.removesuffix('.md')}.py"] = agent.hook.unquoted.encode()
     return edits
-
-
-async def _attest(owner: Owner, parent: str, base: Tree, edits: Edits) -> str:
-    _refuse(checks.outside_the_cage(edits) or checks.breaches_of_contract(base, edits))
-    async with HookSandbox() as sandbox:
-        _refuse(await try_agents(checks.changed_agents(base, edits), sandbox))
-    async with appending(owner.database) as log:
-        connection = log.connection
-        if await read_attested_commit(connection) != parent:
-            raise Conflict("The roster changed while this was being checked.", "Run it again.")
-        members = await read_members(connection)
-        reserve = await read_reserve(connection)
-        _refuse(
-            checks.out_of_bounds(base, edits, members, reserve, await read_parameters(connection))
-        )
-        commit = commit_edits(owner.folders.roster, parent, edits, "Apply the owner's edits")
-        await log.append(RosterAttested(commit=commit))
-    return commit
-
-
-def _refuse(complaints: Sequence[str]) -> None:
-    if complaints:
-        listed = "".join(f"  {line}\n" for line in complaints)
-        raise InvalidRequest(f"That does not pass its checks:\n{listed}", "Nothing was changed.")
 
 
 async def _say_when(out: Output, owner: Owner, done: str) -> None:

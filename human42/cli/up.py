@@ -48,7 +48,7 @@ async def up(out: Output, port: int | None) -> None:
             began = now()
             async with running_world(current, folders, progress) as address:
                 await _announce(out, address, folders)
-                notification_chores = asyncio.gather(
+                watching = asyncio.gather(
                     _tell_news(address, began, progress),
                     _until_lowered(current, folders, changed),
                     preload_examples(address),
@@ -56,8 +56,8 @@ async def up(out: Output, port: int | None) -> None:
                 try:
                     current = await _next_settings(changed, folders, address, progress)
                 finally:
-                    notification_chores.cancel()
-                    await asyncio.gather(notification_chores, return_exceptions=True)
+                    watching.cancel()
+                    await asyncio.gather(watching, return_exceptions=True)
 
     def stop() -> None:
         # A second Ctrl-C must not cut the orderly stop short.

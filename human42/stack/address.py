@@ -14,6 +14,8 @@ from substrate.settings.hosts import TemporalTls
 
 
 class Address(Shape):
+    """Where a running world can be reached."""
+
     # That of `up`. A deployed world has none.
     pid: int | None = None
     configured_at: Instant

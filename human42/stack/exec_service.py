@@ -4,12 +4,12 @@ import os
 from typing import NoReturn
 
 from human42.stack.supervisor import Service, child_environment
-from workers.liveness import PULSE_VARIABLE
+from workers.liveness import LIVENESS_VARIABLE
 
 
 def become(service: Service) -> NoReturn:
     """The process that the host's supervisor watches and signals is then the real one."""
-    pulse = {PULSE_VARIABLE: os.environ.get(PULSE_VARIABLE, "")}
+    liveness = {LIVENESS_VARIABLE: os.environ.get(LIVENESS_VARIABLE, "")}
     command = [str(word) for word in service.command]
     os.chdir(service.folder)
-    os.execve(command[0], command, child_environment({**service.environment, **pulse}))  # noqa: S606
+    os.execve(command[0], command, child_environment({**service.environment, **liveness}))  # noqa: S606

@@ -17,6 +17,8 @@ from human42.stack.progress import Progress
 
 @dataclass(frozen=True)
 class Program:
+    """A server that is fetched into the cache, such as PostgreSQL."""
+
     label: str
     package: str
     version: str

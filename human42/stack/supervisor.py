@@ -38,6 +38,8 @@ _WITHHELD: Final = re.compile(
 
 @dataclass(frozen=True)
 class Service:
+    """A process to keep running, and how to start and stop it."""
+
     name: str
     command: Sequence[str | Path]
     folder: Path

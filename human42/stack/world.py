@@ -25,7 +25,7 @@ from human42.stack.progress import Progress
 from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, stop_orphans
 from human42.stack.temporal import TemporalServer
 from substrate.db.database import Database, DatabaseUnavailable
-from substrate.db.log import appending, now
+from substrate.db.log import now
 from substrate.db.provision import Role, provision
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
@@ -155,8 +155,8 @@ async def open_database(
 
 
 async def make_ready(login: str, settings: Settings, folders: Folders, progress: Progress) -> None:
-    async with Database(login) as database, appending(database) as log:
-        _report(await prepare_world(log, parameters(settings), folders.roster), progress)
+    async with Database(login) as database:
+        _report(await prepare_world(database, parameters(settings), folders.roster), progress)
 
 
 async def admin_address(

@@ -8,6 +8,7 @@ from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.db.tables import blobs
 
@@ -44,5 +45,6 @@ async def read_small_blobs(
     return {row.digest: row.content for row in rows}
 
 
-async def forget_passing_blobs(connection: AsyncConnection) -> None:
-    await connection.execute(blobs.delete().where(blobs.c.kept_until < now()))
+async def forget_passing_blobs(database: Database) -> None:
+    async with database.autocommit() as connection:
+        await connection.execute(blobs.delete().where(blobs.c.kept_until < now()))

@@ -106,11 +106,12 @@ class Database:
             connection.terminate()
 
     @asynccontextmanager
-    async def advisory_lock(self, work: str) -> AsyncIterator[bool]:
+    async def advisory_lock(self, work: str, *, wait: bool = False) -> AsyncIterator[bool]:
         """Whether no other process is at that work. The claim ends with the process, if it dies."""
+        claim = "true FROM pg_advisory_lock" if wait else "pg_try_advisory_lock"
         connection = await self._connect()
         try:
-            yield await connection.fetchval("SELECT pg_try_advisory_lock(hashtext($1))", work)
+            yield await connection.fetchval(f"SELECT {claim}(hashtext($1))", work)
             # The server takes a moment to notice a closed connection.
             await connection.execute("SELECT pg_advisory_unlock_all()")
         finally:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Self
+from typing import Protocol, Self
 
 from pydantic_core import from_json
 from sqlalchemy import exists, select, text
@@ -58,10 +58,23 @@ class Log:
         self.seq, self.hash = self.seq + len(rows), extended
 
 
+class Append(Protocol):
+    """`Log.append`, or `append_once` for a caller that must not hold the lock meanwhile."""
+
+    async def __call__(self, payload: Payload, *, key: str | None = None) -> None: ...
+
+
 @asynccontextmanager
 async def appending(database: Database) -> AsyncIterator[Log]:
     async with database.transaction() as connection:
         yield await Log.lock(connection)
+
+
+async def append_once(database: Database, payload: Payload, *, key: str | None = None) -> None:
+    """In a transaction of its own, and not at all if the log already has that key."""
+    async with appending(database) as log:
+        if not (key and await happened(log.connection, key)):
+            await log.append(payload, key=key)
 
 
 async def happened(connection: AsyncConnection, key: str) -> bool:

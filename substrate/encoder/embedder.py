@@ -1,7 +1,7 @@
 """Embeds text for memory, once the encoder has been downloaded."""
 
 import asyncio
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,13 +28,20 @@ class Embedder:
         self._folder = folder
         self._one_at_a_time = asyncio.Lock()
 
-    async def embed(self, text: Untrusted) -> NDArray[np.int8] | None:
+    async def embed(self, text: Untrusted, *, cached: bool = False) -> NDArray[np.int8] | None:
+        """The cache outlives a redaction, so it is only for the agents' personas."""
         if not is_filled(self._folder):
             return None
         async with self._one_at_a_time:
-            return await asyncio.to_thread(self._vector, text)
+            return await asyncio.to_thread(
+                _cached if cached else _vector, self._folder, text.unquoted
+            )
 
-    def _vector(self, text: Untrusted) -> NDArray[np.int8]:
-        (floats,) = shared_encoder(self._folder).embed([text.unquoted])
-        rounded: NDArray[np.int8] = np.rint(127 * floats / np.abs(floats).max()).astype(np.int8)
-        return rounded
+
+def _vector(folder: Path, text: str) -> NDArray[np.int8]:
+    (floats,) = shared_encoder(folder).embed([text])
+    rounded: NDArray[np.int8] = np.rint(127 * floats / np.abs(floats).max()).astype(np.int8)
+    return rounded
+
+
+_cached = lru_cache(maxsize=256)(_vector)

@@ -25,6 +25,8 @@ _ROOT: Final = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "Human42")])
 
 
 class Issued(Shape):
+    """A certificate that the authority has on record."""
+
     name: str
     duty: Duty
     serial: str
@@ -40,6 +42,8 @@ class Issued(Shape):
 
 
 class Authority:
+    """The world's own certificate authority."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._register = folder / "issued.json"

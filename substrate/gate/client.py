@@ -47,7 +47,7 @@ class Blobs:
         self._keep(digest := sha256_hex(content), content)
         return digest
 
-    async def ask_leave(self, token: bytes) -> None:
+    async def confirm_start(self, token: bytes) -> None:
         """Raises if the owner has held the runner since the task was handed out."""
         await self._call(protocol.ASK_LEAVE, token, b"")
 

@@ -25,6 +25,8 @@ IDENTITY_FILE: Final = "identity.pem"
 
 @dataclass(frozen=True)
 class Identity:
+    """A host's certificate and key, and the authority that it trusts."""
+
     authority: bytes
     pem: bytes = field(repr=False)
 

@@ -16,7 +16,7 @@ from substrate.gate.tokens import Refused
 
 Message = TypeVar("Message", bound=Shape)
 
-# A lease that runs out rings no bell.
+# A lease that runs out sends no notification.
 _LOOK_SECONDS: Final = 1
 _QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE)
 

@@ -52,7 +52,7 @@ def make_gate(
         ("grpc.http2.min_ping_interval_without_data_ms", protocol.KEEPALIVE_MS // 2),
         ("grpc.keepalive_permit_without_calls", 1),
     ]
-    server = grpc.aio.server(handlers=[_Doorkeeper(authority, duties)], options=options)
+    server = grpc.aio.server(handlers=[_CertificateCheck(authority, duties)], options=options)
     try:
         server.add_secure_port(address, _credentials(authority.folder_of(GATE)))
     except RuntimeError:
@@ -78,7 +78,7 @@ def _credentials(folder: Path) -> grpc.ServerCredentials:
     return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, True)
 
 
-class _Doorkeeper(grpc.GenericRpcHandler):
+class _CertificateCheck(grpc.GenericRpcHandler):
     def __init__(self, authority: Authority, duties: Mapping[Duty, Methods]) -> None:
         self._authority = authority
         self._duties = duties

@@ -32,6 +32,8 @@ _BOUNDS: Final = frozenset({"minimum", "maximum", "minItems", "maxItems", "minLe
 
 @dataclass(frozen=True)
 class Profile:
+    """How one kind of provider differs from the others."""
+
     # How it is told to reason less: reasoning is billed, and counts towards the reply's limit.
     reasoning: Literal["effort", "always_effort", "template", "routed", "none"]
     leaves_out: frozenset[str] = frozenset()

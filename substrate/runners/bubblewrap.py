@@ -4,15 +4,14 @@ import asyncio
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Mapping
 from math import ceil
 from pathlib import Path
 from typing import Final
 
-from contract.runs import RunLimits
+from substrate.runners.runner import TREE, Job, Outcome
 
-TREE: Final = "/tree"
 _SYSTEM: Final = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
 _OWN_PACKAGES: Final = ("contract", "domains", "mind", "roster", "substrate")
 _SCRATCH: Final = "/scratch"
@@ -22,44 +21,67 @@ _STARTED: Final = b"started\n"
 _LIMITED: Final = 'ulimit -t "$1" && ulimit -d "$2" && shift 2 && echo started && exec "$@"'
 
 
-class NoSandbox(Exception):
-    pass
+class Bubblewrap:
+    """A job's command is a program and its arguments. Its files are under `TREE`, read-only."""
+
+    def __init__(self, folder: Path) -> None:
+        """The folder is its own, and whatever an earlier process left there goes."""
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        self._folder = folder.resolve()
+
+    async def run(self, job: Job) -> Outcome:
+        if (program := shutil.which("bwrap")) is None:
+            return Outcome(fault="no_sandbox")
+        with tempfile.TemporaryDirectory(dir=self._folder) as tree:
+            # Not in a thread, which a cancellation would leave writing into a removed tree.
+            _write(job.files, Path(tree))
+            try:
+                async with asyncio.timeout(job.limits.seconds):
+                    status, output = await _confined(program, job, Path(tree))
+            except TimeoutError:
+                return Outcome("It was stopped.", "time")
+        if not output.startswith(_STARTED):
+            return Outcome(fault="no_sandbox")
+        said = output.removeprefix(_STARTED).decode(errors="replace")
+        return Outcome(said, "error" if status else None)
 
 
-@dataclass(frozen=True)
-class CommandResult:
-    status: int
-    output: str
+def _write(files: Mapping[str, bytes], tree: Path) -> None:
+    for name, content in files.items():
+        if (path := tree / name).resolve().is_relative_to(tree):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
 
 
-async def run_confined(command: Sequence[str], tree: Path, limits: RunLimits) -> CommandResult:
+async def _confined(program: str, job: Job, tree: Path) -> tuple[int, bytes]:
     """However it ends, cancelled too, nothing that the command started outlives it."""
-    if (program := shutil.which("bwrap")) is None:
-        raise NoSandbox
-    process = await asyncio.create_subprocess_exec(
-        *(program, *_walls(tree), "/bin/sh", "-c", _LIMITED, "sh"),
-        *(str(ceil(limits.seconds)), str(limits.memory_bytes // 1024), *command),
-        env={},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
+    limits, most = job.limits, len(_STARTED) + job.limits.output_bytes
+    with tempfile.TemporaryFile() as given:
+        given.write(job.given.encode())
+        given.seek(0)
+        process = await asyncio.create_subprocess_exec(
+            *(program, *_isolation(tree), "/bin/sh", "-c", _LIMITED, "sh"),
+            # The processor's limit is a second line of defence, behind the clock's.
+            *(str(ceil(limits.seconds) + 1), str(limits.memory_bytes // 1024), *job.command),
+            env={},
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
     try:
         output = b""
-        while process.stdout and (more := await process.stdout.read(limits.output_bytes)):
-            output = (output + more)[: limits.output_bytes]
-        status = await process.wait()
+        while process.stdout and (more := await process.stdout.read(most)):
+            output = (output + more)[:most]
+        return await process.wait(), output
     finally:
         if process.returncode is None:
             # Its namespace's first process dies with it, and takes the rest along.
             process.kill()
             await process.wait()
-    if not output.startswith(_STARTED):
-        raise NoSandbox
-    return CommandResult(status, output.removeprefix(_STARTED).decode(errors="replace"))
 
 
-def _walls(tree: Path) -> list[str]:
+def _isolation(tree: Path) -> list[str]:
     ours = Path(__file__).parents[2]
     shown = [*_SYSTEM, sys.base_prefix, sys.prefix, *(str(ours / name) for name in _OWN_PACKAGES)]
     return [

@@ -66,6 +66,10 @@ class Folders:
         return self.home / "run"
 
     @property
+    def checkpoint(self) -> Path:
+        return self.run / "world-state.json"
+
+    @property
     def encoder(self) -> Path:
         return self.cache / "models" / "all-minilm-l6-v2"
 

@@ -44,6 +44,8 @@ ENCODER: Final = ModelCard(
 
 @dataclass(frozen=True)
 class Pair:
+    """A model, and the provider that serves it."""
+
     card: ModelCard
     provider: Provider
     unsupported: tuple[str, ...] = ()

@@ -8,14 +8,16 @@ from PIL import Image, ImageChops
 
 from contract.wording import thought_wording
 from tests.support.console import words
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.visits import send
 
 
 @pytest.fixture
 async def room(store, provider, visit):
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as made:
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as made:
         yield made
 
 

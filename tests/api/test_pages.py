@@ -11,7 +11,7 @@ from PIL import Image
 from api.pages import agents, journal
 from substrate.settings.setup import Setup, post_setup
 from tests.support.provider import vote
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.visits import send
 
@@ -20,19 +20,21 @@ BROWSER = {"Accept": "text/html"}
 
 
 @pytest.fixture
-async def sitting(store, provider, visit):
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as made:
+async def stepped(store, provider, visit):
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as made:
         yield made
 
 
-async def decided(sitting, text):
-    thought = await sitting.store.pool(text)
-    seats = await sitting.convene()
-    await sitting.converse(seats, 1)
+async def decided(stepped, text):
+    thought = await stepped.store.pool(text)
+    seats = await stepped.convene()
+    await stepped.converse(seats, 1)
     for seat in seats:
-        await sitting.sitting.vote(seat)
-    await sitting.close(seats)
-    return await sitting.read(thought)
+        await stepped.seat_steps.vote(seat)
+    await stepped.close(seats)
+    return await stepped.read(thought)
 
 
 async def page(client, path, **query):
@@ -43,8 +45,8 @@ def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup)).split())
 
 
-async def test_a_thoughts_page_tells_its_whole_story(visit, sitting):
-    thought = await decided(sitting, "Plant a park")
+async def test_a_thoughts_page_tells_its_whole_story(visit, stepped):
+    thought = await decided(stepped, "Plant a park")
     markup = await page(visit(), f"/t/{thought.id}")
     for said in ("“Plant a park”", "Graduated: 3 for, 0 against, mean +6.0.", "18 agents weighed"):
         assert said in words(markup)
@@ -56,8 +58,8 @@ async def test_a_thoughts_page_tells_its_whole_story(visit, sitting):
     assert f'/t/{thought.id}/share.png">' in markup
 
 
-async def test_the_page_checks_each_vote_and_shows_how(visit, sitting, store):
-    thought = await decided(sitting, "Plant a park")
+async def test_the_page_checks_each_vote_and_shows_how(visit, stepped, store):
+    thought = await decided(stepped, "Plant a park")
     shown = words(await page(visit(), f"/t/{thought.id}"))
     assert shown.count("Matches its sealed commitment") == 3
     recipes = re.findall(r"printf %s '.*?' \| sha256sum", shown)
@@ -67,23 +69,23 @@ async def test_the_page_checks_each_vote_and_shows_how(visit, sitting, store):
     assert words(await page(visit(), f"/t/{thought.id}")).count("Does not match") == 1
 
 
-async def test_every_committee_that_sat_is_shown(visit, sitting, provider):
-    thought = await sitting.store.pool("Plant a park")
+async def test_every_committee_that_sat_is_shown(visit, stepped, provider):
+    thought = await stepped.store.pool("Plant a park")
     provider.script("vote", {})
-    await sitting.run_tick()
+    await stepped.run_tick()
     provider.script("vote", vote(-3))
-    await sitting.run_tick()
-    await sitting.run_tick()
+    await stepped.run_tick()
+    await stepped.run_tick()
     shown = words(await page(visit(), f"/t/{thought}"))
     assert re.search(
         "Its committee · tick 3.*An earlier committee · tick 1.*No quorum, 0 of 3", shown
     )
 
 
-async def test_hostile_text_stays_text_on_every_page(visit, sitting, provider):
+async def test_hostile_text_stays_text_on_every_page(visit, stepped, provider):
     provider.script("remark", {"move": "statement", "to": "everyone", "text": HOSTILE})
     provider.script("vote", vote(5, HOSTILE))
-    thought = await decided(sitting, HOSTILE)
+    thought = await decided(stepped, HOSTILE)
     paths = ["/", f"/t/{thought.id}", f"/agents/{thought.votes[0].agent}", "/journal"]
     pages = [await page(visit(), path) for path in paths]
     pages.append(await page(visit(), "/journal", q=HOSTILE))
@@ -94,11 +96,11 @@ async def test_hostile_text_stays_text_on_every_page(visit, sitting, provider):
     assert "” Record" not in "".join(pages[:4])
 
 
-async def test_refused_and_unmoderated_words_are_shown_to_nobody_else(visit, sitting, provider):
+async def test_refused_and_unmoderated_words_are_shown_to_nobody_else(visit, stepped, provider):
     provider.script("moderation", {"class": "crime"})
     client = visit()
     thoughts = [(await send(client, f"Marzipan {n}")).json()["id"] for n in range(2)]
-    await sitting.moderate(thoughts[0])
+    await stepped.moderate(thoughts[0])
     for path in ("/", "/yours", "/journal", "/v1/snapshot", *(f"/t/{each}" for each in thoughts)):
         assert "Marzipan" not in await page(visit(), path)
     for path in ("/journal", "/v1/snapshot", "/v1/thoughts"):
@@ -108,8 +110,8 @@ async def test_refused_and_unmoderated_words_are_shown_to_nobody_else(visit, sit
 
 
 @pytest.mark.parametrize("text", ["Plant a park", "W" * 2000, "word " * 400, "公园 🌳"], ids=len)
-async def test_the_share_image_is_drawn_for_any_text(visit, sitting, text):
-    thought = await decided(sitting, text)
+async def test_the_share_image_is_drawn_for_any_text(visit, stepped, text):
+    thought = await decided(stepped, text)
     shared = await visit().get(f"/t/{thought.id}/share.png")
     image = Image.open(io.BytesIO(shared.content))
     assert (image.format, image.size) == ("PNG", (1200, 630))
@@ -155,12 +157,12 @@ async def test_a_download_is_shown_while_it_lasts(visit, store):
     assert '<progress max="100" value="25">' in markup
 
 
-async def test_the_journal_is_searched_and_paged(visit, sitting, provider, monkeypatch):
+async def test_the_journal_is_searched_and_paged(visit, stepped, provider, monkeypatch):
     monkeypatch.setattr(journal, "THOUGHTS_PER_PAGE", 2)
     provider.script("vote", vote(5, "Think of the herons."), "Dig a pond")
-    await decided(sitting, "Dig a pond")
+    await decided(stepped, "Dig a pond")
     for number in range(3):
-        await sitting.store.pool(f"Plant {number} trees")
+        await stepped.store.pool(f"Plant {number} trees")
 
     async def found(path):
         markup = await page(visit(), path)
@@ -181,9 +183,11 @@ async def test_an_agents_page_has_its_values_standing_and_votes(
     visit, store, provider, monkeypatch
 ):
     monkeypatch.setattr(agents, "VOTES_PER_PAGE", 1)
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 18})) as sitting:
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 18})
+    ) as stepped:
         for text in ("Plant a park", "Dig a pond"):
-            await decided(sitting, text)
+            await decided(stepped, text)
     shown = words(await page(visit(), "/agents/amygdala"))
     for said in ("You react first", "safety risk", "−10", "1,000, unchanged since", "Dig a pond"):
         assert said in shown

@@ -6,7 +6,7 @@ from domains.decisions.service import publish
 from substrate.settings.folders import OWNER_SECRET
 from tests.support.console import BROWSER, Console, words
 from tests.support.provider import usual_reply
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 
 FILE, SALARY, UNPUBLISHED = "layoffs.md", "Ottoline earns 91234", "Shall we sack Zebedee?"
@@ -25,7 +25,9 @@ def quoting_the_notes(call):
 async def room(store, provider, visit):
     for purpose in ("remark", "scores", "advice", "challenge"):
         provider.script(purpose, quoting_the_notes)
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as made:
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as made:
         yield made
 
 

@@ -5,12 +5,12 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from tests.support.changing import plan, weights
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
 from tests.support.provider import Provider, Raw, own_vote
 from tests.support.stripe import Stripe
-from tests.support.world import OPEN_DOOR, World, scripted_config, section
+from tests.support.task_driver import plan, weights
+from tests.support.world import NO_LIMITS, World, scripted_config, section
 
 SEALED = re.compile(r"sealed-\d+")
 _PAID = "script-1"
@@ -86,4 +86,4 @@ output_usd_per_mtok = "0"
         "roster__least": 3,
         "daydream__enabled": False,
     }
-    return Scene(World(home, config, **settings, **OPEN_DOOR), provider, stripe, idp, cap_micros)
+    return Scene(World(home, config, **settings, **NO_LIMITS), provider, stripe, idp, cap_micros)

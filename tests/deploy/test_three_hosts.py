@@ -12,13 +12,13 @@ import pytest
 from domains.roster.repository import LAUNCH_ROSTER
 from substrate.settings.folders import Folders, write_private
 from tests.support import confinement
-from tests.support.changing import NEWCOMER, plan
 from tests.support.compose import CHECKOUT, Deployment
 from tests.support.console import csrf_in
 from tests.support.github import REPOSITORY, TOKEN, GitHub
 from tests.support.network import three_hosts
 from tests.support.outside import WebService
 from tests.support.provider import Gate, Provider, usual_reply
+from tests.support.task_driver import NEWCOMER, plan
 from tests.support.world import HUMAN42, eventually, scripted_config
 
 pytestmark = pytest.mark.slow

@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import pytest
 
@@ -19,14 +18,8 @@ def home(tmp_path, provider):
 
 
 def add(home, provider, source, *options, key=KEY):
-    command = [home.program, "models", "add", source, "--url", provider.url, "--key-file", "-"]
-    done = subprocess.run(
-        [*command, *options, "--json"],
-        env=home.environment,
-        input=key,
-        capture_output=True,
-        text=True,
-    )
+    command = ["models", "add", source, "--url", provider.url, "--key-file", "-"]
+    done = home.run(*command, *options, "--json", input=key)
     assert KEY not in done.stdout + done.stderr
     return json.loads(done.stdout)
 

@@ -6,7 +6,7 @@ from substrate.settings.folders import write_private
 from substrate.settings.loading import load_settings
 from tests.support import strict_providers as strict
 from tests.support.provider import completion, odds
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.world import World
 
@@ -38,12 +38,12 @@ async def test_a_whole_verdict_and_a_whole_decision(store, serve, kind, options,
     write_private(world.home / "given.key", f"export SOME_API_KEY='{strict.KEY}'\n")
     address = server.url.removesuffix("/v1") if kind is strict.Vllm else server.url
     world.command("models", "add", *options, "--url", address, "--no-fallback")
-    async with chamber(store, load_settings(world.folders.config)) as room:
+    async with stepped_world(store, load_settings(world.folders.config)) as room:
         thought = await room.take_in("Plant a park")
         seats = await room.convene()
         await room.converse(seats, 1)
         for seat in seats:
-            await room.sitting.vote(seat)
+            await room.seat_steps.vote(seat)
         await room.close(seats)
         view = await room.read(thought)
         decided = await room.decide("Where should we move?")
@@ -62,7 +62,7 @@ async def test_a_small_model_on_vllm_continues_the_reply_that_its_prompt_begins(
     settings = scripted_settings(
         server.url, server={"kind": "vllm"}, model=small, committee={"seats": 3}
     )
-    async with chamber(store, settings) as room:
+    async with stepped_world(store, settings) as room:
         thought = await store.pool("Plant a park")
         await room.run_tick()
         assert ((await room.read(thought)).status, server.refused) == ("graduated", [])

@@ -9,7 +9,7 @@ from domains.roster.agent_files import read_agent_files
 from domains.roster.repository import LAUNCH_ROSTER
 from domains.roster.trial import try_agents
 from human42.reference.__main__ import generated
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.interpreter import Interpreter
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -22,7 +22,7 @@ def test_the_generated_pages_are_current(name):
 async def test_the_worked_examples_are_valid():
     agents = [file.agent for file in read_agent_files([DOCS / "examples"])]
     assert sorted(agent.kind for agent in agents) == ["default-mode", "habit-good", "region"]
-    async with HookSandbox() as sandbox:
+    async with Interpreter() as sandbox:
         assert await try_agents(agents, sandbox) == []
 
 

@@ -9,7 +9,7 @@ from contract import bundle
 from contract.bundle import Manifest
 from contract.chain import canonical_bytes, chain_hash
 from domains.research.bundle.reading import LINE_START, STATE
-from mind.world_state import SavedState
+from mind.saved_state import SavedState
 
 BEGAN = datetime(2031, 1, 1, tzinfo=UTC)
 

@@ -8,8 +8,8 @@ from tests.support.world import VERDICTS, eventually
 
 def hold_mid_tick(world, provider, label, purpose="vote"):
     """Leaves one thought with part of its committee heard, one pooled and one unmoderated."""
-    sitting, unread = Gate(4), Gate(0)
-    provider.script(purpose, sitting, f"{label}: sitting")
+    held, unread = Gate(4), Gate(0)
+    provider.script(purpose, held, f"{label}: sitting")
     provider.script("moderation", unread, f"{label}: unread")
     thoughts = [world.send(f"{label}: sitting")]
     event = "vote.cast" if purpose == "vote" else "remark.made"
@@ -18,7 +18,7 @@ def hold_mid_tick(world, provider, label, purpose="vote"):
     eventually(lambda: world.thought(thoughts[1])["status"] == "pooled" and unread.holding.is_set())
 
     def release():
-        sitting.open()
+        held.open()
         unread.open()
 
     return thoughts, release

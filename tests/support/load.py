@@ -11,7 +11,7 @@ from domains.roster.repository import LAUNCH_ROSTER
 from domains.thoughts.intake import Submission, submit_as_owner, thought_text
 from substrate.db.database import Database
 from substrate.db.log import appending
-from tests.support.world import OPEN_DOOR, VERDICTS, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, VERDICTS, World, eventually, scripted_config
 
 _TROUBLE = {
     WorkflowExecutionStatus.FAILED,
@@ -96,7 +96,7 @@ async def many_ticks(home, provider, ticks, seconds):
     provider.script("remark", {"move": "statement", "to": "everyone", "text": "Listen. " * 2560})
     provider.script("vote", {"rationale": "Because. " * 2300, "stance": 5})
     settings = {"pool__promotions_per_tick": 1, "committee__seats": 3, "committee__rounds": 1}
-    with World(home, scripted_config(provider), **settings, **OPEN_DOOR) as world:
+    with World(home, scripted_config(provider), **settings, **NO_LIMITS) as world:
         thoughts = []
         for number in range(ticks):
             thoughts.append(world.send(f"Thought number {number}"))

@@ -16,7 +16,7 @@ from substrate.integrations.stripe.api import StripeApi
 from substrate.settings.schema import Settings
 from tests.support.console import BROWSER, Console, words
 from tests.support.identity import OWNER, IdentityProvider
-from tests.support.sitting import Chamber, chamber
+from tests.support.stepped_world import SteppedWorld, stepped_world
 from tests.support.store import SITE, Store, scripted_settings
 from tests.support.stripe import CREDITS, Stripe
 
@@ -76,7 +76,7 @@ class Market:
     settings: Settings
     stripe: Stripe
     idp: IdentityProvider
-    room: Chamber
+    room: SteppedWorld
     api: StripeApi
 
     def __post_init__(self):
@@ -141,7 +141,7 @@ async def markets(store, provider):
                 "pool": {"promotions_per_tick": 1},
             }
             settings = scripted_settings(provider.url, **given | sections)
-            room = await stack.enter_async_context(chamber(store, settings))
+            room = await stack.enter_async_context(stepped_world(store, settings))
             api = await stack.enter_async_context(StripeApi(settings.stripe, home))
             market = Market(store, settings, stripe, idp, room, api)
             await market.poll()

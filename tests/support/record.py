@@ -17,14 +17,14 @@ import httpx2
 
 from domains.operations.histories import packed
 from human42.stack.programs import POSTGRES
-from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
 from tests.support.market import Payer, sign_in_at
 from tests.support.provider import Gate, Provider, Raw, own_vote, usual_reply, vote
 from tests.support.stripe import CREDITS, TIP, Stripe
 from tests.support.surface import documented, names, payloads
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config, section
+from tests.support.task_driver import AMYGDALA, diff
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config, section
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted(path.parent for path in FIXTURES.glob("*/database.sql.gz"))
@@ -147,7 +147,7 @@ def main(name):
         config += "\n" + section("identity", idp.settings(home))
         config += "\n" + section("stripe", stripe.settings(home, quick_poll_seconds=1))
         (folder / "config.toml").write_text(config.lstrip())
-        with World(home, config, **OPEN_DOOR) as world:
+        with World(home, config, **NO_LIMITS) as world:
             write_json(folder / "openapi.json.gz", world.get("/openapi.json"))
             live_a_little(world, provider)
             change_and_decide(world)

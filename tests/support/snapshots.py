@@ -15,7 +15,7 @@ from tests.support.store import empty_database
 NEVER_SHIPPED = {"unshipped", "shipped", "copies", "presence", "passes"}
 
 
-def shipper(store, **settings):
+def snapshot_writer(store, **settings):
     return SnapshotWriter(store.broker, Snapshots(**settings), store.folders)
 
 

@@ -13,8 +13,8 @@ from sqlalchemy import text
 from contract.events import ThoughtAllowed, ThoughtAssessed
 from contract.features import FEATURES
 from domains.committees.between_ticks import prepare_world
-from domains.committees.pool import awaiting_intake
 from domains.roster.repository import LAUNCH_ROSTER
+from domains.thoughts.ideas import awaiting_intake
 from domains.thoughts.intake import Submission, submit_as_owner, thought_text
 from domains.world.queries import PROCESSES, show_presence
 from human42.stack.postgres import DATABASE, start_postgres
@@ -107,9 +107,8 @@ class Store:
             folder = self.folders.roster / "agents" / kind
             caches = shutil.ignore_patterns("__pycache__")
             shutil.copytree(LAUNCH_ROSTER / kind, folder, dirs_exist_ok=True, ignore=caches)
-        async with appending(self.engine) as log:
-            configured = parameters(settings or scripted_settings())
-            return await prepare_world(log, configured, self.folders.roster)
+        configured = parameters(settings or scripted_settings())
+        return await prepare_world(self.engine, configured, self.folders.roster)
 
     async def wake(self):
         """Shows the engine and the broker as running, however long the test takes."""

@@ -11,7 +11,7 @@ from api.live.feed import DIFF_SECONDS
 from api.server import make_server
 from api.world import World
 from tests.support.store import scripted_settings
-from workers.process import repeat
+from workers.loops import Loop, looping
 
 
 def visiting(store, address="192.0.2.1", **sections):
@@ -27,11 +27,10 @@ async def served(store, **sections):
     listener = socket.create_server(("127.0.0.1", 0))
     server = make_server(make_app(world))
     serving = asyncio.create_task(server.serve([listener]))
-    feeding = asyncio.create_task(repeat(world.feed.keep_up, DIFF_SECONDS))
     try:
-        yield world, listener.getsockname()[1]
+        async with looping(Loop(world.feed.keep_up, DIFF_SECONDS)):
+            yield world, listener.getsockname()[1]
     finally:
-        feeding.cancel()
         server.should_exit = True
         await serving
 

@@ -9,16 +9,19 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import asyncpg
 import httpx2
 import psutil
 
+from contract.steps import upkeep_workflow_id
 from human42.stack.address import find_world
 from human42.stack.orphans import is_alive
 from human42.stack.ports import free_port
 from substrate.settings.folders import Folders
+from tests.support.commands import run_forked
 from workers.process import SETTINGS_VARIABLE
 from workers.temporal import connect_to
 
@@ -71,6 +74,9 @@ context_tokens = {context_tokens}
 
 
 class World:
+    # The tests set this. The benchmarks time the real script.
+    forks_commands = False
+
     def __init__(self, home, config="", program=HUMAN42, **settings):
         """Settings are given as in the environment: `committee__seats=7`."""
         self.home = Path(home)
@@ -129,15 +135,11 @@ class World:
         server = self.address.owner_database_url.rpartition("@")[2]
         return f"postgresql://postgres:{self.folders.secret('postgres')}@{server}"
 
-    def run(self, *arguments, seconds=200):
-        return subprocess.run(
-            [self.program, *arguments],
-            env=self.environment,
-            cwd=self.home,
-            capture_output=True,
-            text=True,
-            timeout=seconds,
-        )
+    def run(self, *arguments, seconds=200, **options):
+        forks = self.forks_commands and self.program == HUMAN42
+        run = run_forked if forks else partial(subprocess.run, capture_output=True, text=True)
+        command = [self.program, *arguments]
+        return run(command, env=self.environment, cwd=self.home, timeout=seconds, **options)
 
     def command(self, *arguments, **options):
         done = self.run(*arguments, "--json", **options)
@@ -213,6 +215,9 @@ class World:
     async def temporal(self):
         return await connect_to(self.address)
 
+    async def run_chore(self, name):
+        await (await self.temporal()).get_schedule_handle(upkeep_workflow_id(name)).trigger()
+
     async def histories(self):
         client = await self.temporal()
         return [history async for history in client.list_workflows().map_histories()]
@@ -228,7 +233,7 @@ def _signal_all(processes, number):
 
 
 # Every test sends from one address, and these limits have tests of their own.
-OPEN_DOOR = {
+NO_LIMITS = {
     "intake__visitor_per_minute": 10**6,
     "intake__visitor_waiting": 10**6,
     "intake__all_visitors_per_hour": 10**6,

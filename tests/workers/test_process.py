@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from workers.process import FailureLog
+from workers.loops import FailureLog
 
 # Each stands for a workflow: a cycle that outlives a few collections in a cache, and then ends.
 CHURN = """

@@ -16,12 +16,12 @@ from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import Identity
 from substrate.kill_switch import kill_switch_file
 from tests.support.browser import CHROMIUM, assert_accessible, chromium
-from tests.support.changing import AMYGDALA, diff
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
 from tests.support.outside import WebService, saved
 from tests.support.provider import Gate
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.task_driver import AMYGDALA, diff
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +67,7 @@ url_file = "{saved(home, "phone", f"json://127.0.0.1:{outside.port}/phone/s3cret
 """
     config = scripted_config(shared_provider, concurrency=1) + told
     config += tomlkit.dumps({"identity": idp.settings(home)})
-    with World(home, config, **OPEN_DOOR) as running:
+    with World(home, config, **NO_LIMITS) as running:
         yield running
 
 
@@ -132,7 +132,7 @@ async def patch_against_a_held_runner(world, thought):
     runner = Identity.read(Authority(world.folders.certs).folder_of("local-runner"))
     async with open_channel(world.address.gate_address, runner) as channel:
         with pytest.raises(AioRpcError, match="paused the runner queue"):
-            await Blobs(channel).ask_leave(b"")
+            await Blobs(channel).confirm_start(b"")
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="the browser tests need Chromium on the PATH")

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.load import small_roster
 from tests.support.provider import number_from, usual_reply, vote
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 
 def think_on(home, provider, thoughts, delay_seconds):
@@ -20,7 +20,7 @@ def think_on(home, provider, thoughts, delay_seconds):
 
     provider.script("remark", reply)
     provider.script("vote", reply)
-    with World(home, scripted_config(provider), **OPEN_DOOR) as world:
+    with World(home, scripted_config(provider), **NO_LIMITS) as world:
         ended = [world.ended(thought) for thought in thoughts]
         kinds = "tick.triaged,committee.seated,idea.graduated,idea.abandoned"
         first_tick = min(each["committees"][0]["tick"] for each in ended)
@@ -43,7 +43,7 @@ def test_the_order_in_which_replies_arrive_changes_nothing(tmp_path, provider):
     for kind in ("region", "emotion"):
         small_roster(tmp_path / "one", kind)
     settings = {"pool__promotions_per_tick": 0, "tick__min_seconds": 3600}
-    with World(tmp_path / "one", scripted_config(provider), **settings, **OPEN_DOOR) as world:
+    with World(tmp_path / "one", scripted_config(provider), **settings, **NO_LIMITS) as world:
         thoughts = [world.send(f"Idea number {number}") for number in range(5)]
         eventually(
             lambda: any(e["payload"]["ideas"] == 5 for e in world.events(type="tick.triaged"))

@@ -2,7 +2,7 @@ import pytest
 
 from contract.research import Labelled
 from domains.research.evaluation import Evaluation
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.interpreter import Interpreter
 from tests.support.provider import scores, vote
 from tests.support.world import World, scripted_config
 from workers.research import founded_laboratory
@@ -70,7 +70,7 @@ async def test_a_row_gives_the_same_wherever_it_stands_and_a_dropped_one_stops_n
 ):
     provider.script("assessment", {"kind": "nonsense"}, "Gibberish")
     broker = await make_broker(committee={"seats": 3, "rounds": 0})
-    async with HookSandbox() as sandbox:
+    async with Interpreter() as sandbox:
         founded = await founded_laboratory(store.broker, broker, sandbox)
         judge = Evaluation(founded, store.broker).judge
         dropped = await judge(Labelled(text="Gibberish", label="support"), "row-0")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import IN_A_BROWSER, assert_accessible
 from tests.support.load import small_roster
 from tests.support.provider import Gate, Raw, usual_reply
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = IN_A_BROWSER
 
@@ -19,7 +19,7 @@ SELECT = "(each) => getSelection().selectAllChildren(each)"
 @pytest.fixture(scope="module")
 def world(shared_provider, tmp_path_factory):
     small_roster(home := tmp_path_factory.mktemp("world"))
-    world = World(home, scripted_config(shared_provider), committee__seats=3, **OPEN_DOOR)
+    world = World(home, scripted_config(shared_provider), committee__seats=3, **NO_LIMITS)
     world.configure(observatory__public_url=f"http://127.0.0.1:{world.port}/mind")
     with world:
         yield world

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import IN_A_BROWSER, assert_accessible
 from tests.support.provider import Gate, number_from, vote
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = IN_A_BROWSER
 
@@ -30,7 +30,7 @@ def world(shared_provider, tmp_path_factory):
     shared_provider.script("vote", lambda call: vote(number_from(call.agent) % 8 + 2))
     settings = {"committee__seats": 5, "committee__rounds": 1, "observatory__observers": 2}
     home = tmp_path_factory.mktemp("world")
-    with World(home, scripted_config(shared_provider), **settings, **OPEN_DOOR) as running:
+    with World(home, scripted_config(shared_provider), **settings, **NO_LIMITS) as running:
         yield running
 
 

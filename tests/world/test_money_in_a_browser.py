@@ -10,7 +10,7 @@ from tests.support.browser import IN_A_BROWSER, assert_accessible
 from tests.support.gitea import gitea, sign_in_as
 from tests.support.load import small_roster
 from tests.support.stripe import CREDITS, Stripe
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config, section
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config, section
 
 pytestmark = IN_A_BROWSER
 
@@ -24,7 +24,7 @@ def stripe():
 @pytest.fixture(scope="module")
 def world(shared_provider, stripe, tmp_path_factory):
     small_roster(home := tmp_path_factory.mktemp("world"))
-    world = World(home, committee__seats=3, **OPEN_DOOR)
+    world = World(home, committee__seats=3, **NO_LIMITS)
     with gitea("payer", "leaver", "stranger") as forge:
         world.folders.config.write_text(
             scripted_config(shared_provider)

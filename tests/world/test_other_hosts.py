@@ -17,7 +17,7 @@ from substrate.telemetry.recording import Metric
 from tests.support import confinement
 from tests.support.collector import Collector
 from tests.support.load import small_roster
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def world(shared_provider, collector, tmp_path_factory):
         f'base_url = "{shared_provider.url}"', 'hosts = ["gpu"]'
     )
     settings = {"telemetry__otlp_url": collector.url, "telemetry__export_seconds": 0.5}
-    with World(home, config, committee__seats=3, **settings, **OPEN_DOOR) as running:
+    with World(home, config, committee__seats=3, **settings, **NO_LIMITS) as running:
         running.command("certs", "issue", "gpu", "--duty", "inference", "--to", "carried")
         command = [running.program, "worker", "inference", "--certificate", home / "carried"]
         command += ["--gate", running.address.gate_address, "--server", shared_provider.url]

@@ -10,7 +10,7 @@ from tests.support.catalogues import serve_openrouter
 from tests.support.load import send_many, small_roster
 from tests.support.provider import Gate, Raw, completion, usual_reply
 from tests.support.searches import in_database, in_temporal
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def world(shared_provider, tmp_path_factory):
     world = World(
         home, config + '[[models]]\nid="x"\nprovider="scripted"\nfamily="x"\nroles=["judge"]'
     )
-    world.configure(**OPEN_DOOR)
+    world.configure(**NO_LIMITS)
     world.environment["OPENROUTER_API_KEY"] = KEY
     with world:
         options = ["--url", shared_provider.url, "--key-file", "given.key", "--no-fallback"]

@@ -16,7 +16,7 @@ from tests.support.load import small_roster
 from tests.support.provider import Gate, vote
 from tests.support.store import quiet
 from tests.support.visits import patched
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 def world(shared_provider, tmp_path_factory):
     small_roster(home := tmp_path_factory.mktemp("world"))
     config = scripted_config(shared_provider)
-    with World(home, config, observatory__processes=2, **OPEN_DOOR) as running:
+    with World(home, config, observatory__processes=2, **NO_LIMITS) as running:
         yield running
 
 

@@ -12,12 +12,12 @@ from contract.research import Change, ForkOrder
 from domains.research.bundle.reading import Bundle, Damaged
 from domains.research.fork import Fork
 from human42.research.replay import replay_histories, replay_log
-from substrate.runners.hooks import HookSandbox
+from substrate.runners.interpreter import Interpreter
 from tests.support.bundles import rewritten
 from tests.support.load import small_roster
 from tests.support.provider import Gate, Provider, number_from, vote
 from tests.support.record import RELEASES
-from tests.support.world import OPEN_DOOR, World, scripted_config
+from tests.support.world import NO_LIMITS, World, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +46,7 @@ def life(tmp_path_factory):
         config,
         budget__monthly_usd=50,
         committee__seats=5,
-        **OPEN_DOOR,
+        **NO_LIMITS,
     )
     with world:
         thoughts = [world.ended(world.send(text)) for text in (*PUBLIC, REFUSED)]
@@ -157,7 +157,7 @@ def test_a_fork_that_changes_nothing_asks_no_model(life):
 async def test_a_redacted_thought_keeps_its_turn_in_a_fork(life):
     path = life.world.home / "redacted.zip"
     order = ForkOrder(bundle=str(path), at=1, ticks=1, change=Change(), resample=False)
-    async with HookSandbox() as sandbox:
+    async with Interpreter() as sandbox:
         (park,) = await Fork(order, Bundle(path), None, sandbox).run()
     assert (park.thought, park.text) == (life.thoughts[0]["id"], None)
     assert park.forked == park.recorded
@@ -254,7 +254,7 @@ def test_a_dry_run_names_the_seats_that_then_sit_and_calls_no_model(life):
 async def test_an_earlier_releases_bundle_forks_unchanged_with_no_model(release):
     bundle = Bundle(release / "bundle.zip")
     order = ForkOrder(bundle=str(bundle.path), at=1, ticks=None, change=Change(), resample=0)
-    async with HookSandbox() as sandbox:
+    async with Interpreter() as sandbox:
         compared = await Fork(order, bundle, None, sandbox).run()
     assert len(compared) > 2
     assert all(each.forked == each.recorded for each in compared)

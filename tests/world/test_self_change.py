@@ -6,10 +6,10 @@ import pytest
 
 from human42.stack.programs import TEMPORAL
 from substrate.git.commands import git_line
-from tests.support.changing import AMYGDALA, NEWCOMER, diff, plan
 from tests.support.load import small_roster
 from tests.support.provider import vote
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.task_driver import AMYGDALA, NEWCOMER, diff, plan
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +32,7 @@ def staffed_world(provider, home, *roles):
         )
     small_roster(home)
     return World(
-        home, config, committee__seats=3, change__least_ticks=2, roster__least=3, **OPEN_DOOR
+        home, config, committee__seats=3, change__least_ticks=2, roster__least=3, **NO_LIMITS
     )
 
 

@@ -12,7 +12,7 @@ from tests.support.console import csrf_in
 from tests.support.load import small_roster
 from tests.support.provider import Gate, usual_reply
 from tests.support.searches import in_database, in_temporal
-from tests.support.world import OPEN_DOOR, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +25,7 @@ def world(shared_provider, tmp_path_factory):
     home = tmp_path_factory.mktemp("society")
     small_roster(home)
     small_roster(home, "default-mode")
-    with World(home, scripted_config(shared_provider), **OPEN_DOOR) as running:
+    with World(home, scripted_config(shared_provider), **NO_LIMITS) as running:
         yield running
 
 

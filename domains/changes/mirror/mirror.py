@@ -40,6 +40,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Round:
+    """What one run has to show on GitHub."""
+
     attested: str | None
     merges: list[tuple[Task, UnmirroredTask]]
     others: list[tuple[Task, UnmirroredTask]]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -30,17 +31,19 @@ class DrillResult:
     failure: Human42Error | None
 
 
-async def run_drill(database: Database, shipper: SnapshotWriter, folders: Folders) -> DrillResult:
+async def run_drill(
+    database: Database, snapshot_writer: SnapshotWriter, folders: Folders
+) -> DrillResult:
     """A restore starts only PostgreSQL, so no model can be called."""
-    name, scratch, began = shipper.places[-1], folders.run / "drill", time.monotonic()
+    name, scratch, began = snapshot_writer.places[-1], folders.run / "drill", time.monotonic()
     events, failure = 0, None
     folders.run.mkdir(mode=0o700, exist_ok=True)
     async with AsyncFileLock(folders.run / "drill.lock"):
         shutil.rmtree(scratch, ignore_errors=True)
         try:
-            if failure := (await shipper.ship()).failures.get(name):
+            if failure := (await snapshot_writer.ship()).failures.get(name):
                 raise failure
-            events = await _rehearse(database, await shipper.open(name), scratch, folders)
+            events = await _rehearse(database, await snapshot_writer.open(name), scratch, folders)
         except Human42Error as error:
             failure = error
         except OSError as error:
@@ -93,3 +96,9 @@ async def _restore(snapshot: Path, into: Folders) -> Any:
     finally:
         if process.returncode is None:
             process.terminate()
+
+
+async def weekly_drill(database: Database, writer: SnapshotWriter, folders: Folders) -> None:
+    """One that fails is recorded, and not tried again until the next."""
+    if failure := (await run_drill(database, writer, folders)).failure:
+        logging.getLogger(__name__).warning("the drill failed", exc_info=failure)

@@ -25,6 +25,8 @@ class SnapshotDamaged(Human42Error):
 
 
 class Piece(Shape):
+    """One file of a snapshot: a base, or a segment with what has changed since."""
+
     name: str = Field(pattern=PIECE_NAME.pattern)
     size_bytes: int
     sha256: str
@@ -50,6 +52,8 @@ class Chain(Shape):
 
 
 class Manifest(Shape):
+    """Lists a snapshot's pieces, with their hashes and the world's tombstones."""
+
     format: int = FORMAT
     # The hash of its first event.
     world: str = Field(pattern=_DIGEST)

@@ -14,6 +14,7 @@ from contract.errors import InvalidRequest, NotFound
 from contract.shape import Instant, Shape
 from domains.billing.erase import erase_account
 from domains.billing.keys import forget_key
+from domains.changes.erase import merged_words
 from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
@@ -94,7 +95,7 @@ async def restore_into(
     thorough: bool = False,
 ) -> Restored:
     chain, last = checked.chain, checked.chain.last
-    await asyncio.to_thread(_unpack_belongings, checked, folders)
+    await asyncio.to_thread(_unpack_world_files, checked, folders)
     await load_chain(connection, checked.folder, chain)
     log = await Log.lock(connection)
     redacted = await _redact_again(log, folders, checked.tombstones)
@@ -123,12 +124,13 @@ async def _redact_again(log: Log, folders: Folders, wanted: Collection[str]) -> 
     )
     # A daydream that went with its source has a tombstone of its own among these.
     for subject in sorted(await connection.scalars(held)):
-        if (await privacy.erase(log, folders.roster, subject, with_daydreams=False)).changed:
+        merged = await merged_words(connection, folders.roster, subject)
+        if (await privacy.erase(log, subject, merged, with_daydreams=False)).changed:
             redacted.append(subject)
-    await privacy.clean_repository(log, folders.roster)
+    await privacy.clean_repository(connection, log.append, folders.roster)
     for name, thought in of_kind("history", wanted).items():
         if not await has_tombstone(connection, name):
-            await privacy.purge(log, folders.roster, thought)
+            await privacy.purge(connection, log.append, folders.roster, thought)
     withdrawn = any_(literal(list(of_kind("withdrawn", wanted).values()), ARRAY(Text)))
     still_open = select(thoughts.c.id).where(
         thoughts.c.id == withdrawn, thoughts.c.closed_seq.is_(None)
@@ -167,7 +169,7 @@ def _manifest_in(path: Path) -> Manifest:
     )
 
 
-def _unpack_belongings(checked: CheckedSnapshot, folders: Folders) -> None:
+def _unpack_world_files(checked: CheckedSnapshot, folders: Folders) -> None:
     for piece in reversed(checked.chain.pieces):
         with checked.folder.reading(piece.name) as file, ZipFile(file) as archive:
             if world_files.holds_them(archive):

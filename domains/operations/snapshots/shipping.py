@@ -52,6 +52,10 @@ class SnapshotWriter:
         if settings.s3:
             self.places.append("s3")
 
+    async def before_merge(self) -> int:
+        """Returns how many events the snapshots now hold."""
+        return (await self.ship("only_if_needed")).manifest.last.events
+
     async def ship(
         self, basing: Basing = "when_due", also_to: Path | None = None
     ) -> SnapshotResult:

@@ -38,6 +38,8 @@ _CHAIN_PIECES_MAX: Final = 2000
 
 @dataclass(frozen=True)
 class _Moment:
+    """The database as one transaction sees it."""
+
     at: datetime
     world: str
     revision: str

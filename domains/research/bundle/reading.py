@@ -17,7 +17,7 @@ from contract.chain import Event, call_digest, chain_hash, sha256_hex, text_dige
 from contract.errors import Conflict, InvalidRequest
 from contract.events import CallRecorded, Payload, text_refs
 from contract.research import ForkCall
-from mind.world_state import SavedState
+from mind.saved_state import SavedState
 
 # Each line of the log starts so, and the event's own canonical bytes follow.
 LINE_START: Final = '{"event":'

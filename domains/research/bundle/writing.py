@@ -36,6 +36,8 @@ _RANGES_NAMED: Final = 20
 
 @dataclass(frozen=True)
 class _Stretch:
+    """The part of the log that a bundle covers."""
+
     first_tick: int
     last_tick: int
     # The event before its first, if there is one, and its last.

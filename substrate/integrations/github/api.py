@@ -42,6 +42,8 @@ class Refused(Unavailable):
 
 @dataclass(frozen=True)
 class Pace:
+    """How long to wait between writes, and for an answer."""
+
     between_writes_seconds: float = 1
     timeout_seconds: float = 30
 

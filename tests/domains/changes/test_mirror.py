@@ -22,9 +22,9 @@ from substrate.integrations.github.api import PAGE_SIZE, Pace
 from substrate.settings import schema
 from substrate.settings.folders import write_private
 from tests.support import graduates
-from tests.support.changing import works
 from tests.support.github import BASIC, LOST, REPOSITORY, TOKEN, GitHub
-from workers.broker import keep_mirror
+from tests.support.task_driver import task_driver
+from workers.broker import mirror_chore
 
 PATH = "framings/conversation.md"
 
@@ -100,7 +100,7 @@ async def test_a_real_task_is_a_pull_request_that_is_merged_when_the_log_says(
         asyncio, "create_subprocess_exec", lambda *a, **k: commands.extend(a) or start(*a, **k)
     )
     github = scene.github
-    async with works(scene.store, provider) as mind:
+    async with task_driver(scene.store, provider) as mind:
         thought, task = await mind.patched("Calm the amygdala", "urgency: 3", "urgency: 1")
         await scene.round()
         (pull,), commit = github.items, task.patch.commit
@@ -259,13 +259,10 @@ async def test_it_waits_as_long_as_github_asks_and_tells_the_doctor_why(scene, c
 
     scene.clock.advance(hours=1)
     store = scene.store
-    await keep_mirror(store.broker, schema.Settings(), store.folders)
+    await mirror_chore(store.broker, schema.Settings(), store.folders)()
     assert not github.tip()
-    settings = schema.Settings(github=scene.settings)
-    loop = asyncio.create_task(keep_mirror(store.broker, settings, store.folders))
-    while await scene.failure():
-        await asyncio.sleep(0.05)
-    loop.cancel()
+    await mirror_chore(store.broker, schema.Settings(github=scene.settings), store.folders)()
+    assert not await scene.failure()
     assert await scene.is_level()
 
 

@@ -3,15 +3,15 @@
 from contextlib import suppress
 
 import pytest
-from temporalio.exceptions import ApplicationError
 
 from contract.errors import Conflict
+from contract.steps import WaitingForModel
 from domains.budget.model_states import resume_provider
 from domains.operations.status import read_status
 from substrate.db.log import appending
 from tests.support.brokers import ALLOWED, PAID, charges, entry, moderate
 from tests.support.provider import Raw, completion, usual_reply
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 
 ANSWERED = ("scripted/script-1", None)
@@ -68,10 +68,10 @@ async def test_a_long_retry_after_sets_the_model_aside_for_that_long(make_broker
 async def test_an_error_inside_a_200_falls_back_within_the_lineage(store, provider):
     models = [entry("one"), entry("builder", roles=["agent", "implementer"]), entry("two")]
     provider.script("vote", failing({"one"}, Raw({"choices": None, "error": {"code": 429}})))
-    async with chamber(store, scripted_settings(provider.url, models=models)) as sitting:
+    async with stepped_world(store, scripted_settings(provider.url, models=models)) as stepped:
         thought = await store.pool("Plant a park")
-        await sitting.run_tick()
-        view = await sitting.read(thought)
+        await stepped.run_tick()
+        view = await stepped.read(thought)
     assert [vote.model for vote in view.votes] == ["scripted/two"] * 9
     on_one = sum(seat.model == "scripted/one" for seat in view.committees[0].seats)
     asked = [call.body["model"] for call in provider.calls]
@@ -83,10 +83,10 @@ async def test_an_error_inside_a_200_falls_back_within_the_lineage(store, provid
 async def test_with_no_model_of_its_lineage_a_seat_is_blocked(store, provider):
     models = [entry("one"), entry("builder", roles=["implementer"])]
     provider.script("vote", failing({"one"}, Raw({}, 503)))
-    async with chamber(store, scripted_settings(provider.url, models=models)) as sitting:
+    async with stepped_world(store, scripted_settings(provider.url, models=models)) as stepped:
         thought = await store.pool("Plant a park")
-        await sitting.run_tick()
-        view = await sitting.read(thought)
+        await stepped.run_tick()
+        view = await stepped.read(thought)
     assert {seat.blocked for seat in view.committees[0].seats} == {"unreachable"}
     assert {call.body["model"] for call in provider.calls} == {"one"}
 
@@ -102,19 +102,19 @@ async def test_a_model_that_breaks_the_schema_is_failed_over_and_probed_later(
     settings = scripted_settings(
         provider.url, models=[entry("one"), entry("two")], committee={"seats": 4}
     )
-    async with chamber(store, settings) as sitting:
+    async with stepped_world(store, settings) as stepped:
 
         async def voices():
-            await store.pool(f"Idea {sitting.tick}")
-            await sitting.run_tick()
+            await store.pool(f"Idea {stepped.tick}")
+            await stepped.run_tick()
             clock.advance(seconds=1)
-            await sitting.broker.tend()
+            await stepped.broker.tend()
             return set((await store.events("tick.opened"))[-1].payload["assignment"])
 
         both = {"scripted/one", "scripted/two"}
         assert [await voices() for _ in range(11)] == [both] * 10 + [{"scripted/two"}]
         clock.advance(seconds=settings.broker.failover_seconds)
-        await sitting.broker.tend()
+        await stepped.broker.tend()
         assert await voices() == both
     noted = await types(store, "model.demoted", "model.recovered")
     assert noted == ["model.demoted", "model.recovered"]
@@ -153,14 +153,14 @@ async def test_a_provider_that_overbills_is_suspended_until_the_owner_resumes_it
 
 
 async def test_the_cost_of_a_vote_is_not_logged_while_its_ballot_is_open(store, provider):
-    async with chamber(store, scripted_settings(provider.url, **PAID)) as sitting:
+    async with stepped_world(store, scripted_settings(provider.url, **PAID)) as stepped:
         thought = await store.pool("Plant a park")
-        seats = await sitting.convene()
+        seats = await stepped.convene()
         for seat in seats:
-            await sitting.sitting.vote(seat)
-        await sitting.broker.tend()
-        assert (await charges(store), (await sitting.read(thought)).cost_micros) == ([], 0)
-        await sitting.close(seats)
+            await stepped.seat_steps.vote(seat)
+        await stepped.broker.tend()
+        assert (await charges(store), (await stepped.read(thought)).cost_micros) == ([], 0)
+        await stepped.close(seats)
     assert await charges(store) == [("ok", 120_000)] * 9
 
 
@@ -172,12 +172,12 @@ async def test_a_thought_that_a_sound_model_will_not_read_does_not_wait_for_ever
     store, provider, clock, reply, reason
 ):
     provider.script("moderation", reply, "Baffle the moderator")
-    async with chamber(store, scripted_settings(provider.url)) as sitting:
+    async with stepped_world(store, scripted_settings(provider.url)) as stepped:
         thought = await store.submit("Baffle the moderator")
         for _ in range(5):
-            with suppress(ApplicationError):
-                await sitting.moderate(thought)
+            with suppress(WaitingForModel):
+                await stepped.moderate(thought)
             clock.advance(hours=1)
-            await sitting.broker.tend()
-        view = await sitting.read(thought)
+            await stepped.broker.tend()
+        view = await stepped.read(thought)
     assert (view.expiry.reason, view.text) == (reason, None)

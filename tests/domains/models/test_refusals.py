@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 import pytest
-from temporalio.exceptions import ApplicationError
 
 from contract.errors import InvalidRequest
+from contract.steps import WaitingForModel
 from domains.operations.calls import read_calls, standing_refusals
 from domains.operations.status import read_status
 from substrate.llm.failures import NoAnswer
@@ -13,7 +13,7 @@ from substrate.settings.registry import pairs
 from tests.support.brokers import ALLOWED, PAID, THIRTY_CENTS_A_CALL, entry, moderate
 from tests.support.provider import Raw, completion, usual_reply
 from tests.support.proxies import socks_proxy
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.strict_providers import error
 
@@ -62,10 +62,10 @@ async def test_a_filter_that_refuses_harmless_words_too_is_an_outage(
     store, provider, clock, purpose
 ):
     provider.script(purpose, GUARDRAIL)
-    async with chamber(store, scripted_settings(provider.url)) as room:
+    async with stepped_world(store, scripted_settings(provider.url)) as room:
         thought = await store.submit("Plant a park")
         for _ in range(5):
-            with suppress(ApplicationError):
+            with suppress(WaitingForModel):
                 await room.pool(thought)
             clock.advance(hours=1)
             await room.broker.tend()
@@ -85,7 +85,7 @@ async def test_a_model_that_refuses_only_votes_is_quoted_and_set_aside(store, pr
     refusal = error(400, "This schema is too deep.")
     provider.script("vote", lambda c: refusal if c.body["model"] == "one" else usual_reply(c))
     settings = scripted_settings(provider.url, models=[entry("one"), entry("two")])
-    async with chamber(store, settings) as room:
+    async with stepped_world(store, settings) as room:
         thought = await store.pool("Plant a park")
         await room.run_tick()
         assert (await room.read(thought)).status == "graduated"
@@ -111,10 +111,12 @@ async def test_the_owner_cannot_read_a_vote_from_its_call_before_the_reveal(stor
         async with store.owner.snapshot() as connection:
             return [bool(call.reply) for call in await read_calls(connection, thought)]
 
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as room:
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as room:
         thought, seats = await store.pool("Plant a park"), await room.convene()
         for seat in seats:
-            await room.sitting.vote(seat)
+            await room.seat_steps.vote(seat)
         assert await replies() == [False] * 3
         await room.close(seats)
     assert await replies() == [True] * 3

@@ -13,7 +13,7 @@ from domains.operations.snapshots.encryption import keep_own_key, new_key
 from domains.operations.snapshots.manifest import SnapshotDamaged
 from domains.operations.status import read_status
 from substrate.settings.folders import write_private
-from tests.support.snapshots import contents, restored, shipper
+from tests.support.snapshots import contents, restored, snapshot_writer
 
 
 class Bucket:
@@ -24,10 +24,10 @@ class Bucket:
         )
         write_private(store.folders.home / "s3.key", "hunter2")
 
-    def shipper(self, **changed):
+    def snapshot_writer(self, **changed):
         s3 = {"bucket": "mind", "prefix": "a/b", "endpoint_url": self.endpoint}
         login = {"access_key_id": "id", "secret_key_file": "s3.key"}
-        return shipper(self.store, keep=1, folder="copy", s3=s3 | login | changed)
+        return snapshot_writer(self.store, keep=1, folder="copy", s3=s3 | login | changed)
 
     def fetched(self, name):
         """As `aws s3 sync` would leave it."""
@@ -52,7 +52,7 @@ async def bucket(store):
 
 async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(store, bucket):
     keep_own_key(store.folders, key := new_key())
-    shipping = bucket.shipper()
+    shipping = bucket.snapshot_writer()
     failures = (await shipping.ship()).failures
     assert (list(failures), "NoSuchBucket" in failures["s3"].cause) == (["s3"], True)
     async with store.api.snapshot() as connection:
@@ -81,21 +81,21 @@ async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(s
 
 async def test_nothing_leaves_until_the_key_is_saved_and_older_pieces_are_replaced(store, bucket):
     bucket.client.create_bucket(Bucket="mind")
-    await bucket.shipper(encrypt=False).ship()
+    await bucket.snapshot_writer(encrypt=False).ship()
     older = bucket.fetched("older")
     await store.submit("Plant a park")
-    assert "saved the key" in (await bucket.shipper().ship()).failures["s3"].cause
+    assert "saved the key" in (await bucket.snapshot_writer().ship()).failures["s3"].cause
     assert len(list(bucket.fetched("unchanged").iterdir())) == len(list(older.iterdir()))
 
     keep_own_key(store.folders, key := new_key())
-    assert (await bucket.shipper().ship()).failures == {}
+    assert (await bucket.snapshot_writer().ship()).failures == {}
     assert {path.suffix for path in bucket.fetched("newer").iterdir()} == {".json", ".age"}
     assert (await restored(store, older, key=key))[0].pieces == 1
 
 
 async def test_each_upload_has_the_checksum_that_object_lock_demands(bucket):
     bucket.client.create_bucket(Bucket="mind", ObjectLockEnabledForBucket=True)
-    shipping, sent = bucket.shipper(encrypt=False), []
+    shipping, sent = bucket.snapshot_writer(encrypt=False), []
     (await shipping.open("s3"))._client.meta.events.register(
         "before-send.s3.PutObject", lambda request, **_: sent.append(request.headers["Content-MD5"])
     )

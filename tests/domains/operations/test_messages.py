@@ -23,7 +23,7 @@ from substrate.settings.owning import Channel
 from tests.support import graduates
 from tests.support.brokers import PAID
 from tests.support.outside import MailServer, WebService, saved
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 
 FAILED_DRILL = events.DrillCompleted(place="s3", passed=False, events=0, took_ms=5)
@@ -159,12 +159,12 @@ async def test_a_channel_that_is_down_gets_its_messages_late_and_in_order(
 async def test_the_weekly_digest_has_the_figures_of_status(rounds, store, provider, service, clock):
     settings = scripted_settings(provider.url, committee={"seats": 3}, **PAID)
     await store.found(settings)
-    async with chamber(store, settings) as sitting:
-        await sitting.take_in("Plant a park")
-        seats = await sitting.convene()
+    async with stepped_world(store, settings) as stepped:
+        await stepped.take_in("Plant a park")
+        seats = await stepped.convene()
         for seat in seats:
-            await sitting.sitting.vote(seat)
-        await sitting.close(seats)
+            await stepped.seat_steps.vote(seat)
+        await stepped.close(seats)
     await rounds(events.MindPaused(until=now() + timedelta(hours=3)))
     # From a Wednesday to a minute before eight on Monday.
     clock.advance(days=5, hours=7, minutes=59)

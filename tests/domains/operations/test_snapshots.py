@@ -17,8 +17,8 @@ from substrate.db.blobs import put_blob
 from substrate.db.log import appending, now
 from substrate.git.commands import git
 from tests.support.brokers import PAID, moderate
-from tests.support.sitting import chamber
-from tests.support.snapshots import contents, restored, shipper
+from tests.support.snapshots import contents, restored, snapshot_writer
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scratch_store, scripted_settings
 
 
@@ -32,8 +32,10 @@ async def status(store):
 
 
 async def test_a_base_and_its_segments_give_back_every_row(store, provider):
-    shipping = shipper(store)
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as sitting:
+    shipping = snapshot_writer(store)
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as stepped:
         async with store.engine.transaction() as connection:
             await put_blob(connection, b"soon gone", keep=False)
             await put_blob(connection, b"kept", keep=True)
@@ -42,13 +44,13 @@ async def test_a_base_and_its_segments_give_back_every_row(store, provider):
         await shipping.ship()
         await store.admit(thought)
         await store.sql("INSERT INTO memories (thought, vector) VALUES (:id, 'v')", id=thought)
-        seats = await sitting.convene()
-        await sitting.converse(seats, 1)
+        seats = await stepped.convene()
+        await stepped.converse(seats, 1)
         for seat in seats:
-            await sitting.sitting.vote(seat)
+            await stepped.seat_steps.vote(seat)
         await shipping.ship()
-        await sitting.close(seats)
-        await sitting.decide("Tea or coffee?", options=("Tea", "Coffee"))
+        await stepped.close(seats)
+        await stepped.decide("Tea or coffee?", options=("Tea", "Coffee"))
         await store.sql("DELETE FROM blobs WHERE kept_until IS NOT NULL")
         git(store.folders.roster, "branch", "an-experiment")
         manifest = (await shipping.ship()).manifest
@@ -64,7 +66,7 @@ async def test_a_base_and_its_segments_give_back_every_row(store, provider):
 
 async def test_a_write_that_commits_during_a_piece_is_in_the_next(store):
     await store.found()
-    shipping = shipper(store)
+    shipping = snapshot_writer(store)
     await shipping.ship()
     async with store.engine.transaction() as slow:
         await put_blob(slow, b"late", keep=True)
@@ -76,7 +78,7 @@ async def test_a_write_that_commits_during_a_piece_is_in_the_next(store):
 
 async def test_an_idle_world_writes_nothing_and_old_chains_are_pruned(store, clock):
     await store.found()
-    shipping = shipper(store, keep=2)
+    shipping = snapshot_writer(store, keep=2)
     first = (await shipping.ship()).manifest
     clock.advance(days=2)
     assert (await shipping.ship()).manifest == first
@@ -100,7 +102,7 @@ async def test_no_key_pass_or_password_is_in_a_snapshot(store):
     ((digest,),) = await store.sql("SELECT digest FROM passes")
     secrets = ["hunter2", digest, store.folders.secret("api")]
     with ZipFile(
-        store.folders.snapshots / (await shipper(store).ship()).manifest.last.name
+        store.folders.snapshots / (await snapshot_writer(store).ship()).manifest.last.name
     ) as base:
         everything = b"".join(map(base.read, base.namelist()))
         assert base.read("config.toml") == b"seed = 7\n"
@@ -109,7 +111,7 @@ async def test_no_key_pass_or_password_is_in_a_snapshot(store):
 
 async def test_a_damaged_or_missing_piece_is_named(store, tmp_path):
     await store.found()
-    shipping = shipper(store)
+    shipping = snapshot_writer(store)
     await shipping.ship()
     await store.submit("Plant a park")
     base, segment = (await shipping.ship()).manifest.pieces
@@ -128,12 +130,12 @@ async def test_a_damaged_or_missing_piece_is_named(store, tmp_path):
 
 async def test_another_worlds_snapshots_are_never_replaced(store, postgres, tmp_path):
     await store.found()
-    kept = (await shipper(store).ship(also_to=tmp_path / "copy")).manifest
+    kept = (await snapshot_writer(store).ship(also_to=tmp_path / "copy")).manifest
     shutil.rmtree(store.folders.roster)
     async with scratch_store(postgres, tmp_path) as newcomer:
         await newcomer.found()
         with pytest.raises(Conflict, match="events that this world does not have"):
-            await shipper(newcomer).ship(also_to=tmp_path / "copy")
+            await snapshot_writer(newcomer).ship(also_to=tmp_path / "copy")
     (set_aside,) = tmp_path.glob("snapshots-until-*")
     assert read_manifest(Folder(tmp_path / "copy")) == read_manifest(Folder(set_aside)) == kept
 
@@ -145,7 +147,7 @@ async def test_a_copy_that_comes_out_wrong_is_not_accepted(store, tmp_path):
             super().put(name, content)
 
     await store.found()
-    manifest = (await shipper(store).ship()).manifest
+    manifest = (await snapshot_writer(store).ship()).manifest
     with pytest.raises(SnapshotDamaged, match="does not match its hash"):
         copy_snapshot(manifest, Folder(store.folders.snapshots), Lossy(tmp_path / "copy"))
     assert list((tmp_path / "copy").iterdir()) == []
@@ -153,7 +155,7 @@ async def test_a_copy_that_comes_out_wrong_is_not_accepted(store, tmp_path):
 
 async def test_a_snapshot_of_an_older_schema_is_migrated(store, tmp_path, monkeypatch):
     await store.found()
-    await shipper(store).ship()
+    await snapshot_writer(store).ship()
     ((revision,),) = await store.sql("TABLE alembic_version")
     later = shutil.copytree(provision.files("migrations"), tmp_path / "later")
     (later / "versions" / "later.py").write_text(
@@ -167,7 +169,7 @@ async def test_a_snapshot_of_an_older_schema_is_migrated(store, tmp_path, monkey
 
 async def test_paid_calls_wait_for_the_owner_and_what_is_stated_counts(store, make_broker):
     broker = await make_broker(**PAID)
-    await shipper(store).ship()
+    await snapshot_writer(store).ship()
     told, _, _ = await restored(store)
     assert told.spending_unstated_since == told.taken_at
 

@@ -3,13 +3,13 @@ import asyncio
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from activities.decisions import DecisionActivities
 from contract.decisions import NewDecision
 from contract.errors import NotFound
 from contract.steps import AgentRef, DecisionRef, DecisionTurn, TickRef, Triage
 from contract.text import Untrusted
 from domains.decisions import service as decisions_service
 from domains.decisions.queries import list_decisions, read_decision
+from domains.decisions.steps import DecisionSteps
 from domains.operations.verify import LogDamaged, verify
 from domains.privacy.service import redact
 from domains.privacy.tombstone_cache import remember_tombstones
@@ -18,8 +18,8 @@ from substrate.db.log import appending
 from substrate.settings.folders import Folders
 from tests.support.brokers import until
 from tests.support.provider import Gate, usual_reply, vote
-from tests.support.sitting import chamber
-from tests.support.snapshots import restored, shipper, tables_that_say
+from tests.support.snapshots import restored, snapshot_writer, tables_that_say
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.visits import visiting
 
@@ -34,10 +34,12 @@ def echo(call):
 
 
 @pytest.fixture
-async def sitting(store, provider):
+async def stepped(store, provider):
     provider.script("remark", echo)
     provider.script("vote", echo)
-    async with chamber(store, scripted_settings(provider.url, committee={"seats": 3})) as made:
+    async with stepped_world(
+        store, scripted_settings(provider.url, committee={"seats": 3})
+    ) as made:
         yield made
 
 
@@ -54,13 +56,13 @@ async def assert_gone(store):
         assert (await verify(connection, rebuild=True)).rebuilt
 
 
-async def test_the_words_go_from_everything_that_had_read_them(store, sitting):
+async def test_the_words_go_from_everything_that_had_read_them(store, stepped):
     thought = await remembered(store, SECRET)
-    await sitting.run_tick()
+    await stepped.run_tick()
     later = await remembered(store, "Plant a park")
-    seats = await sitting.convene()
-    await sitting.converse(seats, 1)
-    await sitting.sitting.vote(seats[0])
+    seats = await stepped.convene()
+    await stepped.converse(seats, 1)
+    await stepped.seat_steps.vote(seats[0])
     quotes = [row.text_id for row in await store.sql("TABLE thoughts") if row.id == thought]
     async with appending(store.broker) as log:
         dreamt = Submission(Untrusted(f"Two benches for {NAME}"), quotes=quotes)
@@ -70,12 +72,12 @@ async def test_the_words_go_from_everything_that_had_read_them(store, sitting):
     done = await redact(store.owner, store.folders, f" {thought.upper()} ")
     assert (done.closed, done.daydreams) == (False, (dream,))
     for seat in seats:
-        await sitting.sitting.vote(seat)
-    await sitting.close(seats)
+        await stepped.seat_steps.vote(seat)
+    await stepped.close(seats)
     await assert_gone(store)
     assert await store.sql("SELECT thought FROM memories") == [(later,)]
     assert await store.sql("SELECT thought FROM receipts WHERE fingerprint <> ''") == [(later,)]
-    first, second = await sitting.read(thought), await sitting.read(later)
+    first, second = await stepped.read(thought), await stepped.read(later)
     assert (first.status, first.text, len(first.votes)) == ("graduated", None, 3)
     assert (second.status, second.text.unquoted) == ("graduated", "Plant a park")
     assert [bool(each.rationale) for each in second.votes] == [False, True, True]
@@ -90,41 +92,41 @@ async def test_the_words_go_from_everything_that_had_read_them(store, sitting):
 
 @pytest.mark.parametrize("votes_before", [0, 2])
 async def test_a_sitting_committee_ends_and_replies_in_flight_are_not_kept(
-    store, provider, sitting, votes_before
+    store, provider, stepped, votes_before
 ):
     thought = await store.pool(SECRET)
-    seats = await sitting.convene()
+    seats = await stepped.convene()
     for seat in seats[:votes_before]:
-        await sitting.sitting.vote(seat)
+        await stepped.seat_steps.vote(seat)
     provider.script("vote", gate := Gate(0, echo))
-    voting = asyncio.create_task(sitting.sitting.vote(seats[-1]))
+    voting = asyncio.create_task(stepped.seat_steps.vote(seats[-1]))
     await until(gate.holding.is_set)
     assert (await redact(store.owner, store.folders, thought)).closed
     gate.open()
     assert (await voting).act == "late"
-    assert {each.act for each in await sitting.converse(seats, 1)} == {"late"}
-    await sitting.close(seats)
-    assert (await sitting.read(thought)).expiry.reason == "redacted"
-    assert await sitting.run_tick() == []
+    assert {each.act for each in await stepped.converse(seats, 1)} == {"late"}
+    await stepped.close(seats)
+    assert (await stepped.read(thought)).expiry.reason == "redacted"
+    assert await stepped.run_tick() == []
     await assert_gone(store)
 
 
-async def test_a_waiting_thought_goes_no_further(store, provider, sitting):
+async def test_a_waiting_thought_goes_no_further(store, provider, stepped):
     unread, pooled = await store.submit(f"{SECRET} now"), await store.pool(SECRET)
-    plan = await sitting.ticking.open_tick(TickRef(tick=1))
-    spent = [await sitting.ticking.triage(AgentRef(tick=1, agent=a)) for a in plan.triaging]
+    plan = await stepped.tick_steps.open_tick(TickRef(tick=1))
+    spent = [await stepped.tick_steps.triage(AgentRef(tick=1, agent=a)) for a in plan.triaging]
     await asyncio.gather(
         redact(store.owner, store.folders, unread), redact(store.owner, store.folders, pooled)
     )
-    assert (await sitting.ticking.promote(Triage(tick=1, allocations=spent))).committees == ()
-    assert (await sitting.moderate(unread)).stage == "expired"
+    assert (await stepped.tick_steps.promote(Triage(tick=1, allocations=spent))).committees == ()
+    assert (await stepped.moderate(unread)).stage == "expired"
     assert provider.calls == []
     await assert_gone(store)
 
 
-async def test_a_decision_goes_whether_it_is_closed_or_open(store, sitting):
+async def test_a_decision_goes_whether_it_is_closed_or_open(store, stepped):
     context = [{"name": f"{NAME}.txt", "text": SECRET}]
-    closed = (await sitting.decide(f"{SECRET}?", context=context))["id"]
+    closed = (await stepped.decide(f"{SECRET}?", context=context))["id"]
     async with appending(store.owner) as log:
         ref = DecisionRef(
             decision=await decisions_service.ask(log, NewDecision(question=f"{NAME}?"))
@@ -132,7 +134,7 @@ async def test_a_decision_goes_whether_it_is_closed_or_open(store, sitting):
     assert [
         (await redact(store.owner, store.folders, each)).closed for each in (closed, ref.decision)
     ] == [0, 1]
-    deciding = DecisionActivities(store.broker, sitting.broker)
+    deciding = DecisionSteps(store.broker, stepped.broker)
     assert (await deciding.convene(ref)).seats == 0
     assert (await deciding.score(DecisionTurn(**ref.wire(), seat=0))).act == "blocked"
     await deciding.decide(ref)
@@ -156,9 +158,9 @@ async def test_nothing_is_erased_or_excused_without_a_tombstone(store):
             await verify(connection)
 
 
-async def test_an_older_snapshot_does_not_bring_the_words_back(store, sitting, tmp_path):
-    thought, older, shipping = await store.pool(SECRET), tmp_path / "older", shipper(store)
-    await sitting.run_tick()
+async def test_an_older_snapshot_does_not_bring_the_words_back(store, stepped, tmp_path):
+    thought, older, shipping = await store.pool(SECRET), tmp_path / "older", snapshot_writer(store)
+    await stepped.run_tick()
     before = (await shipping.ship(also_to=older)).manifest
     await redact(store.owner, store.folders, thought)
     after = (await shipping.ship()).manifest

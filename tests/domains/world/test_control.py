@@ -16,11 +16,11 @@ from domains.world.queries import open_incidents, show_presence
 from substrate.db.database import Database
 from substrate.kill_switch import killed_at, set_kill_switch
 from tests.support.brokers import PAID, charges, moderate, until
-from tests.support.changing import works
 from tests.support.outside import WebService, saved
 from tests.support.provider import Gate
-from tests.support.sitting import chamber
+from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
+from tests.support.task_driver import task_driver
 
 QUEUES = ("engine", "broker", "broker-intake", "runner")
 
@@ -76,7 +76,7 @@ async def test_a_kill_stops_calls_that_are_queued_or_already_reserved(make_broke
 
 
 async def test_a_check_that_the_runner_has_yet_to_begin_is_held_too(store, provider):
-    async with works(store, provider) as mind:
+    async with task_driver(store, provider) as mind:
         await world.pause(store.owner, "runner", timedelta(hours=1))
         with pytest.raises(Held):
             await mind.patched("Calm the amygdala", "urgency: 3", "urgency: 1")
@@ -133,13 +133,13 @@ async def test_the_watchdog_measures_progress_and_the_heartbeat_follows_it(store
     with WebService() as monitor:
         url_file = saved(store.folders.home, "beat", f"{monitor.url}/ping/s3cret")
         heart = Heartbeat(store.broker, store.folders.home, url_file)
-        async with chamber(store, settings) as sitting:
+        async with stepped_world(store, settings) as stepped:
             await store.pool("Plant a park")
-            seats = await sitting.convene()
+            seats = await stepped.convene()
             assert await after(0) == ([], True)
 
             provider.script("vote", slow := Gate(0))
-            voting = asyncio.create_task(sitting.sitting.vote(seats[0]))
+            voting = asyncio.create_task(stepped.seat_steps.vote(seats[0]))
             await until(slow.holding.is_set)
             assert await after(20) == ([], True)
             slow.open()
@@ -150,9 +150,9 @@ async def test_the_watchdog_measures_progress_and_the_heartbeat_follows_it(store
             await watchdog().watch()
             assert await after(30) == ([("floor", None), ("stall", "1")], False)
             for seat in seats[1:]:
-                await sitting.sitting.vote(seat)
+                await stepped.seat_steps.vote(seat)
             assert await after(0) == ([("floor", None)], False)
-            await sitting.close(seats)
+            await stepped.close(seats)
         assert await after(0) == ([], True)
         assert len(await store.events("incident.opened", "incident.closed")) == 4
 

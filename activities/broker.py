@@ -1,0 +1,95 @@
+"""The broker's activities: all that call a model, read a sealed vote or hold a key."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from temporalio import activity
+
+from activities.binding import Activity, Binder, answering
+from activities.tasks import TaskBinder
+from contract import steps
+from contract.steps import Acted, IdeaRef, IdeaState, Nothing, Procedure
+from domains.changes.implementing import ImplementerSteps
+from domains.changes.reviewing import ReviewSteps
+from domains.changes.task_steps import TaskSteps
+from domains.committees.seat_steps import SeatSteps
+from domains.decisions.steps import DecisionSteps
+from domains.models.service import Broker
+from domains.operations.snapshots.drill import weekly_drill
+from domains.operations.snapshots.shipping import SnapshotWriter
+from domains.thoughts.daydreaming import Daydreamer
+from domains.thoughts.intake_steps import IntakeSteps
+from substrate.db.database import Database
+from substrate.settings.folders import Folders
+from substrate.settings.schema import Settings
+
+
+@dataclass(frozen=True)
+class BrokerActivities:
+    database: Database
+    settings: Settings
+    folders: Folders
+    broker: Broker
+    snapshots: SnapshotWriter
+
+    def for_ideas(self) -> list[Activity]:
+        bind, site = Binder(self.database), self.settings.observatory.url
+        tasks = TaskBinder(bind, self.database, site)
+        intake = self._intake()
+        shared = TaskSteps(self.database, self.broker, self.settings)
+        implementing = ImplementerSteps(shared, self.folders.roster)
+        reviewing = ReviewSteps(shared, self.snapshots.before_merge)
+
+        def moderate(idea: IdeaRef) -> Awaitable[IdeaState]:
+            return intake.moderate(idea, is_retry=activity.info().attempt > 1)
+
+        return [
+            bind.step(steps.MODERATE, moderate, intake.give_up),
+            bind.step(steps.ASSESS, intake.assess, intake.give_up),
+            tasks.step(steps.TASK_STEPS["screen"], implementing.screen),
+            tasks.step(steps.TASK_STEPS["score"], implementing.score),
+            tasks.step(steps.TASK_STEPS["implement"], implementing.implement),
+            tasks.step(steps.TASK_STEPS["review"], reviewing.review),
+            tasks.step(steps.TASK_STEPS["snapshot"], reviewing.snapshot),
+            tasks.step(steps.TASK_STEPS["judge"], reviewing.judge),
+        ]
+
+    def for_committees(self) -> list[Activity]:
+        bind, seats = Binder(self.database), SeatSteps(self.database, self.broker)
+        patience = timedelta(minutes=self.settings.decisions.wait_minutes)
+        deciding = DecisionSteps(self.database, self.broker, patience=patience)
+        stop, blocked = deciding.give_up, Acted(act="blocked")
+        return [
+            bind.step(steps.REMARK, seats.remark, seats.miss_turn),
+            bind.step(steps.VOTE, seats.vote, seats.miss_vote),
+            bind.step(steps.CLOSE_BALLOT, seats.close_ballot),
+            bind.step(
+                steps.CONVENE, deciding.convene, answering(Procedure(seats=0, rounds=0), stop)
+            ),
+            bind.step(steps.PROPOSE, deciding.propose, answering(blocked, stop)),
+            bind.step(steps.DISCUSS, deciding.discuss, answering(blocked, stop)),
+            bind.step(steps.SCORE, deciding.score, answering(blocked, stop)),
+            bind.step(steps.DECIDE, deciding.decide, answering(Nothing(), stop)),
+        ]
+
+    def chores(
+        self, poll_payments: Callable[[], Awaitable[None]], mirror: Callable[[], Awaitable[None]]
+    ) -> list[Activity]:
+        """The process brings the two that need an outside service's library."""
+        bind = Binder(self.database)
+        daydreamer = Daydreamer(self.database, self.broker, self.settings.daydream)
+        return [
+            bind.chore(steps.DAYDREAM, daydreamer.daydream),
+            bind.chore(
+                steps.DRILL, partial(weekly_drill, self.database, self.snapshots, self.folders)
+            ),
+            bind.chore(steps.PAYMENTS, poll_payments),
+            bind.chore(steps.MIRROR, mirror),
+            bind.chore(steps.REMEMBER, self._intake().remember_the_rest),
+        ]
+
+    def _intake(self) -> IntakeSteps:
+        site = self.settings.observatory.url
+        return IntakeSteps(self.database, self.broker, self.settings.intake, site)

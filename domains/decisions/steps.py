@@ -1,0 +1,230 @@
+"""A decision's steps. All run in the broker, since the engine may read nothing private."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Final
+
+from contract import steps
+from contract.decisions import Asked, Convened
+from contract.parameters import RULES_VERSION
+from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
+from contract.text import Untrusted
+from domains.budget.queries import read_budget_snapshot
+from domains.decisions import deliberation
+from domains.decisions.convening import DecisionInput, convene, with_relevance
+from domains.decisions.deliberation import OpenDecision, read_open, read_state, record_act
+from domains.decisions.outages import OutageGuard
+from domains.decisions.queries import find_decision
+from domains.decisions.recommending import recommend
+from domains.decisions.requests import read_candidates
+from domains.models.service import Broker
+from mind.brief import Brief
+from mind.deliberation import Sync, decision_procedure, deliberate
+from substrate.db.database import Database
+from substrate.db.log import appending
+from substrate.llm.call_context import CallContext
+from substrate.llm.failures import NoAnswer
+from substrate.llm.model import Model
+from substrate.llm.replies import Parsed, Scored
+from substrate.llm.together import together
+
+_UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="unmoderated")
+
+
+@dataclass(frozen=True)
+class DecisionSteps:
+    """The steps of the Decision workflow."""
+
+    database: Database
+    broker: Broker
+    # Only a fork sets it.
+    temperature: float | None = None
+    # For how long an outage is waited out. Waiting needs Temporal, which retries the step.
+    patience: timedelta = timedelta(0)
+
+    async def convene(self, ref: DecisionRef) -> Procedure:
+        planned = await self._screen(ref.decision) or await self._plan(ref.decision)
+        async with self.database.transaction() as connection:
+            await deliberation.record_convened(connection, ref.decision, planned)
+            return decision_procedure((await read_state(connection, ref.decision)).convened)
+
+    async def propose(self, turn: DecisionTurn) -> Acted:
+        if not (answer := await self._ask(turn, steps.PROPOSE.name, lambda m, b: m.propose(b))):
+            return Acted(act="blocked")
+        async with self.database.autocommit() as connection:
+            await record_act(connection, turn, steps.PROPOSE.name, {"text": answer[2].unquoted})
+        return Acted(act="spoke")
+
+    async def discuss(self, turn: DecisionTurn) -> Acted:
+        answer = await self._ask(turn, steps.DISCUSS.name, lambda model, brief: model.remark(brief))
+        async with self.database.autocommit() as connection:
+            if answer:
+                remark = answer[2]
+                said = {
+                    "move": remark.move,
+                    "to": remark.to,
+                    "text": remark.text and remark.text.unquoted,
+                }
+                await record_act(
+                    connection, turn, steps.DISCUSS.name, {n: v for n, v in said.items() if v}
+                )
+            spoke = await deliberation.has_spoken(connection, turn)
+        return Acted(act="spoke" if spoke else "passed")
+
+    async def score(self, turn: DecisionTurn) -> Acted:
+        if answer := await self._ask(
+            turn, steps.SCORE.name, lambda model, brief: model.score(brief)
+        ):
+            await self._seal(turn, *answer)
+        async with self.database.snapshot() as connection:
+            state = await read_state(connection, turn.decision)
+        voted = any(act.seat == turn.seat and act.act for act in state.of_step(steps.SCORE.name))
+        return Acted(act="voted" if voted else "blocked", settled=state.is_settled)
+
+    async def decide(self, ref: DecisionRef) -> Nothing:
+        # The votes stand without their write-up.
+        with suppress(NoAnswer):
+            await self._write_up(ref.decision)
+        await self.close(ref)
+        return Nothing()
+
+    async def close(self, ref: DecisionRef) -> None:
+        async with appending(self.database) as log:
+            await deliberation.close_decision(log, ref.decision)
+
+    async def give_up(self, ref: DecisionRef) -> None:
+        """Its owner can retry it, and a visitor is refunded."""
+        async with appending(self.database) as log:
+            if not (await find_decision(log.connection, ref.decision)).closed_at:
+                await deliberation.stop_decision(log, ref.decision, "fault")
+
+    async def sit(self, ref: DecisionRef) -> None:
+        """The workflow's steps up to the last vote, for a scratch world that has no Temporal."""
+        activities = {"propose": self.propose, "speak": self.discuss, "vote": self.score}
+
+        def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
+            turns = (DecisionTurn(**ref.wire(), seat=n, round=sync.round) for n in sync.seats)
+            return together(map(activities[sync.act], turns))
+
+        await deliberate(await self.convene(ref), run_sync)
+
+    async def see_through(self, ref: DecisionRef) -> None:
+        await self.sit(ref)
+        await self.decide(ref)
+
+    async def _plan(self, decision: str) -> Convened:
+        async with self.database.snapshot() as connection:
+            row = await find_decision(connection, decision)
+            if row.convened:
+                return Convened.model_validate(row.convened)
+            asked = Asked.model_validate(row.asked)
+            documents = await deliberation.read_documents(connection, decision)
+            decision_input = DecisionInput(asked, documents, await read_candidates(connection))
+            budget = await read_budget_snapshot(connection)
+        decision_input = await with_relevance(decision_input, budget, self.broker.embedder)
+        planned = await asyncio.to_thread(convene, decision_input, budget)
+        if planned.obstacle and budget.troubles:
+            if_well = await asyncio.to_thread(convene, decision_input, replace(budget, troubles={}))
+            call_context = deliberation.seats_call_context(
+                f"plan/{decision}", decision, asked, if_well
+            )
+            if missed := [seat.model for seat in if_well.seats]:
+                async with self._waiting_out_outages(replace(call_context, only_models=missed)):
+                    return planned
+        if planned.form != "open":
+            return planned
+        call_context = deliberation.seats_call_context(f"form/{decision}", decision, asked, planned)
+        # Left open, any question can still be answered: the seats propose its options.
+        with suppress(NoAnswer):
+            async with self._waiting_out_outages(call_context):
+                _, posed = await self.broker.first_answer(
+                    call_context,
+                    lambda model: model.read_form(asked.question),
+                    planned.seats[0].model,
+                )
+            return planned.model_copy(update=vars(posed))
+        return planned
+
+    async def _seal(
+        self, turn: DecisionTurn, decision: OpenDecision, model: str, scored: Scored
+    ) -> None:
+        family = next(card.family for card in self.broker.models if card.name == model)
+        vote = {
+            "scores": [scored.scores[option] for option in decision.state.options],
+            "rationale": scored.rationale.unquoted,
+        } | ({"doubt": scored.doubt} if scored.doubt else {})
+        async with appending(self.database) as log:
+            await deliberation.seal_scores(log, turn, {"model": model, "family": family}, vote)
+
+    async def _write_up(self, decision_id: str) -> None:
+        async with self.database.snapshot() as connection:
+            decision = await read_open(connection, decision_id)
+        if decision is None or not decision.state.has_quorum or decision.state.recommendation:
+            return
+        if decision.state.wants_recommendation and (finding := decision.state.finding):
+            async with self._waiting_out_outages(decision.call_context("advice", 0)):
+                written = await recommend(self.broker, decision, finding)
+            async with self.database.autocommit() as connection:
+                chair = DecisionTurn(decision=decision_id, seat=0)
+                await record_act(connection, chair, "recommend", {}, sealed=written.wire())
+
+    async def _screen(self, decision: str) -> Convened | None:
+        """A visitor's question is moderated as a thought is, out of the decision's own purse."""
+        async with self.database.autocommit() as connection:
+            row = await find_decision(connection, decision)
+        if row.origin == "owner" or row.convened:
+            return None
+        asked = Asked.model_validate(row.asked)
+        call_context = CallContext(
+            f"screen/{decision}",
+            "moderator",
+            "decisions",
+            decision=decision,
+            local_only=asked.local_only,
+            purse=decision,
+            purse_micros=asked.max_cost_micros,
+        )
+        words = Untrusted("\n".join(each.unquoted for each in (asked.question, *asked.options)))
+        try:
+            async with self._waiting_out_outages(call_context):
+                _, prohibited = await self.broker.moderate(call_context, words)
+        except NoAnswer:
+            return _UNMODERATED
+        return prohibited and _UNMODERATED.model_copy(update={"prohibited": prohibited})
+
+    async def _ask(
+        self, turn: DecisionTurn, step: str, ask: Callable[[Model, Brief], Awaitable[Parsed]]
+    ) -> tuple[OpenDecision, str, Parsed] | None:
+        """None if there is nothing left to do, or the seat is blocked."""
+        async with self.database.snapshot() as connection:
+            decision = await read_open(connection, turn.decision)
+        if decision is None or decision.has_acted(turn, step):
+            return None
+        brief = replace(decision.brief(step, turn.seat, turn.round), temperature=self.temperature)
+        if step != steps.PROPOSE.name and not brief.options:
+            return None
+        try:
+            call_context = decision.call_context(step, turn.seat, turn.round)
+            async with self._waiting_out_outages(call_context):
+                return decision, *await self.broker.first_answer(
+                    call_context, lambda model: ask(model, brief), brief.model
+                )
+        except NoAnswer as failure:
+            async with self.database.autocommit() as connection:
+                await record_act(connection, turn, step, blocked=failure.reason)
+            return None
+
+    @asynccontextmanager
+    async def _waiting_out_outages(self, call_context: CallContext) -> AsyncIterator[None]:
+        guard = OutageGuard(self.database, self.patience)
+        await guard.wait_for_models(call_context)
+        try:
+            yield
+        except NoAnswer as failure:
+            await guard.wait_after(call_context, failure)
+            raise
+        if self.patience and call_context.decision:
+            await guard.stop_waiting(call_context.decision)

@@ -1,0 +1,27 @@
+from datetime import timedelta
+
+from contract import steps
+from contract.steps import Nothing
+from substrate.settings.schema import Settings
+from tests.support.brokers import until
+from tests.support.workers import standing_in
+from workers.schedules import keep_schedules, paces
+
+
+async def test_each_chore_has_its_schedule_and_one_that_was_paused_stays_so(temporal):
+    def schedule(chore):
+        return temporal.get_schedule_handle(steps.upkeep_workflow_id(chore))
+
+    assert paces(Settings()).keys() == steps.CHORES.keys() - {"daydream"}
+    wanted = [chore for chore, every in paces(Settings()).items() if every]
+    async with standing_in(temporal, dict.fromkeys(steps.CHORES.values(), Nothing())) as calls:
+        await keep_schedules(temporal, Settings())
+        for chore in wanted:
+            await schedule(chore).trigger()
+        await until(lambda: {name for name, _ in calls} == set(wanted))
+        await schedule("drill").pause()
+        await keep_schedules(temporal, Settings(snapshots={"drill_days": 3}))
+        drill = (await schedule("drill").describe()).schedule
+        for chore in wanted:
+            await schedule(chore).delete()
+    assert (drill.state.paused, drill.spec.intervals[0].every) == (True, timedelta(days=3))
