@@ -27,7 +27,7 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
         steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
         steps.MIRROR.name: timedelta(seconds=20) if settings.github else None,
-        steps.ARCHIVE.name: timedelta(minutes=2),
+        steps.ARCHIVE.name: timedelta(seconds=30),
         steps.AUDIT_ROSTER.name: timedelta(minutes=5),
         steps.REMEMBER.name: timedelta(minutes=5),
         steps.FORGET_BLOBS.name: timedelta(minutes=10),

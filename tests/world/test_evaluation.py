@@ -3,6 +3,7 @@ import pytest
 from contract.research import Labelled
 from domains.research.evaluation import Evaluation
 from substrate.runners.interpreter import Interpreter
+from tests.support.load import small_roster
 from tests.support.provider import scores, vote
 from tests.support.world import World, scripted_config
 from workers.research import founded_laboratory
@@ -13,6 +14,11 @@ pytestmark = pytest.mark.slow
 def evaluated(world, rows, *options):
     (world.home / "set.csv").write_text(rows)
     return world.command("eval", "set.csv", *options)
+
+
+@pytest.fixture(autouse=True)
+def roster(tmp_path):
+    small_roster(tmp_path)
 
 
 def swayed_by_talk(call):

@@ -9,6 +9,7 @@ import pytest
 from temporalio.service import RPCError
 
 from tests.support.identity import IdentityProvider
+from tests.support.load import small_roster
 from tests.support.market import Payer, sign_in_at
 from tests.support.provider import Gate
 from tests.support.stripe import CREDITS, TIP, Stripe
@@ -29,6 +30,7 @@ def test_no_process_loads_the_sdk_before_it_is_needed():
 
 
 async def test_a_visitor_pays_and_is_served_across_a_restart(provider, tmp_path):
+    small_roster(tmp_path)
     with Stripe() as stripe, IdentityProvider() as idp:
         links = {"tip_links": [TIP, "plink_gone"], "quick_poll_seconds": 1, "funds_usd": "20"}
         config = scripted_config(provider) + section("identity", idp.settings(tmp_path))
