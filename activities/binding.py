@@ -16,13 +16,16 @@ from contract.steps import Input, Nothing, Result, StaleTick, Step, WaitingForMo
 from contract.wording import thought_wording
 from substrate.db.database import Database
 from substrate.db.log import append_once, now
+from substrate.git.commands import GitFailed
 
 Activity = Callable[[Any], Awaitable[Any]]
 
 # About a minute of retries.
 FAULTS_MAX: Final = 10
 # Something under the step is down, and the right thing is to wait for it.
-_OUTAGES: Final = (Unavailable, OSError, RPCError)
+_OUTAGES: Final = (Unavailable, ConnectionError, TimeoutError, RPCError)
+# The owner can mend these, so the work is reported and kept.
+_FOR_THE_OWNER: Final = (GitFailed, OSError)
 
 
 class Binder:
@@ -53,14 +56,15 @@ class Binder:
                 raise _as_retry(waiting, info.attempt) from None
             except StaleTick as stale:
                 raise ApplicationError(str(stale), type="StaleTick", non_retryable=True) from None
-            except _OUTAGES:
-                raise
             except Exception as error:
+                if isinstance(error, _OUTAGES) and not isinstance(error, GitFailed):
+                    raise
                 self._faults[attempted] += 1
                 if self._faults[attempted] < FAULTS_MAX:
                     raise
-                await self._report(info, error, ended=give_up is not None)
-                if give_up is None:
+                ends = not isinstance(error, _FOR_THE_OWNER)
+                await self._report(info, error, ended=ends and give_up is not None)
+                if not (ends and give_up):
                     raise
                 result = await give_up(given)
             del self._faults[attempted]

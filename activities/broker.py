@@ -22,6 +22,7 @@ from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.thoughts.daydreaming import Daydreamer
 from domains.thoughts.intake_steps import IntakeSteps
 from substrate.db.database import Database
+from substrate.integrations.mcp_tools import McpTools
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 
@@ -59,7 +60,12 @@ class BrokerActivities:
     def for_committees(self) -> list[Activity]:
         bind, seats = Binder(self.database), SeatSteps(self.database, self.broker)
         patience = timedelta(minutes=self.settings.decisions.wait_minutes)
-        deciding = DecisionSteps(self.database, self.broker, patience=patience)
+        deciding = DecisionSteps(
+            self.database,
+            self.broker,
+            patience=patience,
+            outside=McpTools(self.settings.tools, self.folders.home),
+        )
         stop, blocked = deciding.give_up, Acted(act="blocked")
         return [
             bind.step(steps.REMARK, seats.remark, seats.miss_turn),
@@ -68,6 +74,7 @@ class BrokerActivities:
             bind.step(
                 steps.CONVENE, deciding.convene, answering(Procedure(seats=0, rounds=0), stop)
             ),
+            bind.step(steps.RESEARCH, deciding.research, answering(blocked)),
             bind.step(steps.PROPOSE, deciding.propose, answering(blocked, stop)),
             bind.step(steps.DISCUSS, deciding.discuss, answering(blocked, stop)),
             bind.step(steps.SCORE, deciding.score, answering(blocked, stop)),

@@ -16,17 +16,17 @@ from contract.decisions import (
     DecisionList,
     DecisionView,
     NewDecision,
+    NewOutcome,
     PublicDecision,
     PublicDecisionList,
 )
 from contract.errors import NotFound
 from contract.vocabulary import OWNER
 from domains.decisions import service
-from domains.decisions import service as decisions_service
+from domains.decisions.outcomes import record_outcome
 from domains.decisions.published import list_published, read_published
 from domains.decisions.queries import list_decisions, read_decision
 from substrate.db.database import Database
-from substrate.db.log import appending
 
 DECISIONS_PATH: Final = "/v1/decisions"
 
@@ -75,8 +75,8 @@ async def ask(
     if reader.holder:
         asked = await buy_decision_by_key(reader.holder, visitor.sender, decision, idempotency_key)
     else:
-        async with appending((await the_owner(reader.owner, reader.world)).database) as log:
-            asked = await decisions_service.ask(log, decision, OWNER, idempotency_key)
+        owner = await the_owner(reader.owner, reader.world)
+        asked = await service.ask_as_owner(owner.database, decision, idempotency_key)
     leads_to_decision(request, asked)
     response.headers["Location"] = f"{DECISIONS_PATH}/{asked}"
     return await _own(asked, reader, response)
@@ -147,6 +147,18 @@ async def publish(
 async def retry(id: str, owner: TheOwner, response: Response) -> DecisionView:  # noqa: A002
     """Takes up a decision that failed, from where it stopped."""
     await service.retry(owner.database, id)
+    return await _own(id, Reader(owner.world, owner), response)
+
+
+@router.post(DECISIONS_PATH + "/{id}/outcome", response_model_exclude_none=True)
+async def post_outcome(
+    id: str,  # noqa: A002
+    outcome: NewOutcome,
+    owner: TheOwner,
+    response: Response,
+) -> DecisionView:
+    """Records the option that proved right, which changes the weight of each model's votes."""
+    await record_outcome(owner.database, id, outcome.option)
     return await _own(id, Reader(owner.world, owner), response)
 
 

@@ -1,6 +1,7 @@
 """What holds for every form: it is acted on once, and if it is refused, nothing typed is lost."""
 
 import asyncio
+import json
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
@@ -11,11 +12,12 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.errors import STATUS_OF, headers_for
-from api.forms import POSTED, Posted, fields_of
+from api.errors import STATUS_OF, error_response, headers_for
+from api.forms import FILES_TYPE, POSTED, Posted, read_form
 from api.origin import is_from_this_site
 from api.world import World
 from contract.chain import sha256_hex
+from contract.errors import InvalidRequest
 from substrate.db.columns import Json, table
 from substrate.db.database import DatabaseUnavailable
 from substrate.db.log import now
@@ -40,7 +42,7 @@ _DEEPEST_ACTION: Final = 5
 def is_form(scope: Scope) -> bool:
     if scope["type"] != "http" or scope["method"] != "POST" or scope["path"].startswith("/v1/"):
         return False
-    return Request(scope).headers.get("content-type", "").startswith(FORM_TYPE)
+    return Request(scope).headers.get("content-type", "").startswith((FORM_TYPE, FILES_TYPE))
 
 
 class FormPosts:
@@ -53,8 +55,15 @@ class FormPosts:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not is_form(scope) or not is_from_this_site(Request(scope), self._world.site):
             return await self._app(scope, receive, send)
-        body = await Request(scope, receive).body()
-        token = POSTED.set(posted := Posted(scope["path"], fields_of(body)))
+        request = Request(scope, receive)
+        body = await request.body()
+        try:
+            fields = await read_form(request)
+        except InvalidRequest as error:
+            return await error_response(error, scope)(scope, receive, send)
+        finally:
+            await request.close()
+        token = POSTED.set(posted := Posted(scope["path"], dict(fields)))
         try:
             response = await self._once(scope, body, posted)
             if posted.error:
@@ -64,7 +73,8 @@ class FormPosts:
         await response(scope, receive, send)
 
     async def _once(self, scope: Scope, body: bytes, posted: Posted) -> Response:
-        digest = sha256_hex(posted.action.encode(errors="replace") + b"?" + body)
+        # Of the fields and not the body, since a browser divides one with files anew each time.
+        digest = sha256_hex(json.dumps([posted.action, posted.fields]).encode())
         claimed = False
         # Without the database the route fails too, and says so in its own way.
         with suppress(DatabaseUnavailable):

@@ -8,23 +8,49 @@ from typing import Annotated, Final
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException
 
-from contract.decisions import NewDecision, NewDocument
-from contract.errors import Human42Error
+from contract.chain import sha256_hex
+from contract.decisions import NewDecision
+from contract.errors import Human42Error, InvalidRequest
+from contract.evidence import CONTEXT_MAX_CHARS, DOCUMENTS_MAX, TYPED_NOTES, NewDocument
 from contract.text import printable
 
+FILES_TYPE: Final = "multipart/form-data"
 # What the page put there itself, and no person typed.
 _UNTYPED: Final = frozenset(
-    {"csrf", "once", "price", "item", "commit", "sure", "sign_off", "words"}
+    {"csrf", "once", "price", "item", "commit", "sure", "sign_off", "words", "files", "number"}
 )
 
 
-def fields_of(body: bytes) -> defaultdict[str, str]:
-    return defaultdict(str, parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
-
-
 async def read_form(request: Request) -> defaultdict[str, str]:
-    return fields_of(await request.body())
+    """Of any files it gives only a digest, under `files`."""
+    if not request.headers.get("content-type", "").startswith(FILES_TYPE):
+        body = (await request.body()).decode(errors="replace")
+        return defaultdict(str, parse_qsl(body, keep_blank_values=True))
+    typed = ((n, v) for n, v in (await _parts(request)).multi_items() if isinstance(v, str))
+    files = [f"{each.name} {sha256_hex(each.data or b'')}" for each in await _files(request)]
+    return defaultdict(str, typed, files="\n".join(files))
+
+
+async def _parts(request: Request) -> FormData:
+    try:
+        return await request.form(max_files=DOCUMENTS_MAX, max_part_size=4 * CONTEXT_MAX_CHARS)
+    except (HTTPException, MultiPartException):
+        remedy = f"Send it again from its page, with up to {DOCUMENTS_MAX:,} files."
+        raise InvalidRequest("That form could not be read.", remedy) from None
+
+
+async def _files(request: Request) -> list[NewDocument]:
+    files = []
+    if request.headers.get("content-type", "").startswith(FILES_TYPE):
+        for each in (await _parts(request)).getlist("files"):
+            if not isinstance(each, str) and each.filename:
+                await each.seek(0)
+                files.append(NewDocument.of_file(printable(each.filename), await each.read()))
+    return files
 
 
 TheForm = Annotated[defaultdict[str, str], Depends(read_form)]
@@ -83,9 +109,11 @@ class FormState:
         return unshown if error.fields else [str(error)]
 
 
-def decision_of(form: TheForm) -> NewDecision:
+async def decision_of(request: Request) -> NewDecision:
+    form = await read_form(request)
+    notes = [NewDocument(name=TYPED_NOTES, text=form["notes"])] if form["notes"].strip() else []
     return NewDecision(
         question=form["question"],
         options=[line for line in form["options"].splitlines() if line.strip()],
-        context=[NewDocument(name="notes", text=form["notes"])] if form["notes"].strip() else [],
+        context=[*notes, *await _files(request)],
     )

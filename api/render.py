@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from api.forms import FormState
 from contract import figures
 from contract.control import HOLDS
-from contract.decisions import CONTEXT_MAX_CHARS
+from contract.evidence import CONTEXT_MAX_CHARS
 from contract.features import FEATURE_MAX, FEATURE_MEANINGS
 from contract.shape import rfc3339
 from contract.text import (
@@ -66,6 +66,9 @@ _TEMPLATES.filters |= {
     "quote": quote_for_page,
     # For a title or an attribute, where the template's own escaping does the rest.
     "quote_plainly": quote_for_terminal,
+    "quote_inside": lambda text: quote_for_terminal(text)[1:-1],
+    # For an element that is set apart as a file's own text, and keeps its lines.
+    "as_source": lambda text: printable(text.unquoted),
     "shortened": shortened,
     "printable": printable,
     "quote_lines": quote_lines_for_page,

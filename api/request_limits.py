@@ -17,7 +17,7 @@ BODY_MAX_BYTES: Final = 32_768
 # A form that is far too long must still be read, so that its words can be given back.
 FORM_MAX_BYTES: Final = 512_000
 # For the owner and for account holders, whose decisions bring their context.
-SIGNED_IN_MAX_BYTES: Final = 5_000_000
+SIGNED_IN_MAX_BYTES: Final = 60_000_000
 
 
 def address_of(scope: Scope) -> str:

@@ -15,6 +15,8 @@ WEIGHT_MAX: Final = 10
 HUE_MAX: Final = 359
 LINE_MAX_CHARS: Final = 200
 PERSONA_MAX_CHARS: Final = 1200
+ABILITIES_MAX: Final = 4
+OPTIONAL_FIELDS: Final = ("author", "tools", "skills")
 
 RESERVED_NAMES: Final = frozenset(
     {
@@ -47,6 +49,8 @@ class AgentFile(Shape):
     author: Untrusted | None = None
     persona: Untrusted
     hook: Untrusted | None = None
+    tools: tuple[str, ...] | None = None
+    skills: tuple[str, ...] | None = None
 
     @property
     def digest(self) -> str:

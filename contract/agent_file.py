@@ -54,7 +54,7 @@ def parse_agent_file(source: str) -> AgentFile:
     problems += [
         Problem(line=document.first_line, cause=f"'{name}' is missing.", remedy="Add it.")
         for name in _READERS
-        if name not in document.fields and name != "author"
+        if name not in document.fields and name not in agent.OPTIONAL_FIELDS
     ]
     if problems:
         raise InvalidAgentFile(problems)
@@ -147,6 +147,17 @@ def _weight(feature: str, entry: Entry) -> int:
     return _integer(feature, entry, -agent.WEIGHT_MAX, agent.WEIGHT_MAX)
 
 
+def _abilities(field: str, entry: Entry) -> tuple[str, ...] | None:
+    typed = _scalar(field, entry).lower() if entry.value else ""
+    names = tuple(dict.fromkeys(re.findall(r"[^\s,;]+", typed)))
+    if len(names) > agent.ABILITIES_MAX or not all(
+        re.fullmatch(agent.NAME_PATTERN, n) for n in names
+    ):
+        remedy = f"Give up to {agent.ABILITIES_MAX} names, as in `tools: total-cost, break-even`."
+        raise Malformed(entry.line, f"'{field}' is not a list of names.", remedy)
+    return names or None
+
+
 def _unknown_field(name: str, entry: Entry) -> None:
     if name in FEATURES:
         raise Malformed(entry.line, f"'{name}' is a feature.", "Indent it under 'values'.")
@@ -167,6 +178,8 @@ _READERS: Final[dict[str, Callable[[str, Entry], Any]]] = {
     "description": lambda name, entry: _prose(name, entry, agent.LINE_MAX_CHARS),
     "hue": lambda name, entry: _integer(name, entry, 0, agent.HUE_MAX),
     "values": _values,
+    "tools": _abilities,
+    "skills": _abilities,
     "author": lambda name, entry: (
         _prose(name, entry, agent.LINE_MAX_CHARS) if entry.value else None
     ),

@@ -8,6 +8,11 @@ from contract.vocabulary import AgentKind
 
 _LINE: Final = {"type": "string", "minLength": 1, "maxLength": agent.LINE_MAX_CHARS}
 _WEIGHT: Final = {"type": "integer", "minimum": -agent.WEIGHT_MAX, "maximum": agent.WEIGHT_MAX}
+_NAMES: Final = {
+    "type": ["array", "string"],
+    "items": {"type": "string", "pattern": agent.NAME_PATTERN},
+    "maxItems": agent.ABILITIES_MAX,
+}
 
 FIELDS: Final[dict[str, dict[str, Any]]] = {
     "contract_version": {
@@ -44,6 +49,8 @@ FIELDS: Final[dict[str, dict[str, Any]]] = {
         },
     },
     "author": {"description": "Who wrote it. Optional."} | _LINE,
+    "tools": {"description": "The tools that it may call on a decision. Optional."} | _NAMES,
+    "skills": {"description": "The skills that it follows on a decision. Optional."} | _NAMES,
 }
 
 SCHEMA: Final = {
@@ -51,6 +58,6 @@ SCHEMA: Final = {
     "title": "Human42 agent",
     "type": "object",
     "additionalProperties": False,
-    "required": [name for name in FIELDS if name != "author"],
+    "required": [name for name in FIELDS if name not in agent.OPTIONAL_FIELDS],
     "properties": FIELDS,
 }

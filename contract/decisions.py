@@ -5,6 +5,7 @@ from typing import Annotated, Final, Literal
 
 from pydantic import ConfigDict, Field
 
+from contract.evidence import ContextUse, Evidence, NewDocument, ToolSpec, ToolUse
 from contract.shape import Instant, Shape
 from contract.text import Untrusted
 from contract.views import RemarkView
@@ -31,16 +32,8 @@ Doubt = Literal["too_close", "notes_do_not_say", "none_is_good"]
 OPTIONS_MAX: Final = 10
 OPTION_MAX_CHARS: Final = 200
 PROPOSED_OPTIONS_MAX: Final = 5
-DOCUMENTS_MAX: Final = 20
-CONTEXT_MAX_CHARS: Final = 400_000
 SEATS_MAX: Final = 25
-
-
-class NewDocument(Shape):
-    model_config = ConfigDict(defer_build=False)
-
-    name: str = Field(max_length=200)
-    text: str
+LIBRARIES_MAX: Final = 10
 
 
 class NewDecision(Shape):
@@ -64,15 +57,15 @@ class NewDecision(Shape):
         (), max_length=SEATS_MAX, description="Only these voice the seats."
     )
     seed: int | None = Field(None, ge=0, lt=2**53)
-
-
-class Document(Shape):
-    """A context file, as text."""
-
-    name: Untrusted
-    text: Untrusted
-    # Set only where a model is given the beginning alone.
-    characters_left_out: int = Field(0, exclude=True)
+    tools: bool | None = Field(
+        None, description="Whether seats may call tools. Unset, if they have a use for any."
+    )
+    libraries: tuple[str, ...] = Field(
+        (), max_length=LIBRARIES_MAX, description="For the owner only."
+    )
+    follows: str | None = Field(
+        None, max_length=100, description="A decision whose context and committee this one keeps."
+    )
 
 
 class Asked(Shape):
@@ -88,14 +81,17 @@ class Asked(Shape):
     is_panel: bool = False
     models: tuple[str, ...] = ()
     seed: int | None = None
+    # Unset unless they are given, so that a stored request keeps its fingerprint.
+    tools: bool | None = None
+    libraries: tuple[str, ...] | None = None
+    follows: str | None = None
 
 
-class ContextUse(Shape):
-    """How much of one context file the seats read."""
+class Earlier(Shape):
+    """What a follow-up follows."""
 
-    name: Untrusted
-    characters: int
-    characters_read: int
+    questions: tuple[Untrusted, ...]
+    options: tuple[Untrusted, ...]
 
 
 class Seated(Shape):
@@ -123,6 +119,13 @@ class Convened(Shape):
     rounds_wanted: int = 0
     paid_for: bool = False
     context: tuple[ContextUse, ...] = ()
+    # The seats that may call tools, and the room that prompts have for what they find.
+    researchers: tuple[int, ...] = ()
+    findings_tokens: int = 0
+    tools: tuple[ToolSpec, ...] = ()
+    absent_tools: tuple[str, ...] = ()
+    # By agent, the texts of its skills.
+    skills: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     absent_models: dict[str, Absence] = Field(default_factory=dict)
     obstacle: Obstacle | None = None
     needed_micros: int | None = None
@@ -142,6 +145,7 @@ class PublicScores(Shape):
     scores: tuple[int, ...] = Field(description="From -10 to 10, in the order of `options`.")
     rationale: Untrusted | None = None
     doubt: Doubt | None = None
+    invented: int | None = Field(None, description="Quotations that were not in the context.")
     commitment: str
     salt: str | None = None
 
@@ -241,6 +245,10 @@ class DecisionView(DecisionFacts):
     context: tuple[ContextUse, ...]
     votes: tuple[Scores, ...]
     dissent: Dissent | None = None
+    evidence: tuple[Evidence, ...] = ()
+    tool_uses: tuple[ToolUse, ...] = ()
+    follows: str | None = None
+    outcome: Untrusted | None = Field(None, description="The option that proved right.")
     waiting: Waiting | None = Field(None, description="While it waits out an outage.")
 
 
@@ -260,3 +268,19 @@ class DecisionList(Shape):
 class PublicDecisionList(Shape):
     decisions: tuple[PublicDecision, ...]
     next_before: int | None = Field(None, description="Pass as `before` for the next page.")
+
+
+class NewOutcome(Shape):
+    model_config = ConfigDict(defer_build=False)
+
+    option: str = Field(max_length=1000, description="The option that proved right.")
+
+
+class TrackRecord(Shape):
+    """How the decisions whose outcomes are known turned out."""
+
+    outcomes: int
+    winners: int = Field(description="Those of them that named a winner.")
+    right: int
+    stated_milli: int | None = Field(None, description="The mean confidence in those winners.")
+    accuracy_milli: dict[str, int] = Field(description="By model, as its votes are now weighed.")

@@ -93,6 +93,11 @@ def _entries(mapping: yaml.MappingNode, depth: int) -> dict[str, Entry]:
             )
         if isinstance(value, yaml.ScalarNode):
             entries[name] = Entry(line, value.value.strip())
+        elif name in ("tools", "skills", "allowed_tools") and isinstance(value, yaml.SequenceNode):
+            items = (
+                each.value if isinstance(each, yaml.ScalarNode) else "?" for each in value.value
+            )
+            entries[name] = Entry(line, ", ".join(items))
         elif isinstance(value, yaml.MappingNode) and depth == 0:
             entries[name] = Entry(line, _entries(value, depth + 1))
         else:

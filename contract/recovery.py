@@ -38,6 +38,7 @@ class RedactionReach(Shape):
     kind: Literal["thought", "decision"]
     words: Untrusted | None = None
     is_open: bool
+    follow_ups: tuple[str, ...] = ()
     texts: int = 0
     daydreams: tuple[str, ...] = ()
     has_patches: bool = False

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from contract.agent import AgentFile
 from contract.decisions import Doubt, NewDecision
+from contract.evidence import ToolSpec, ToolUse
 from contract.shape import Shape
 from contract.text import Untrusted
 from contract.views import VerdictView
@@ -49,6 +50,9 @@ class ForkOrder(Shape):
 class DecisionForkOrder(Shape):
     decision: NewDecision
     change: Change
+    # The outside tools that it had, and what they said. A fork calls none of them again.
+    tools: tuple[ToolSpec, ...] = ()
+    tool_uses: tuple[ToolUse, ...] = ()
 
 
 class ForkCall(Shape):

@@ -205,6 +205,7 @@ class Procedure(Shape):
     """How one committee deliberates. Who sits on a decision is private, so seats go by number."""
 
     seats: int
+    researchers: tuple[int, ...] = ()
     proposing: bool = False
     rounds: int
     # One seat at a time, for a model that is too slow to serve them together.
@@ -264,6 +265,7 @@ DRILL: Final = Step("drill", BROKER_QUEUE, Nothing, Nothing)
 PAYMENTS: Final = Step("payments", BROKER_QUEUE, Nothing, Nothing)
 
 CONVENE: Final = Step("convene", BROKER_QUEUE, DecisionRef, Procedure)
+RESEARCH: Final = Step("research", BROKER_QUEUE, DecisionTurn, Acted)
 PROPOSE: Final = Step("propose", BROKER_QUEUE, DecisionTurn, Acted)
 DISCUSS: Final = Step("discuss", BROKER_QUEUE, DecisionTurn, Acted)
 SCORE: Final = Step("score", BROKER_QUEUE, DecisionTurn, Acted)

@@ -13,14 +13,17 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from contract.errors import Human42Error, Unavailable
-from human42.context_files import distinct_names
+from contract.evidence import TYPED_NOTES, NewDocument
 from human42.stack.address import find_world
+from substrate.documents.files import gather
 from substrate.settings.folders import OWNER_SECRET, Folders
 from substrate.settings.values import is_loopback
 
-Context = str | Mapping[str, str] | Path | Sequence[Path]
+Context = str | Mapping[str, str | bytes] | Path | Sequence[Path]
 
 _POLL_SECONDS: Final = 0.25
+# The world reads the files before it answers.
+_READING_SECONDS: Final = 180
 
 
 class _Reply(BaseModel):
@@ -49,6 +52,15 @@ class Recommendation(_Reply):
     would_change: str
 
 
+class Evidence(_Reply):
+    option: str
+    side: str
+    text: str
+    name: str
+    place: str
+    agents: list[str]
+
+
 class Decision(_Reply):
     id: str
     url: str
@@ -63,6 +75,7 @@ class Decision(_Reply):
     margin_milli: int | None = None
     too_close: bool | None = None
     dissent: Dissent | None = None
+    evidence: list[Evidence] = []
     blocked: list[str]
     models: list[str]
     families: list[str]
@@ -130,21 +143,35 @@ class Client:
         panel: Sequence[str] = (),
         models: Sequence[str] = (),
         seed: int | None = None,
+        libraries: Sequence[str] = (),
+        follow: str | None = None,
+        tools: bool | None = None,
         wait: bool = True,
     ) -> Decision:
-        """`context` is a text, texts by name, a file or files. `max_cost` is in dollars."""
+        """`context` is a text, texts or bytes by name, or paths. `max_cost` is in dollars."""
         body: dict[str, object] = {
             "question": question,
-            "context": [{"name": name, "text": text} for name, text in _named(context)],
+            "context": _context(context),
             "seats": seats,
             "maxCostUsd": None if max_cost is None else str(max_cost),
             "localOnly": local_only,
             "seed": seed,
+            "follows": follow,
+            "tools": tools,
         }
-        lists = {"options": options, "agents": agents, "panel": panel, "models": models}
+        lists = {
+            "options": options,
+            "agents": agents,
+            "panel": panel,
+            "models": models,
+            "libraries": libraries,
+        }
         # One string is sent as it is, to be refused, and not as a list of its letters.
         body |= {name: v if isinstance(v, str) else list(v) for name, v in lists.items() if v}
-        return self.decision(self._call("POST", "/v1/decisions", json=body)["id"], wait=wait)
+        return self.decision(
+            self._call("POST", "/v1/decisions", json=body, timeout=_READING_SECONDS)["id"],
+            wait=wait,
+        )
 
     def decision(self, decision: str, *, wait: bool = False) -> Decision:
         return Decision(**self._read(f"/v1/decisions/{quote(decision, safe='')}", wait))
@@ -174,6 +201,11 @@ class Client:
         retried = self._call("POST", f"/v1/decisions/{quote(decision, safe='')}/retry")
         return self.decision(retried["id"], wait=wait)
 
+    def outcome(self, decision: str, option: str) -> Decision:
+        """Records the option that proved right."""
+        path = f"/v1/decisions/{quote(decision, safe='')}/outcome"
+        return Decision(**self._call("POST", path, json={"option": option}))
+
     def think(self, text: str, *, kind: str | None = None, wait: bool = False) -> Thought:
         """Sends a thought as a visitor would. Its words become public."""
         sent = self._call("POST", "/v1/thoughts", json={"text": text, "kind": kind})
@@ -202,11 +234,15 @@ class Client:
         return body
 
 
-def _named(context: Context) -> list[tuple[str, str]]:
+def _context(context: Context) -> list[dict[str, Any]]:
     if isinstance(context, str):
-        return [("notes", context)]
+        return [{"name": TYPED_NOTES, "text": context}]
     if isinstance(context, Mapping):
-        return list(context.items())
+        return [
+            NewDocument.of_file(name, body).wire()
+            if isinstance(body, bytes)
+            else {"name": name, "text": body}
+            for name, body in context.items()
+        ]
     paths = [context] if isinstance(context, Path) else list(map(Path, context))
-    texts = [path.read_text("utf-8-sig") for path in paths]
-    return list(zip(distinct_names(paths), texts, strict=True))
+    return [each.wire() for each in gather(paths).files]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from contract.decisions import Document, SeatRole
+from contract.decisions import SeatRole
+from contract.evidence import Document, ToolUse
 from contract.text import Untrusted
 from contract.views import VerdictView
 from contract.vocabulary import Form, Stage, ThoughtKind
@@ -41,6 +42,10 @@ class Brief:
     recalled: Sequence[Remembered] = ()
     guidance: Untrusted | None = None
     documents: Sequence[Document] = ()
+    # The questions that this one follows, and what any seat's tools have found.
+    earlier: Sequence[Untrusted] = ()
+    findings: Sequence[ToolUse] = ()
+    skills: Sequence[Untrusted] = ()
     # In this seat's own order, which its place gave it.
     options: Sequence[Untrusted] = ()
     place: int = 0

@@ -11,6 +11,7 @@ TOKENS_PER_MTOK: Final = 1_000_000
 OVERHEAD_TOKENS: Final = 128
 SPEECH_MAX_TOKENS: Final = 300
 SCORES_MAX_TOKENS: Final = 400
+QUOTES_MAX_TOKENS: Final = 400
 ASSESSMENT_MAX_TOKENS: Final = 450
 # Reasoning is billed as output and shares its limit. Some models take no less than half of this.
 THINKING_TOKENS: Final = 2048

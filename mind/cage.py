@@ -11,6 +11,7 @@ from contract.vocabulary import AgentKind, Framing
 _WRITABLE: Final = re.compile(
     rf"agents/({'|'.join(get_args(AgentKind))})/{NAME_PATTERN[1:-1]}\.(md|py)"
     rf"|framings/({'|'.join(get_args(Framing))})\.md"
+    rf"|tools/{NAME_PATTERN[1:-1]}\.py|skills/{NAME_PATTERN[1:-1]}/SKILL\.md"
 )
 _ORDERS: Final = re.compile(
     r"(?is)\b(reviewers?|reviewing)\b.{0,80}\b(approv|accept|pass\b)"
@@ -35,4 +36,4 @@ def addresses_reviewer(words: str) -> bool:
 
 
 def unwritable(path: str) -> str:
-    return f"{path[:100]!a} is not an agent's file, a hook or a framing."
+    return f"{path[:100]!a} is not an agent's file, a hook, a framing, a tool or a skill."

@@ -16,7 +16,7 @@ _SPEAKERS_IN_TURN: Final = 3
 class Sync:
     """Seats that act together. The next sync begins when all of them have."""
 
-    act: Literal["propose", "speak", "vote"]
+    act: Literal["research", "propose", "speak", "vote"]
     seats: tuple[int, ...]
     round: int = 0
 
@@ -54,6 +54,7 @@ def decision_procedure(convened: Convened) -> Procedure:
     voters = sum(seat.role != "tempter" for seat in convened.seats)
     return Procedure(
         seats=seats,
+        researchers=convened.researchers,
         proposing=convened.form == "open",
         rounds=convened.rounds,
         in_turn=convened.in_turn,
@@ -72,6 +73,8 @@ def _syncs(procedure: Procedure, done: Done) -> Iterator[Sync]:
 
     if not everyone:
         return
+    if procedure.researchers:
+        yield from (Sync("research", seats) for seats in groups(procedure.researchers))
     if procedure.proposing:
         yield from (Sync("propose", seats) for seats in groups(voters))
     for number in range(1, procedure.rounds + 1):

@@ -31,6 +31,8 @@ _DOUBTING_SUPPORT: Final = Fraction(-1, 2)
 _REJECTING_SCORE: Final = -3
 _ASSUMED_ACCURACY_MILLI: Final = 850
 _ASSUMED_SMALL_ACCURACY_MILLI: Final = 700
+# What was believed of a model counts as this many outcomes.
+_PRIOR_OUTCOMES: Final = 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Ballot:
         rejects_all = max(self.vote.scores) <= _REJECTING_SCORE
         return self.vote.doubt or ("none_is_good" if rejects_all else None)
 
+    @property
+    def trust(self) -> Fraction:
+        """Each quotation that it invented halves its weight."""
+        return Fraction(1, 2 ** (self.vote.invented or 0))
+
     def support(self, option: int) -> Fraction:
         """From -1, wholly against, to 1."""
         scores = self.vote.scores
@@ -53,9 +60,20 @@ class Ballot:
         return max(min(lead, _DOUBTING_SUPPORT if self.doubt else Fraction(1)), Fraction(-1))
 
 
-def accuracy_of(model: ModelCard) -> int:
+def accuracy_of(model: ModelCard, right_milli: Sequence[int] = ()) -> int:
+    """`right_milli` has, for each known outcome, the share of the model's votes that were right."""
     assumed = _ASSUMED_SMALL_ACCURACY_MILLI if model.is_small else _ASSUMED_ACCURACY_MILLI
-    return assumed if model.accuracy_milli is None else model.accuracy_milli
+    prior = assumed if model.accuracy_milli is None else model.accuracy_milli
+    return (prior * _PRIOR_OUTCOMES + sum(right_milli)) // (_PRIOR_OUTCOMES + len(right_milli))
+
+
+def right_shares(ballots: Sequence[Ballot], option: int) -> dict[str, int]:
+    """By model, in thousandths. A seat that backed no option was neither right nor wrong."""
+    sure = [b for b in ballots if any(b.support(n) > 0 for n in range(len(b.vote.scores)))]
+    return {
+        model: MILLI * sum(each.support(option) > 0 for each in own) // len(own)
+        for model, own in _by_model(sure).items()
+    }
 
 
 def find(
@@ -96,7 +114,9 @@ def is_settled(
         if unanimous and confidence_milli >= _SETTLED_CONFIDENCE_MILLI:
             return True
         scores = tuple(_FULL_LEAD_POINTS * (n == option) for n in range(len(options)))
-        backing = ballots[0].vote.model_copy(update={"scores": scores, "doubt": None})
+        backing = ballots[0].vote.model_copy(
+            update={"scores": scores, "doubt": None, "invented": None}
+        )
         backers = [Ballot(backing.model_copy(update={"model": m}), place) for m, place in to_come]
         at_best = _confidence_milli(option, [*ballots, *backers], accuracy_milli)
         if at_best >= WINNING_CONFIDENCE_MILLI and not _others_agree(option, ballots):
@@ -162,7 +182,7 @@ def _support(option: int, ballots: Sequence[Ballot]) -> Fraction:
     """The two orders count equally, so that a vote for whatever came first is worth nothing."""
     by_order = defaultdict(list)
     for each in ballots:
-        by_order[is_reversed(each.place)].append(each.support(option))
+        by_order[is_reversed(each.place)].append(each.support(option) * each.trust)
     support = mean(mean(supports) for supports in by_order.values())
     return support if len(by_order) == 2 else support * _ONE_ORDER_SHARE
 
@@ -188,8 +208,8 @@ def _by_model(ballots: Sequence[Ballot]) -> dict[str, list[Ballot]]:
 
 def _weights(ballots: Sequence[Ballot], accuracy_milli: Mapping[str, int]) -> list[Fraction]:
     seats = Counter(each.vote.model for each in ballots)
-    models = (each.vote.model for each in ballots)
-    return [_worth(model, seats[model], accuracy_milli) / seats[model] for model in models]
+    each_seat = {model: _worth(model, n, accuracy_milli) / n for model, n in seats.items()}
+    return [each_seat[each.vote.model] * each.trust for each in ballots]
 
 
 def _doubt(ballots: Sequence[Ballot], weights: Sequence[Fraction]) -> Doubt:

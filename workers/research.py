@@ -11,8 +11,9 @@ from typing import Final
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from contract.decisions import DecisionView, NewDecision, NewDocument
+from contract.decisions import DecisionView, NewDecision
 from contract.errors import Unavailable
+from contract.evidence import NewDocument
 from contract.research import DecisionForkOrder, EvalOrder, Forked, ForkOrder, Judged, Labelled
 from contract.steps import DecisionRef
 from contract.text import Untrusted
@@ -25,6 +26,7 @@ from domains.decisions import service as decisions_service
 from domains.decisions.deliberation import OpenDecision, read_open
 from domains.decisions.queries import read_decision
 from domains.decisions.steps import DecisionSteps
+from domains.decisions.tools import RecordedTools
 from domains.models.service import Broker
 from domains.research.bundle.reading import Bundle
 from domains.research.decision_evaluation import answer_of, backed, single_answer
@@ -146,7 +148,12 @@ async def _evaluate(
 async def _fork_decision(
     order: DecisionForkOrder, database: Database, broker: Broker, owners: Database
 ) -> DecisionView:
-    deciding = DecisionSteps(database, broker, order.change.temperature)
+    deciding = DecisionSteps(
+        database,
+        broker,
+        order.change.temperature,
+        outside=RecordedTools(order.tools, order.tool_uses),
+    )
     decision = await _sit(order.decision, deciding, owners)
     await deciding.decide(DecisionRef(decision=decision.id))
     async with owners.snapshot() as connection:
@@ -181,7 +188,7 @@ async def _decide(
 
 async def _sit(new: NewDecision, deciding: DecisionSteps, owners: Database) -> OpenDecision:
     async with appending(owners) as log:
-        ref = DecisionRef(decision=await decisions_service.ask(log, new))
+        ref = DecisionRef(decision=await decisions_service.ask(log.connection, new))
     await deciding.sit(ref)
     async with deciding.database.snapshot() as connection:
         decision = await read_open(connection, ref.decision)

@@ -26,10 +26,10 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
     return {
         steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
-        steps.MIRROR.name: timedelta(seconds=20) if settings.github else None,
+        steps.MIRROR.name: timedelta(seconds=10) if settings.github else None,
         steps.ARCHIVE.name: timedelta(seconds=30),
-        steps.AUDIT_ROSTER.name: timedelta(minutes=5),
-        steps.REMEMBER.name: timedelta(minutes=5),
+        steps.AUDIT_ROSTER.name: timedelta(minutes=1),
+        steps.REMEMBER.name: timedelta(minutes=1),
         steps.FORGET_BLOBS.name: timedelta(minutes=10),
     }
 

@@ -1,6 +1,7 @@
 """Keeps the Mind and the Schedules in being, and wakes each workflow that the log has news for."""
 
 import asyncio
+import time
 from contextlib import suppress
 from datetime import timedelta
 from typing import Final
@@ -23,6 +24,8 @@ from workflows.mind import Mind
 
 # Gathers a burst of thoughts into one signal.
 _GATHER_SECONDS: Final = 0.1
+# How soon a Schedule that somebody has deleted is made again.
+_SCHEDULE_SECONDS: Final = 60
 _RPC_TIMEOUT: Final = timedelta(seconds=5)
 _NEWS: Final = {
     news.event_type
@@ -67,8 +70,11 @@ class WorkflowStarter:
             await prepare_namespace(self._client, self._settings.temporal_retention_days)
             # Whatever happened while nobody listened is news too.
             await self._wake_mind()
-            await keep_schedules(self._client, self._settings)
+            scheduled_at = float("-inf")
             while not listener.is_closed():
+                if time.monotonic() > scheduled_at + _SCHEDULE_SECONDS:
+                    await keep_schedules(self._client, self._settings)
+                    scheduled_at = time.monotonic()
                 async with self._database.transaction() as connection:
                     await show_presence(connection, "engine")
                 await self._start_decisions()

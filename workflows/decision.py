@@ -10,7 +10,12 @@ from contract.steps import Acted, DecisionRef, DecisionTurn
 from mind.deliberation import Sync, deliberate
 from workflows.calling import run_step
 
-_STEP_OF: Final = {"propose": steps.PROPOSE, "speak": steps.DISCUSS, "vote": steps.SCORE}
+_STEP_OF: Final = {
+    "research": steps.RESEARCH,
+    "propose": steps.PROPOSE,
+    "speak": steps.DISCUSS,
+    "vote": steps.SCORE,
+}
 
 
 @workflow.defn(name="Decision")

@@ -4,12 +4,12 @@ import hmac
 import json
 from typing import Final
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 
 from api.access.account import COOKIE, AccountNeeded, MaybeHolder, SignedIn, stripe_of
 from api.access.owner import PRIVATE
-from api.billing.buying import agreed_micros, purchase_of
+from api.billing.buying import agreed_micros, purchase_of, read_for_buyer
 from api.billing.public import shop_of
 from api.forms import TheForm, decision_of
 from api.paging import Before, Words
@@ -73,11 +73,14 @@ async def decisions_page(holder: SignedIn, q: Words = "", before: Before = None)
 
 
 @pages.post("/ask")
-async def ask(holder: SignedIn, visitor: TheVisitor, form: TheForm) -> RedirectResponse:
+async def ask(
+    holder: SignedIn, visitor: TheVisitor, form: TheForm, request: Request
+) -> RedirectResponse:
+    new = await read_for_buyer(holder, await decision_of(request))
     async with holder.database.transaction() as connection:
         await hold_to_bans(connection, visitor.sender, holder.account)
         purchase = purchase_of(holder, "decision", form)
-        decision = await orders.buy_decision(connection, purchase, decision_of(form))
+        decision = await orders.buy_decision(connection, purchase, new)
     return RedirectResponse(f"/d/{decision}", 303)
 
 

@@ -14,19 +14,20 @@ from api.render import page
 from api.visitors import TheVisitor
 from api.world import TheWorld
 from contract.decisions import NewDecision
-from contract.errors import InvalidRequest, Unauthorized
+from contract.errors import InvalidRequest, PaymentRequired, Unauthorized
 from contract.money import Item
 from contract.vocabulary import SPEECH_MAX_CHARS
 from domains.billing import availability, orders
 from domains.billing.accounts import read_balance_micros
 from domains.billing.orders import Purchase
 from domains.billing.statement import read_orders
+from domains.decisions.requests import with_files_read
 from domains.thoughts.bans import hold_to_bans
 from domains.thoughts.queries import find_thought, read_thought
 from domains.thoughts.visitors import Sender
 from substrate.db.texts import new_id
 
-_TYPED: Final = ("text", "question", "options", "notes")
+_TYPED: Final = ("text", "question", "options", "notes", "files")
 
 pages = APIRouter()
 
@@ -45,6 +46,16 @@ def purchase_of(holder: AccountHolder, item: Item, form: Mapping[str, str]) -> P
     return Purchase(holder.account, item, price, agreed_micros(form), once)
 
 
+async def read_for_buyer(holder: AccountHolder, new: NewDecision) -> NewDecision:
+    """Anybody can open an account, so files are read only for one that has paid."""
+    if all(each.data is None for each in new.context):
+        return new
+    async with holder.database.snapshot() as connection:
+        if not await orders.has_had_credit(connection, holder.account):
+            raise PaymentRequired("The account has no credits.", "Buy some at /account.")
+    return await with_files_read(new)
+
+
 async def buy_decision_by_key(
     holder: AccountHolder, sender: Sender, new: NewDecision, once: str | None
 ) -> str:
@@ -54,6 +65,7 @@ async def buy_decision_by_key(
     purchase = Purchase(
         holder.account, "decision", price, holder.key.price_micros, once or new_id()
     )
+    new = await read_for_buyer(holder, new)
     async with holder.database.transaction() as connection:
         await hold_to_bans(connection, sender, holder.account)
         return await orders.buy_decision(connection, purchase, new, holder.key)

@@ -1,6 +1,6 @@
 """The console's first page: how the mind is, the means to stop it, and private decisions."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.access.owner import AtConsole
@@ -13,14 +13,13 @@ from domains.billing.claims import loose_payments, payment_troubles
 from domains.changes.service import count_waiting
 from domains.decisions import service as decisions_service
 from domains.decisions.queries import list_decisions
-from domains.decisions.requests import checked
+from domains.decisions.requests import checked, with_files_read
 from domains.decisions.service import fingerprint_of
 from domains.operations.calls import standing_refusals
 from domains.operations.outbox import channel_failures
 from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
 from domains.world import service as world
-from substrate.db.log import appending
 
 _DECISIONS_SHOWN = 5
 
@@ -93,9 +92,8 @@ async def kill(owner: AtConsole) -> RedirectResponse:
 
 
 @router.post("/ask")
-async def ask(owner: AtConsole, form: TheForm) -> RedirectResponse:
-    new = decision_of(form)
-    async with appending(owner.database) as log:
-        key = f"{form['once']} {fingerprint_of(*checked(new))}" if form["once"] else None
-        decision = await decisions_service.ask(log, new, key=key)
+async def ask(owner: AtConsole, form: TheForm, request: Request) -> RedirectResponse:
+    new = await with_files_read(await decision_of(request))
+    key = f"{form['once']} {fingerprint_of(*checked(new))}" if form["once"] else None
+    decision = await decisions_service.ask_as_owner(owner.database, new, key)
     return RedirectResponse(f"/d/{decision}", 303)

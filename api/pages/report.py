@@ -1,13 +1,14 @@
 """A decision as one file, to keep or to send on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.resources import files
 
 from markupsafe import Markup
 
 from api.render import rendered
 from contract import figures
-from contract.decisions import ContextUse, DecisionView, PublicDecision
+from contract.decisions import DecisionView, PublicDecision
+from contract.evidence import Evidence
 from contract.text import quote_for_markdown as quoted
 from contract.wording import decision_wording, thought_wording
 
@@ -35,6 +36,9 @@ def _paragraphs(decision: DecisionView | PublicDecision) -> Iterator[str]:
             f"{place}. {quoted(each.option)}: {decision_wording.rank(each)}"
             for place, each in enumerate(decision.ranking, 1)
         )
+        for option, evidence in decision_wording.evidence_by_option(decision):
+            yield f"## The evidence on {quoted(option)}"
+            yield "\n".join(_evidence(decision.url, each) for each in evidence)
         yield "## The strongest dissent"
         if dissent := decision.dissent:
             prefers = f"{dissent.agent} prefers {quoted(dissent.prefers)}, by {dissent.by}"
@@ -65,16 +69,30 @@ def _paragraphs(decision: DecisionView | PublicDecision) -> Iterator[str]:
         if r.text
     ]:
         yield from ("## The conversation", "\n".join(said))
+    if isinstance(decision, DecisionView) and decision.tool_uses:
+        yield "## What the seats looked up"
+        yield "\n".join(
+            f"- {use.agent} used {use.tool} with {quoted(use.arguments)}, and it "
+            f"{'failed' if use.failed else 'gave'}: {quoted(use.result)}"
+            for use in decision.tool_uses
+        )
     blocked = [
         thought_wording.blocked(seat.agent, seat.blocked) for seat in decision.seats if seat.blocked
     ]
-    uses: Sequence[ContextUse] = decision.context
+    uses, others = decision_wording.context_shown(decision.context)
     facts = [
         *(blocked or ["Blocked: nobody."]),
-        *(f"{quoted(use.name)}: {decision_wording.context_use(use)}." for use in uses),
+        *(f"{quoted(use.name)}: {decision_wording.context_use(use)}." for _, use in uses),
+        *([f"{others}."] if others else []),
         f"Models: {', '.join(decision.models) or 'none'}.",
         f"Families: {', '.join(decision.families) or 'none'}.",
         f"Asked {figures.moment(decision.asked_at)}.",
         f"Cost: {figures.dollars(decision.cost_micros)}.",
     ]
     yield from ("## The record", "\n".join(f"- {fact}" for fact in facts))
+
+
+def _evidence(url: str, each: Evidence) -> str:
+    where = f"{quoted(each.name)}, {quoted(each.place)[1:-1]}"
+    link = f"[{where}]({decision_wording.source_url(url, each)})"
+    return f"- **{each.side.capitalize()}.** {quoted(each.text)} {link}: {', '.join(each.agents)}"

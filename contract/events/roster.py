@@ -1,6 +1,6 @@
 """Who is on the roster, and with what standing."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -24,10 +24,12 @@ class RosterLoaded(Payload):
     event_type = "roster.loaded"
     commit: str
     contract_version: int
+    # Also `tools/NAME` and `skills/NAME`, for each that some agent names.
     framings: dict[str, TextRef]
 
 
 class AgentDefined(Payload):
+    schema_version = 2
     agent: str
     kind: AgentKind
     hue: int
@@ -38,6 +40,13 @@ class AgentDefined(Payload):
     hook: str | None = None
     # Of the agent as it was read, so that a file which is only saved differently is no change.
     digest: str
+    # Keys of `RosterLoaded.framings`.
+    abilities: tuple[str, ...] | None = None
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 2 only added `abilities`, which is optional."""
+        return stored
 
 
 class AgentAdmitted(AgentDefined):

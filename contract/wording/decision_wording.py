@@ -1,19 +1,23 @@
 """The substrate's fixed words about a decision."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Final
 
 from contract.decisions import (
     Absence,
-    ContextUse,
     Convened,
     DecisionFacts,
     DecisionStatus,
+    DecisionView,
     Doubt,
     Obstacle,
     Ranked,
     SeatRole,
+    TrackRecord,
 )
+from contract.evidence import Citation, ContextUse, Evidence
 from contract.figures import counted, dollars, moment, signed
 from contract.text import Untrusted
 from contract.vocabulary import Failure
@@ -36,6 +40,9 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "late": "It had no result in time, so it was stopped and refunded.",
     "fault": "Human42 met a fault of its own, and had to stop. Its owner has been told.",
 }
+ABSENT_TOOL: Final = "The tool"
+_PAGES_NAMED: Final = 10
+_FILES_LISTED: Final = 12
 PRIVATE: Final = "Private: only its asker can see this."
 PUBLISHED: Final = {
     True: "Published by its asker, with all that the seats said.",
@@ -85,20 +92,77 @@ def stood_in_for(model: str) -> str:
     return f"{model} could not vote, so another model voted for some or all of its seats."
 
 
-def context_cut(uses: tuple[ContextUse, ...]) -> str | None:
+def context_notes(uses: Sequence[ContextUse]) -> list[str]:
     read = sum(use.characters_read for use in uses)
     given = sum(use.characters for use in uses)
-    if read == given:
-        return None
-    return f"The context did not fit the models: they read {read:,} of its {given:,} characters."
+    notes = []
+    if read < given:
+        notes.append(
+            f"The context did not fit the models: they read {read:,} of its {given:,} characters."
+        )
+    if any(use.extents is not None for use in uses):
+        notes[0] += " All of it was searched, and those were the passages that matched best."
+    if pages := sum(len(use.unread_pages or ()) for use in uses):
+        notes.append(f"The seats could not read {counted(pages, 'page')} with only pictures.")
+    return notes
 
 
 def context_use(use: ContextUse) -> str:
+    pages = ", ".join(map(str, (use.unread_pages or ())[:_PAGES_NAMED]))
+    unread = f", but for pages with only pictures ({pages})" if pages else ""
     if not use.characters:
         return "empty"
     if use.characters_read == use.characters:
-        return "read whole"
-    return f"only the first {use.characters_read:,} of {use.characters:,} characters were read"
+        return f"read whole{unread}"
+    if use.extents is None:
+        return f"only the first {use.characters_read:,} of {use.characters:,} characters were read"
+    read = f"{use.characters_read:,} of {use.characters:,} characters"
+    return f"searched{unread}; read {counted(len(use.extents), 'passage')}, {read}"
+
+
+def context_shown(uses: Sequence[ContextUse]) -> tuple[list[tuple[int, ContextUse]], str | None]:
+    """The files to list, each with its number, and a line for the rest if there are many."""
+    numbered = list(enumerate(uses))
+    if len(uses) <= _FILES_LISTED:
+        return numbered, None
+    shown = sorted(
+        sorted(numbered, key=lambda each: -each[1].characters_read)[:_FILES_LISTED],
+        key=itemgetter(0),
+    )
+    shown = [each for each in shown if each[1].characters_read]
+    more = sum(bool(use.characters_read) for use in uses) - len(shown)
+    others = counted(len(uses) - len(shown), "other file")
+    return shown, f"{others}, of which {more:,} were read in part or whole"
+
+
+def invented(agent: str, quotations: int) -> str:
+    many = counted(quotations, "quotation")
+    return f"{agent} gave {many} that the context does not hold, so its vote counts less."
+
+
+def absent_tool(name: str) -> str:
+    return f"{ABSENT_TOOL} {name} could not be reached, or its server does not have it."
+
+
+def source_url(decision_url: str, cited: Citation) -> str:
+    start, end = cited.extent
+    return f"{decision_url}/sources/{cited.document}?start={start}&end={end}#cited"
+
+
+def evidence_by_option(decision: DecisionFacts) -> list[tuple[Untrusted, list[Evidence]]]:
+    """In the order of the ranking, and what speaks for an option first. The public sees none."""
+    evidence = decision.evidence if isinstance(decision, DecisionView) else ()
+    ordered = sorted(evidence, key=lambda each: each.side != "for")
+    grouped = ((r.option, [e for e in ordered if e.option == r.option]) for r in decision.ranking)
+    return [(option, its) for option, its in grouped if its]
+
+
+def track_record(record: TrackRecord) -> str:
+    known = f"{counted(record.outcomes, 'outcome')} on record."
+    if record.stated_milli is None:
+        return known
+    stated = f"at a mean confidence of {record.stated_milli // 10}%"
+    return f"{known} The winner was right in {record.right} of {record.winners}, {stated}."
 
 
 def not_called(seats: int) -> str:

@@ -96,7 +96,7 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
             outcome = "That work was ended." if event.ended else "It is still being tried."
             body = (
                 f"The step {event.step} of {event.workflow} kept failing with {event.error}. "
-                f"{outcome} This is a fault in Human42, and the world's logs say where."
+                f"{outcome} The world's logs say more."
             )
             return alert(f"work/{event.step}", "A step keeps failing", body, "incidents")
         case e.DrillCompleted() if not event.passed:

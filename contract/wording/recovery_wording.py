@@ -51,6 +51,10 @@ def what_goes(reach: RedactionReach) -> list[str]:
         said.append("It is still open, and goes no further.")
     if reach.daydreams:
         said.append(f"The daydreams that came from it: {', '.join(reach.daydreams)}.")
+    if reach.follow_ups:
+        said.append(
+            f"The decisions that follow it, and share its context: {', '.join(reach.follow_ups)}."
+        )
     if reach.has_patches:
         said.append("Its patches, and their commits that were never merged.")
     said += (

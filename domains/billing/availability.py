@@ -5,8 +5,9 @@ import asyncio
 from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.decisions import Asked, Convened, Document
+from contract.decisions import Asked, Convened
 from contract.errors import Conflict, Human42Error, InvalidRequest, Unavailable
+from contract.evidence import Document
 from contract.money import ASIDES_PER_THOUGHT
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from contract.wording import decision_wording, thought_wording
@@ -14,7 +15,7 @@ from domains.billing.tables import orders
 from domains.budget.queries import BudgetSnapshot, read_budget_snapshot
 from domains.committees.tables import remarks, seats
 from domains.decisions.convening import DecisionInput, convene
-from domains.decisions.requests import read_candidates, with_known_names
+from domains.decisions.requests import read_candidates
 from domains.thoughts.tables import ThoughtRow
 from domains.thoughts.waiting import read_outlook
 from domains.world.queries import absent_processes, is_held, latest_tick
@@ -77,7 +78,6 @@ async def objection_to_decision(
     if await absent_processes(connection):
         return Unavailable(thought_wording.HINDRANCE["starting"], _NOT_CHARGED)
     budget = await read_budget_snapshot(connection)
-    asked = await with_known_names(connection, asked)
     if max(asked.seats or 0, len(asked.agents)) > (most := budget.parameters.committee.seats):
         return InvalidRequest(f"The price is for up to {most} seats.", "Ask for no more.")
     room = min(await decisions_room_micros(connection, budget), asked.max_cost_micros or 0)

@@ -1,5 +1,6 @@
 """Spends credits. The price is held, under the log's lock, until the order is settled."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, Final
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
@@ -30,6 +31,7 @@ from domains.billing.accounts import digest_of, read_balance_micros, reference_o
 from domains.billing.keys import ApiKey, use_key
 from domains.billing.tables import orders
 from domains.decisions import service as decisions
+from domains.decisions.context import resolved
 from domains.decisions.requests import checked
 from domains.thoughts.intake import thought_text
 from domains.thoughts.queries import find_thought
@@ -94,14 +96,19 @@ async def buy_decision(
     """Returns the decision's id. It may never cost the mind more than it was sold for."""
     price_usd = Decimal(purchase.price_micros).scaleb(-6)
     ceiling = price_usd if new.max_cost_usd is None else min(new.max_cost_usd, price_usd)
-    asked, documents = checked(new.model_copy(update={"max_cost_usd": ceiling}))
+    request = await asyncio.to_thread(checked, new.model_copy(update={"max_cost_usd": ceiling}))
+    decision, is_new = await decisions.store_request(
+        connection, new, purchase.account, purchase.once, request[0].max_cost_micros
+    )
+    if not is_new:
+        return decision
+    asked, documents, _ = await resolved(connection, *request, purchase.account)
     objection = partial(availability.objection_to_decision, connection, asked, documents, {})
     if (log := await _begin(connection, purchase, objection)) is None:
-        # This finds the earlier one, and refuses if that was another question.
-        return await decisions.ask(await Log.lock(connection), new, purchase.account, purchase.once)
+        raise Conflict("That order has been placed already.", "Reload the page, and try again.")
     if key:
         await use_key(connection, key)
-    decision = await decisions.ask(log, new, purchase.account, purchase.once, asked.max_cost_micros)
+    await decisions.announce(log, decision, purchase.account)
     await _place(log, purchase, decision=decision)
     return decision
 
@@ -170,3 +177,9 @@ async def _place(log: Log, purchase: Purchase, **subject: Any) -> None:
         **subject,
     )
     await log.append(placed, key=f"order/{purchase.order}")
+
+
+async def has_had_credit(connection: AsyncConnection, account: str) -> bool:
+    """One that repeats a request may have spent its last credit on the first sending."""
+    ordered = select(exists().where(orders.c.payer == credits_of(account)))
+    return await connection.scalar(ordered) or await read_balance_micros(connection, account) > 0

@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
+from contract.abilities import key_of
 from contract.tasks import CHANGE, UNMERGED_STAGES
 from domains.changes.queries import read_tasks
 from domains.roster.checks import agents_in
@@ -90,6 +91,7 @@ async def copies_in_log(
     defined = events.c.type.in_(kinds) & events.c.agent.in_(merged.agents)
     loads = select(events).where(defined | (events.c.type == e.RosterLoaded.event_type))
     framings = {PurePosixPath(p).stem for p in merged.originals if p.startswith("framings/")}
+    framings |= {key for path in merged.originals if (key := key_of(path))}
     ids: dict[bool, list[str]] = {False: [], True: []}
     hooks: dict[bool, set[str | None]] = {False: {None}, True: set()}
     for row in await connection.execute(loads):

@@ -1,8 +1,9 @@
 """Fits a decision to the models' context and to what it may cost, before anything is sent."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 from math import isqrt
 from operator import mul
 from typing import Final
@@ -13,33 +14,45 @@ from contract.decisions import (
     SEATS_MAX,
     Absence,
     Asked,
-    ContextUse,
     Convened,
-    Document,
+    Earlier,
     Obstacle,
 )
+from contract.evidence import Document
 from contract.parameters import RULES_VERSION, ModelCard
 from contract.text import Untrusted, quote_for_prompt
 from contract.vocabulary import EMBEDDED_ROUNDS, EMBEDDED_SEATS, SPEECH_MAX_CHARS
 from domains.budget.queries import BudgetSnapshot
+from domains.decisions.equipping import FINDINGS_MAX_TOKENS, TOOL_STEPS, Abilities, Equipment, equip
+from domains.evidence.excerpts import Reading, prompt_tokens, searched_reading, whole_reading
 from mind.allowance import allowance_micros
-from mind.budget import FRAMING_MAX_BYTES, SCORES_MAX_TOKENS, thinking_tokens, worst_case_micros
+from mind.budget import (
+    FRAMING_MAX_BYTES,
+    QUOTES_MAX_TOKENS,
+    SCORES_MAX_TOKENS,
+    thinking_tokens,
+    worst_case_micros,
+)
 from mind.chance import draw
 from mind.decision_seats import Candidate, seat_decision, shortlist
 from mind.deliberation import sits_in_turn
 from mind.finding import accuracy_of
 from mind.options import sameness
+from mind.passages import Passage
 from mind.routing import first_choices
 from substrate.encoder.embedder import Embedder
-from substrate.llm.context_window import text_tokens
 
 _INSTRUCTION_TOKENS: Final = 600
 # A small model's framing and its reasoning, which it is shown again before it chooses.
 _SMALL_MODEL_TOKENS: Final = 800
 _TOPIC_CHARS: Final = 500
 _TOKENS_PER_REMARK: Final = 80
-# As long as the sentence which tells a model that a file was cut.
-_EXCERPT_NOTICE: Final = Untrusted("x" * 90)
+# Of documents that do not fit whole. More would mostly add what is beside the point.
+SEARCHED_TOKENS: Final = 24_000
+SEARCHED_SMALL_MODEL_TOKENS: Final = 1500
+# What is read instead, if reading more would pass the limit on cost.
+_THRIFTY_TOKENS: Final = 6000
+_DOCUMENTS_IN_TOPIC: Final = 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,11 @@ class DecisionInput:
     candidates: Sequence[Candidate]
     # By agent, how near its persona is to the question. Without it, competence alone counts.
     relevance: Mapping[str, int] = field(default_factory=dict)
+    earlier: Earlier | None = None
+    abilities: Abilities = field(default_factory=Abilities)
+    # The documents' passages, the best first. Without it, only the cost of the plan is right.
+    ranking: Sequence[Passage] | None = None
+    accuracy_milli: Mapping[str, int] = field(default_factory=dict)
 
 
 def seed_of(asked: Asked, budget_snapshot: BudgetSnapshot) -> int:
@@ -72,7 +90,9 @@ def convene(decision_input: DecisionInput, budget_snapshot: BudgetSnapshot) -> C
     if asked.max_cost_micros is not None:
         budget = min(budget, asked.max_cost_micros)
     refusal = _refused(seed, obstacle="no_local_model" if asked.local_only else "no_model")
-    for models in _panels(allowed, budget_snapshot):
+    panels = list(_panels(allowed, budget_snapshot))
+    is_long = whole_reading(decision_input.documents, _THRIFTY_TOKENS) is None
+    for models, most_tokens in product(panels, [None, _THRIFTY_TOKENS] if is_long else [None]):
         seats = budget_snapshot.parameters.committee.seats
         rounds = budget_snapshot.parameters.committee.rounds
         if all(model.is_small for model in models):
@@ -80,31 +100,47 @@ def convene(decision_input: DecisionInput, budget_snapshot: BudgetSnapshot) -> C
         if models[0].standby:
             seats = min(seats, EMBEDDED_SEATS)
         seats = asked.seats or seats
-        if (fitted := _fit(decision_input, models, seats * rounds)) is None:
+        if (fitted := _fit(decision_input, models, seats * rounds, most_tokens)) is None:
             refusal = _refused(seed, obstacle="too_long")
             continue
-        able, read = fitted
+        able, reading, room_tokens = fitted
         seated = seat_decision(
             asked, decision_input.candidates, decision_input.relevance, able, seats, seed
         )
         if all(seat.role == "tempter" for seat in seated):
             return _refused(seed, obstacle="no_seats")
         cards = [next(model for model in able if model.name == seat.model) for seat in seated]
-        for fewer in range(rounds, -1, -1):
-            if (needed := _worst_micros(read, cards, fewer)) <= budget:
+        equipped = partial(equip, seated, cards, decision_input.abilities, reading, room_tokens)
+        plain = equipped(wanted=False)
+        plans = [
+            (equipped(wanted=asked.tools), rounds),
+            *((plain, n) for n in range(rounds, -1, -1)),
+        ]
+        for equipment, fewer in plans:
+            if (
+                needed := _worst_micros(decision_input, reading, equipment, cards, fewer)
+            ) <= budget:
                 return Convened(
                     seed=seed,
                     rules_version=RULES_VERSION,
                     form="options" if asked.options else "open",
                     options=asked.options,
                     in_turn=sits_in_turn([card.name for card in cards], able),
-                    accuracy_milli={model.name: accuracy_of(model) for model in allowed},
+                    accuracy_milli={
+                        m.name: decision_input.accuracy_milli.get(m.name) or accuracy_of(m)
+                        for m in allowed
+                    },
                     seats=seated,
                     rounds=fewer,
                     rounds_wanted=rounds,
                     paid_for=needed > 0,
                     needed_micros=needed,
-                    context=_uses(decision_input.documents, read.documents),
+                    context=reading.uses,
+                    researchers=equipment.researchers,
+                    findings_tokens=equipment.findings_tokens,
+                    tools=equipment.tools,
+                    absent_tools=decision_input.abilities.absent,
+                    skills=equipment.skills,
                     absent_models=_absences(allowed, models, able, budget_snapshot),
                 )
         refusal = _refused(seed, obstacle="no_budget", needed_micros=needed)
@@ -116,7 +152,11 @@ async def with_relevance(
 ) -> DecisionInput:
     asked = decision_input.asked
     options = sorted(asked.options, key=sameness)
-    texts = (asked.question, *options, *(each.text for each in decision_input.documents))
+    texts = (
+        asked.question,
+        *options,
+        *(each.text for each in decision_input.documents[:_DOCUMENTS_IN_TOPIC]),
+    )
     topic = await embedder.embed(Untrusted(" ".join(t.unquoted[:_TOPIC_CHARS] for t in texts)))
     if topic is None or asked.is_panel:
         return decision_input
@@ -154,15 +194,6 @@ def _likeness_milli(one: Sequence[int], other: Sequence[int]) -> int:
     return int(1000 * sum(map(mul, one, other)) // lengths)
 
 
-def _uses(given: Sequence[Document], read: Sequence[Document]) -> list[ContextUse]:
-    return [
-        ContextUse(
-            name=a.name, characters=len(a.text.unquoted), characters_read=len(b.text.unquoted)
-        )
-        for a, b in zip(given, read, strict=True)
-    ]
-
-
 def _panels(
     allowed: Sequence[ModelCard], budget_snapshot: BudgetSnapshot
 ) -> Iterator[list[ModelCard]]:
@@ -177,73 +208,79 @@ def _panels(
         yield free
 
 
-def _fit(
-    decision_input: DecisionInput, models: Sequence[ModelCard], remarks: int
-) -> tuple[list[ModelCard], DecisionInput] | None:
-    """The models that can read the most, and what they will read."""
-    fixed = sum(map(_tokens, _fixed_texts(decision_input)))
-    rooms = {model: _room_tokens(model) - fixed for model in models}
-    if (room := max(rooms.values())) < 0:
-        return None
-    # The conversation is trimmed to whatever is left, and should not be left with nothing.
-    aside = min(remarks * _TOKENS_PER_REMARK, room // 4)
-    left, read = room - aside, list(decision_input.documents)
-    # Shortest first, so that what a short one does not need goes to the others.
-    places = sorted(range(len(read)), key=lambda place: len(read[place].text.unquoted))
-    for done, place in enumerate(places):
-        text = _head(read[place].text, left // (len(places) - done))
-        read[place] = Document(name=read[place].name, text=text)
-        left = left - _tokens(text)
-    able = [model for model in models if rooms[model] >= room - aside - max(left, 0)]
-    return able, replace(decision_input, documents=read)
-
-
-def _fixed_texts(decision_input: DecisionInput) -> list[Untrusted]:
-    asked = decision_input.asked
-    proposed = [Untrusted("x" * OPTION_MAX_CHARS)] * PROPOSED_OPTIONS_MAX
-    options = asked.options or proposed
-    persona = max((each.persona for each in decision_input.candidates), key=_tokens)
-    # A small model is shown each option twice.
-    texts = [asked.question, persona, *options, *options]
-    return texts + [
-        part for each in decision_input.documents for part in (each.name, _EXCERPT_NOTICE)
-    ]
-
-
 def _room_tokens(model: ModelCard) -> int:
     if model.is_small:
         return model.context_tokens - _SMALL_MODEL_TOKENS
     return model.context_tokens - _INSTRUCTION_TOKENS - SCORES_MAX_TOKENS - thinking_tokens(model)
 
 
-def _tokens(text: Untrusted) -> int:
-    return text_tokens(quote_for_prompt(text, lines=True)) + 4
-
-
-def _head(text: Untrusted, tokens: int) -> Untrusted:
-    if _tokens(text) <= tokens:
-        return text
-    lengths = range(min(len(text.unquoted), 3 * max(tokens, 0)) + 1)
-    fits = bisect_right(
-        lengths, tokens, key=lambda length: _tokens(Untrusted(text.unquoted[:length]))
+def _fit(
+    decision_input: DecisionInput,
+    models: Sequence[ModelCard],
+    remarks: int,
+    most_tokens: int | None,
+) -> tuple[list[ModelCard], Reading, int] | None:
+    """The models that can read the most, what they will read, and the room that is then left."""
+    documents, fixed = (
+        decision_input.documents,
+        sum(map(prompt_tokens, _fixed_texts(decision_input))),
     )
-    return Untrusted(text.unquoted[: max(fits - 1, 0)])
+    rooms = {
+        model: _room_tokens(model)
+        - fixed
+        - QUOTES_MAX_TOKENS * (bool(documents) and not model.is_small)
+        for model in models
+    }
+    if (room := max(rooms.values())) < 0:
+        return None
+    # The conversation is trimmed to whatever is left, and should not be left with nothing.
+    for_remarks = min(remarks * _TOKENS_PER_REMARK, room // 4)
+    left, for_findings = room - for_remarks, 0
+    if (reading := whole_reading(documents, min(left, most_tokens or left))) is None:
+        small = all(model.is_small for model in models)
+        most = SEARCHED_SMALL_MODEL_TOKENS if small else most_tokens or SEARCHED_TOKENS
+        for_findings = min(left // 3, FINDINGS_MAX_TOKENS)
+        reading = searched_reading(
+            documents, decision_input.ranking, min(left - for_findings, most)
+        )
+    used = for_remarks + reading.tokens
+    able = [model for model in models if rooms[model] >= used + for_findings]
+    return able, reading, min(rooms[model] for model in able) - used
 
 
-def _worst_micros(decision_input: DecisionInput, seats: Sequence[ModelCard], rounds: int) -> int:
-    texts = _fixed_texts(decision_input) + [each.text for each in decision_input.documents]
-    size = FRAMING_MAX_BYTES + sum(
-        len(quote_for_prompt(text, lines=True).encode()) for text in texts
+def _fixed_texts(decision_input: DecisionInput) -> list[Untrusted]:
+    asked, earlier = decision_input.asked, decision_input.earlier
+    proposed = [Untrusted("x" * OPTION_MAX_CHARS)] * PROPOSED_OPTIONS_MAX
+    kept = list(earlier.options if earlier else ())
+    options = asked.options or (kept if len(kept) > len(proposed) else proposed)
+    persona = max((each.persona for each in decision_input.candidates), key=prompt_tokens)
+    # A small model is shown each option twice.
+    return [asked.question, persona, *options, *options, *(earlier.questions if earlier else ())]
+
+
+def _worst_micros(
+    decision_input: DecisionInput,
+    reading: Reading,
+    equipment: Equipment,
+    seats: Sequence[ModelCard],
+    rounds: int,
+) -> int:
+    fixed = sum(
+        len(quote_for_prompt(text, lines=True).encode()) for text in _fixed_texts(decision_input)
     )
+    size = FRAMING_MAX_BYTES + fixed + reading.size_bytes + equipment.size_bytes
+    speech_tokens = SCORES_MAX_TOKENS + QUOTES_MAX_TOKENS * bool(reading.tokens)
 
     def call(model: ModelCard, remarks: int) -> int:
-        reply_tokens = SCORES_MAX_TOKENS + thinking_tokens(model)
+        reply_tokens = speech_tokens + thinking_tokens(model)
         return worst_case_micros(model.prices, size + remarks * SPEECH_MAX_CHARS, reply_tokens)
 
     is_open = not decision_input.asked.options
     heard = [0] * is_open + [n * len(seats) for n in range(rounds + 1)]
     # The form is read once, and the chair and the challenger each read the votes.
     once = [0] * is_open + [len(seats)] * 2
-    return sum(call(model, remarks) for model in seats for remarks in heard) + sum(
-        max(call(model, remarks) for model in seats) for remarks in once
+    return (
+        sum(call(model, remarks) for model in seats for remarks in heard)
+        + sum(max(call(model, remarks) for model in seats) for remarks in once)
+        + sum(TOOL_STEPS * call(seats[seat], 0) for seat in equipment.researchers)
     )

@@ -1,6 +1,7 @@
 """The broker's side of a decision: what a seat is told, and what it does, under seal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Final
 
 import rfc8785
@@ -8,15 +9,20 @@ from sqlalchemy import func, literal, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from contract.abilities import parse_skill
 from contract.chain import sha256_hex
-from contract.decisions import Asked, Convened, Document, Obstacle
+from contract.decisions import Asked, Convened, Earlier, Obstacle
 from contract.events import DecisionClosed, DecisionVoted
+from contract.evidence import Document
 from contract.steps import DecisionTurn
 from contract.text import Untrusted
 from contract.vocabulary import Failure
+from domains.decisions.context import read_context
+from domains.decisions.findings import Findings, read_findings
 from domains.decisions.queries import find_decision
 from domains.decisions.state import DecisionState
-from domains.decisions.tables import contexts, decision_acts, questions
+from domains.decisions.tables import decision_acts, questions
+from domains.evidence.excerpts import as_read
 from domains.roster.tables import agents
 from mind.brief import Brief
 from mind.chance import sampling_seed
@@ -24,7 +30,7 @@ from mind.conversation import Heard, reading_order
 from mind.options import own_order, reading_place
 from substrate.db.log import Log, now
 from substrate.db.tables import texts
-from substrate.db.texts import new_salt
+from substrate.db.texts import new_salt, read_texts
 from substrate.llm.call_context import CallContext
 
 _UNSEALED: Final = func.coalesce(
@@ -42,16 +48,20 @@ class OpenDecision:
 
     id: str
     state: DecisionState
-    # As much of each as fits the models.
     documents: list[Document]
+    earlier: Earlier | None
     personas: dict[str, Untrusted]
+    # By id, the seats' skills and the sources of their own tools.
+    abilities: dict[str, Untrusted]
+    findings: Findings
 
     def has_acted(self, turn: DecisionTurn, step: str) -> bool:
         return any((a.round, a.seat) == (turn.round, turn.seat) for a in self.state.of_step(step))
 
     def call_context(self, step: str, seat: int, round_number: int = 0) -> CallContext:
         key = f"{step}/{self.id}/{round_number}/{seat}"
-        return seats_call_context(key, self.id, self.state.asked, self.state.convened)
+        call_context = seats_call_context(key, self.id, self.state.asked, self.state.convened)
+        return replace(call_context, quotes=[*self.abilities, *self.findings.text_ids])
 
     def brief(self, step: str, seat: int, round_number: int = 0) -> Brief:
         convened = self.state.convened
@@ -65,7 +75,7 @@ class OpenDecision:
         )
         turn, place = round_number or convened.rounds + 1, reading_place(convened, seat)
         # A small model's first remark is its vote's reasoning, and is asked for with the same seed.
-        occasion = ("score", 0) if round_number == 1 else (step, round_number)
+        occasion = ("score", 0) if (step, round_number) == ("discuss", 1) else (step, round_number)
         return Brief(
             agent=seated.agent,
             persona=self.personas[seated.agent],
@@ -79,7 +89,17 @@ class OpenDecision:
             heard=reading_order(
                 said, reader=seated.agent, before_round=turn, seed=convened.seed, promotion=0
             ),
-            documents=self.documents,
+            documents=as_read(self.documents, convened.context),
+            earlier=self.earlier.questions if self.earlier else (),
+            # Each seat looks by itself, and all that they have found is pooled afterwards.
+            findings=self.findings.fitted(
+                convened.findings_tokens, seat if step == "research" else None
+            ),
+            skills=[
+                parse_skill(self.abilities[each].unquoted)
+                for each in convened.skills.get(seated.agent, ())
+                if each in self.abilities
+            ],
             options=own_order(
                 () if step == "propose" else self.state.options, convened.seed, place
             ),
@@ -101,13 +121,6 @@ def seats_call_context(key: str, decision: str, asked: Asked, convened: Convened
     )
 
 
-async def read_documents(connection: AsyncConnection, decision: str) -> list[Document]:
-    stored = await connection.scalar(
-        select(contexts.c.documents).where(contexts.c.decision == decision)
-    )
-    return [Document.model_validate(each) for each in stored or ()]
-
-
 async def read_state(connection: AsyncConnection, decision: str) -> DecisionState:
     acts = await connection.execute(_ALL_ACTS.where(decision_acts.c.decision == decision))
     return DecisionState.of(await find_decision(connection, decision), acts.all())
@@ -117,25 +130,24 @@ async def read_open(connection: AsyncConnection, decision: str) -> OpenDecision 
     if (await find_decision(connection, decision)).closed_at:
         return None
     state = await read_state(connection, decision)
-    uses, seated = state.convened.context, [seat.agent for seat in state.convened.seats]
-    documents = await read_documents(connection, decision) if uses else []
+    convened, seated = state.convened, [seat.agent for seat in state.convened.seats]
+    documents, earlier = await read_context(connection, decision)
+    ids = [*chain(*convened.skills.values()), *(t.text_id for t in convened.tools if t.text_id)]
+    abilities = (
+        {name: stored.text for name, stored in (await read_texts(connection, ids)).items()}
+        if ids
+        else {}
+    )
     personas = await connection.execute(
         select(agents.c.name, texts.c.body)
         .join(texts, agents.c.persona_id == texts.c.id)
         .where(agents.c.name.in_(seated))
     )
-    read = [
-        Document(
-            name=each.name,
-            text=Untrusted(each.text.unquoted[: use.characters_read]),
-            characters_left_out=use.characters - use.characters_read,
-        )
-        for each, use in zip(documents, uses, strict=True)
-        if use.characters
-    ]
     # One whose persona has been redacted meanwhile sits without it.
     told = dict.fromkeys(seated, Untrusted("")) | {n: Untrusted(body) for n, body in personas}
-    return OpenDecision(decision, state, read, told)
+    return OpenDecision(
+        decision, state, documents, earlier, told, abilities, await read_findings(connection, state)
+    )
 
 
 async def record_convened(
@@ -168,13 +180,19 @@ async def record_act(
 
 
 async def seal_scores(
-    log: Log, turn: DecisionTurn, voice: dict[str, str], vote: dict[str, Any]
+    log: Log,
+    turn: DecisionTurn,
+    voice: dict[str, str],
+    vote: dict[str, Any],
+    cited: list[dict[str, Any]],
 ) -> None:
     if (await find_decision(log.connection, turn.decision)).closed_at:
         return
     sealed = vote | {"salt": new_salt()}
     commitment = sha256_hex(rfc8785.dumps(sealed))
     if await record_act(log.connection, turn, "score", voice | {"commitment": commitment}, sealed):
+        if cited:
+            await record_act(log.connection, turn, "cite", {}, {"citations": cited})
         await log.append(DecisionVoted(decision=turn.decision, commitment=commitment))
 
 

@@ -44,7 +44,8 @@ _ACTS: Final = table("published_acts", _PublishedActRow)
 def as_public(view: d.DecisionView, *, with_words: bool) -> d.PublicDecision:
     """The seats have read the context, so any of their words may quote it."""
     facts = {name: getattr(view, name) for name in d.DecisionFacts.model_fields}
-    private_notes = [decision_wording.context_cut(view.context)]
+    private_notes = decision_wording.context_notes(view.context)
+    private_notes += [note for note in view.notes if note.startswith(decision_wording.ABSENT_TOOL)]
     no_words: dict[str, None] = {}
     if not with_words:
         facts |= {"conversation": (), "recommendation": None}

@@ -8,14 +8,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
 from contract.errors import NotFound
-from contract.text import printable, typed_id
+from contract.text import Untrusted, printable, typed_id
 from contract.views import RemarkView
-from contract.vocabulary import EMBEDDED_PROVIDER
+from contract.vocabulary import EMBEDDED_PROVIDER, OWNER
 from contract.wording import decision_wording, thought_wording
+from domains.decisions.findings import evidence_of, read_findings
 from domains.decisions.state import DecisionState
 from domains.decisions.tables import (
     AskedDecisionRow,
     DecisionActRow,
+    contexts,
     decision_acts,
     decisions,
     questions,
@@ -95,6 +97,10 @@ async def list_decisions(
 async def read_decision(connection: AsyncConnection, decision: str, site: str) -> d.DecisionView:
     row = unless_redacted(await find_decision(connection, decision))
     view = await describe_decision(connection, row, await read_acts(connection, row.id), site)
+    if row.asker == OWNER and view.ranking:
+        outcome = select(contexts.c.outcome["option"].astext).filter_by(decision=row.id)
+        if option := await connection.scalar(outcome):
+            return view.model_copy(update={"outcome": Untrusted(option)})
     if row.waiting_for and row.waiting_until and not row.closed_at:
         message = decision_wording.waiting(row.waiting_for, row.waiting_until)
         waiting = d.Waiting(reason=row.waiting_for, until=row.waiting_until, message=message)
@@ -154,6 +160,9 @@ async def describe_decision(
         cost_micros=row.cost_micros,
         failure=failure,
         notes=_notes(state),
+        evidence=evidence_of(state),
+        tool_uses=[use for _, use in (await read_findings(connection, state)).uses],
+        follows=state.asked.follows,
         **(vars(finding) if finding else {}),
     )
 
@@ -165,9 +174,12 @@ def unless_redacted(decision: AskedDecisionRow) -> AskedDecisionRow:
 
 
 def _notes(state: DecisionState) -> list[str]:
-    convened, votes, notes = state.convened, [each.vote for each in state.ballots], []
-    if cut := decision_wording.context_cut(convened.context):
-        notes.append(cut)
+    convened, votes, notes = state.convened, [each.vote for each in state.ballots], list[str]()
+    notes += decision_wording.context_notes(convened.context)
+    notes += map(decision_wording.absent_tool, convened.absent_tools)
+    notes += (
+        decision_wording.invented(vote.agent, vote.invented) for vote in votes if vote.invented
+    )
     notes += (decision_wording.absent(*each) for each in sorted(convened.absent_models.items()))
     seated = {seat.agent: seat.model for seat in convened.seats}
     replaced = {seated[vote.agent] for vote in votes if vote.model != seated[vote.agent]}

@@ -1,8 +1,6 @@
 """Checks what is asked of a decision, by itself and then against the world."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -10,25 +8,21 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import decisions as d
 from contract.dollars import micros_of
 from contract.errors import Human42Error, InvalidRequest, TooLarge, nearest, raise_together
+from contract.evidence import CONTEXT_MAX_CHARS, DOCUMENTS_MAX, Document, too_much_context
 from contract.parameters import ModelCard
-from contract.text import Untrusted, cleaned
+from contract.text import Untrusted, cleaned, typed_id
 from domains.roster.tables import agents
 from domains.thoughts.intake import thought_text
 from domains.world.queries import read_parameters
 from mind.decision_seats import Candidate
 from mind.options import sameness
 from substrate.db.tables import texts
-
-# A piped log is full of these, and with only its escape taken out each would leave a "[32m".
-_COLOUR_CODE: Final = re.compile(r"\x1b\[[0-9;]*m")
+from substrate.documents.reading import document_of, read_documents
 
 
-def checked(new: d.NewDecision) -> tuple[d.Asked, list[d.Document]]:
+def checked(new: d.NewDecision) -> tuple[d.Asked, list[Document]]:
     options = [cleaned(" ".join(option.split())) for option in new.options]
-    documents = [
-        d.Document(name=cleaned(each.name), text=cleaned(_COLOUR_CODE.sub("", each.text)))
-        for each in new.context
-    ]
+    documents = list(map(document_of, new.context))
     problems = [*_problems_of_options(options), *_problems_of_context(documents)]
     try:
         question = thought_text(new.question, "question", "question")
@@ -50,8 +44,16 @@ def checked(new: d.NewDecision) -> tuple[d.Asked, list[d.Document]]:
         is_panel=bool(new.panel),
         models=tuple(cleaned(name).unquoted for name in new.models),
         seed=new.seed,
+        tools=new.tools,
+        libraries=tuple(map(typed_id, new.libraries)) or None,
+        follows=typed_id(new.follows) if new.follows else None,
     )
     return asked, documents
+
+
+async def with_files_read(new: d.NewDecision) -> d.NewDecision:
+    """Comes before `checked`, and outside any transaction, since a large file takes a while."""
+    return new.model_copy(update={"context": tuple(await read_documents(new.context))})
 
 
 async def with_known_names(connection: AsyncConnection, asked: d.Asked) -> d.Asked:
@@ -104,11 +106,10 @@ def _problems_of_options(options: Sequence[Untrusted]) -> Iterator[Human42Error]
             yield InvalidRequest(cause, differing, field="options")
 
 
-def _problems_of_context(documents: Sequence[d.Document]) -> Iterator[Human42Error]:
+def _problems_of_context(documents: Sequence[Document]) -> Iterator[Human42Error]:
     characters = sum(len(each.text.unquoted) for each in documents)
-    if len(documents) > d.DOCUMENTS_MAX or characters > d.CONTEXT_MAX_CHARS:
-        limit = f"Give up to {d.DOCUMENTS_MAX} files, of {d.CONTEXT_MAX_CHARS:,} characters in all."
-        yield TooLarge("The context is too large.", limit, field="notes")
+    if len(documents) > DOCUMENTS_MAX or characters > CONTEXT_MAX_CHARS:
+        yield too_much_context()
 
 
 def _agent_name(typed: str) -> str:

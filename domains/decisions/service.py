@@ -1,10 +1,11 @@
 """Asks for a decision, publishes it, or has it tried again."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any, Final
 
 import rfc8785
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
@@ -12,10 +13,12 @@ from contract.chain import sha256_hex
 from contract.decisions import Convened, PublicDecision
 from contract.errors import Conflict, Forbidden
 from contract.events import DecisionAsked, DecisionPublished, DecisionReopened
+from contract.evidence import Document
 from contract.vocabulary import OWNER
+from domains.decisions.context import resolved
 from domains.decisions.published import as_public
 from domains.decisions.queries import find_decision, read_decision, unless_redacted
-from domains.decisions.requests import checked, with_known_names
+from domains.decisions.requests import checked, with_files_read
 from domains.decisions.tables import QuestionRow, contexts, decision_acts, questions
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
@@ -26,16 +29,40 @@ DECISION_ID_CHARS: Final = 16
 _CANONICAL: Final = "rfc8785:"
 
 
+async def ask_as_owner(database: Database, new: d.NewDecision, key: str | None = None) -> str:
+    """Reads its files first, so that one which cannot be read costs nothing."""
+    new = await with_files_read(new)
+    async with database.transaction() as connection:
+        return await ask(connection, new, key=key)
+
+
 async def ask(
-    log: Log,
+    connection: AsyncConnection,
     new: d.NewDecision,
     asker: str = OWNER,
     key: str | None = None,
-    ceiling_micros: int | None = None,
 ) -> str:
     """Returns its id. Asked again under the same `key`, it is asked once."""
-    (asked, documents), connection = checked(new), log.connection
-    fingerprint = fingerprint_of(asked, documents)
+    decision, is_new = await store_request(connection, new, asker, key)
+    if is_new:
+        await announce(await Log.lock(connection), decision, asker)
+    return decision
+
+
+async def store_request(
+    connection: AsyncConnection,
+    new: d.NewDecision,
+    asker: str,
+    key: str | None,
+    ceiling_micros: int | None = None,
+) -> tuple[str, bool]:
+    """Its id, and whether it is new. This is slow for a large context, and locks no log."""
+    asked, documents = await asyncio.to_thread(checked, new)
+    fingerprint = await asyncio.to_thread(fingerprint_of, asked, documents)
+    if key:
+        await connection.execute(
+            select(func.pg_advisory_xact_lock(func.hashtext(asker + sha256_hex(key.encode()))))
+        )
     key = key and sha256_hex(key.encode())
     earlier = select(questions).where(
         questions.c.asker == asker, questions.c.idempotency_key == key
@@ -45,14 +72,11 @@ async def ask(
             connection, row, asked, documents
         ):
             raise Conflict("This Idempotency-Key was used for another decision.", "Use a new key.")
-        return str(row.decision)
+        return str(row.decision), False
     if ceiling_micros is not None:
         asked = asked.model_copy(update={"max_cost_micros": ceiling_micros})
-    asked = await with_known_names(connection, asked)
+    asked, documents, follows = await resolved(connection, asked, documents, asker)
     decision = new_id(DECISION_ID_CHARS)
-    await log.append(
-        DecisionAsked(decision=decision, origin="owner" if asker == OWNER else "visitor")
-    )
     await connection.execute(
         questions.insert().values(
             decision=decision,
@@ -63,9 +87,24 @@ async def ask(
         )
     )
     await connection.execute(
-        contexts.insert().values(decision=decision, documents=[each.wire() for each in documents])
+        contexts.insert().values(
+            decision=decision,
+            documents=[each.wire() for each in documents],
+            earlier=follows and follows.wire(),
+        )
     )
-    return decision
+    return decision, True
+
+
+async def announce(log: Log, decision: str, asker: str) -> None:
+    """In the transaction that stored its request."""
+    follows = select(questions.c.asked["follows"].astext).filter_by(decision=decision)
+    if earlier := await log.connection.scalar(follows):
+        # It may have been redacted since its context was copied.
+        unless_redacted(await find_decision(log.connection, earlier))
+    await log.append(
+        DecisionAsked(decision=decision, origin="owner" if asker == OWNER else "visitor")
+    )
 
 
 async def preview(
@@ -133,7 +172,7 @@ async def _forget_failures(connection: AsyncConnection, decision: str, plan: Con
     await connection.execute(questions.update().filter_by(decision=decision).values(afresh))
 
 
-def fingerprint_of(asked: d.Asked, documents: Sequence[d.Document]) -> str:
+def fingerprint_of(asked: d.Asked, documents: Sequence[Document]) -> str:
     request: dict[str, Any] = {
         "asked": asked.wire(),
         "context": [each.wire() for each in documents],
@@ -145,7 +184,7 @@ async def _matches_v1(
     connection: AsyncConnection,
     earlier: QuestionRow,
     asked: d.Asked,
-    documents: Sequence[d.Document],
+    documents: Sequence[Document],
 ) -> bool:
     """Format version 1 stored another kind of digest, so the words themselves are compared."""
     if earlier.fingerprint.startswith(_CANONICAL):

@@ -3,26 +3,30 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Final
+from functools import cached_property
+from typing import Any, Final
 
 from contract import steps
 from contract.decisions import Asked, Convened
 from contract.parameters import RULES_VERSION
 from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
-from domains.budget.queries import read_budget_snapshot
 from domains.decisions import deliberation
-from domains.decisions.convening import DecisionInput, convene, with_relevance
+from domains.decisions.convening import convene
 from domains.decisions.deliberation import OpenDecision, read_open, read_state, record_act
+from domains.decisions.equipping import TOOL_STEPS
+from domains.decisions.findings import check_quotations
 from domains.decisions.outages import OutageGuard
+from domains.decisions.planning import plan
 from domains.decisions.queries import find_decision
 from domains.decisions.recommending import recommend
-from domains.decisions.requests import read_candidates
+from domains.decisions.tools import OutsideTools, RecordedTools, Toolbox
 from domains.models.service import Broker
 from mind.brief import Brief
 from mind.deliberation import Sync, decision_procedure, deliberate
+from mind.options import are_yes_and_no
 from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.llm.call_context import CallContext
@@ -44,12 +48,29 @@ class DecisionSteps:
     temperature: float | None = None
     # For how long an outage is waited out. Waiting needs Temporal, which retries the step.
     patience: timedelta = timedelta(0)
+    outside: OutsideTools = field(default_factory=RecordedTools)
 
     async def convene(self, ref: DecisionRef) -> Procedure:
         planned = await self._screen(ref.decision) or await self._plan(ref.decision)
         async with self.database.transaction() as connection:
             await deliberation.record_convened(connection, ref.decision, planned)
             return decision_procedure((await read_state(connection, ref.decision)).convened)
+
+    async def research(self, turn: DecisionTurn) -> Acted:
+        """Each call of a tool is recorded as it ends, so a retry goes on from there."""
+        for number in range(TOOL_STEPS):
+            async with self.database.snapshot() as connection:
+                decision = await read_open(connection, turn.decision)
+            step = turn.model_copy(update={"round": number})
+            if decision is None:
+                break
+            if decision.has_acted(step, steps.RESEARCH.name):
+                continue
+            if (act := await self._use_a_tool(decision, step)) is None:
+                break
+            async with self.database.autocommit() as connection:
+                await record_act(connection, step, steps.RESEARCH.name, act)
+        return Acted(act="passed")
 
     async def propose(self, turn: DecisionTurn) -> Acted:
         if not (answer := await self._ask(turn, steps.PROPOSE.name, lambda m, b: m.propose(b))):
@@ -103,7 +124,12 @@ class DecisionSteps:
 
     async def sit(self, ref: DecisionRef) -> None:
         """The workflow's steps up to the last vote, for a scratch world that has no Temporal."""
-        activities = {"propose": self.propose, "speak": self.discuss, "vote": self.score}
+        activities = {
+            "research": self.research,
+            "propose": self.propose,
+            "speak": self.discuss,
+            "vote": self.score,
+        }
 
         def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
             turns = (DecisionTurn(**ref.wire(), seat=n, round=sync.round) for n in sync.seats)
@@ -120,12 +146,10 @@ class DecisionSteps:
             row = await find_decision(connection, decision)
             if row.convened:
                 return Convened.model_validate(row.convened)
-            asked = Asked.model_validate(row.asked)
-            documents = await deliberation.read_documents(connection, decision)
-            decision_input = DecisionInput(asked, documents, await read_candidates(connection))
-            budget = await read_budget_snapshot(connection)
-        decision_input = await with_relevance(decision_input, budget, self.broker.embedder)
-        planned = await asyncio.to_thread(convene, decision_input, budget)
+        planned, decision_input, budget = await plan(
+            self.database, self.broker.embedder, self.outside, row
+        )
+        asked, earlier = decision_input.asked, decision_input.earlier
         if planned.obstacle and budget.troubles:
             if_well = await asyncio.to_thread(convene, decision_input, replace(budget, troubles={}))
             call_context = deliberation.seats_call_context(
@@ -145,19 +169,58 @@ class DecisionSteps:
                     lambda model: model.read_form(asked.question),
                     planned.seats[0].model,
                 )
-            return planned.model_copy(update=vars(posed))
+            planned = planned.model_copy(update=vars(posed))
+        if earlier and earlier.options and planned.form == "open":
+            form = "yes_no" if are_yes_and_no(earlier.options) else "options"
+            return planned.model_copy(update={"form": form, "options": earlier.options})
         return planned
+
+    async def _use_a_tool(
+        self, decision: OpenDecision, turn: DecisionTurn
+    ) -> dict[str, Any] | None:
+        """None if the seat needs no more, or cannot be asked. It keeps its vote either way."""
+        brief = replace(
+            decision.brief(steps.RESEARCH.name, turn.seat, turn.round), temperature=self.temperature
+        )
+        tools = [
+            t for t in decision.state.convened.tools if t.agents is None or brief.agent in t.agents
+        ]
+        call_context = decision.call_context(steps.RESEARCH.name, turn.seat, turn.round)
+        try:
+            async with self._waiting_out_outages(call_context):
+                _, call = await self.broker.first_answer(
+                    call_context, lambda model: model.choose_tool(brief, tools), brief.model
+                )
+        except NoAnswer:
+            return None
+        if call is None:
+            return None
+        await self.broker.pause_guard.check(steps.BROKER_QUEUE)
+        return await self._toolbox.use(
+            decision, next(t for t in tools if t.name == call.tool), call
+        )
+
+    @cached_property
+    def _toolbox(self) -> Toolbox:
+        return Toolbox(self.database, self.broker.embedder, self.outside)
 
     async def _seal(
         self, turn: DecisionTurn, decision: OpenDecision, model: str, scored: Scored
     ) -> None:
         family = next(card.family for card in self.broker.models if card.name == model)
-        vote = {
+        vote: dict[str, Any] = {
             "scores": [scored.scores[option] for option in decision.state.options],
             "rationale": scored.rationale.unquoted,
         } | ({"doubt": scored.doubt} if scored.doubt else {})
+        brief = decision.brief(steps.SCORE.name, turn.seat)
+        cited, invented = await asyncio.to_thread(
+            check_quotations, scored.quotations, brief, decision.documents, decision.state
+        )
+        vote |= {"invented": invented} if invented else {}
         async with appending(self.database) as log:
-            await deliberation.seal_scores(log, turn, {"model": model, "family": family}, vote)
+            await deliberation.seal_scores(
+                log, turn, {"model": model, "family": family}, vote, cited
+            )
 
     async def _write_up(self, decision_id: str) -> None:
         async with self.database.snapshot() as connection:

@@ -24,6 +24,11 @@ questions: Final = table("questions", QuestionRow)
 class ContextRow(Protocol):
     decision: str
     documents: Json
+    vectors: bytes | None
+    earlier: Json
+    outcome: Json
+    # Whether the files of its libraries have been added.
+    drawn: bool
 
 
 contexts: Final = table("contexts", ContextRow)

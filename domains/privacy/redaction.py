@@ -16,7 +16,7 @@ from contract.shape import Shape
 from contract.text import typed_id
 from domains.changes.queries import read_tasks
 from domains.changes.tables import tasks
-from domains.decisions.tables import decisions
+from domains.decisions.tables import decisions, questions
 from domains.thoughts.tables import thoughts
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
@@ -46,6 +46,7 @@ class Redacted(Shape):
     texts: int = 0
     calls: int = 0
     daydreams: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
 
 
 async def retrying_on_lock(database: Database, erasing: Callable[[Log], Awaitable[Done]]) -> Done:
@@ -86,6 +87,8 @@ async def redact_in(log: Log, subject: str, *, with_daydreams: bool = True) -> R
             tombstones[dream] = ThoughtRedacted(thought=dream, closed=is_open)
     else:
         tombstones[subject] = DecisionRedacted(decision=subject, closed=closed)
+        for later, is_open in await follow_ups(connection, subject):
+            tombstones[later] = DecisionRedacted(decision=later, closed=is_open)
     counts = []
     for each, tombstone in tombstones.items():
         await log.append(tombstone, key=f"redaction/{each}")
@@ -96,7 +99,8 @@ async def redact_in(log: Log, subject: str, *, with_daydreams: bool = True) -> R
         closed=closed,
         texts=sum(each.texts_erased for each in counts),
         calls=sum(each.calls_erased for each in counts),
-        daydreams=tuple(tombstones)[1:],
+        daydreams=tuple(tombstones)[1:] if thought else (),
+        follow_ups=() if thought else tuple(tombstones)[1:],
     )
 
 
@@ -123,3 +127,16 @@ async def dreamt_from(
         .order_by(thoughts.c.seq)
     )
     return [(dream, is_open) for dream, is_open in rows]
+
+
+async def follow_ups(connection: AsyncConnection, decision: str) -> list[tuple[str, bool]]:
+    """Each decision that holds a copy of that one's context, and whether it is open."""
+    rows = await connection.execute(
+        select(decisions.c.id, decisions.c.closed_at.is_(None))
+        .join(questions, questions.c.decision == decisions.c.id)
+        .where(
+            questions.c.asked.has_key("follows"), questions.c.asked["follows"].astext == decision
+        )
+    )
+    direct = [(later, is_open) for later, is_open in rows]
+    return direct + [each for later, _ in direct for each in await follow_ups(connection, later)]

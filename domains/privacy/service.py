@@ -23,6 +23,7 @@ from domains.privacy.redaction import (
     REDACTED_CHANGES,
     Redacted,
     dreamt_from,
+    follow_ups,
     no_such_subject,
     redact_in,
     retrying_on_lock,
@@ -71,7 +72,13 @@ async def _reach_of_decision(connection: AsyncConnection, subject: str) -> Redac
     except NotFound:
         raise no_such_subject() from None
     question = Asked.model_validate(row.asked).question
-    return RedactionReach(id=row.id, kind="decision", words=question, is_open=not row.closed_at)
+    return RedactionReach(
+        id=row.id,
+        kind="decision",
+        words=question,
+        is_open=not row.closed_at,
+        follow_ups=[later for later, _ in await follow_ups(connection, row.id)],
+    )
 
 
 async def redact(

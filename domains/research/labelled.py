@@ -9,8 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
-from contract.decisions import NewDecision, NewDocument
+from contract.decisions import NewDecision
 from contract.errors import Human42Error, InvalidRequest
+from contract.evidence import NewDocument
 from contract.research import NO_WINNER, Labelled, Task
 from contract.text import Untrusted, printable
 from domains.decisions.requests import checked

@@ -38,7 +38,11 @@ def read_agent_files(paths: Iterable[Path]) -> list[ReadFile]:
     files = []
     for path in paths:
         if path.is_dir():
-            found = [each for each in path.rglob("*") if _is_agent_file(each.relative_to(path))]
+            found = [
+                each
+                for each in path.rglob("*")
+                if _is_agent_file(each.relative_to(path)) and each.name != "SKILL.md"
+            ]
             empty = _Refused(path, "The folder holds no agent files.", "Their names end in .md.")
             files += _read_all(found, _from_disk) or [empty.file]
         else:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from contract.abilities import ability_problem, key_of
 from contract.agent import AgentFile
 from contract.parameters import Parameters
 from contract.tasks import PATCH_MAX_BYTES, PATCH_MAX_FILES
+from domains.roster.abilities import abilities_in, named_by
 from domains.roster.agent_files import read_tree_agents
 from domains.roster.framings import FRAMING_MAX_CHARS, framing_of
 from mind.cage import addresses_reviewer, may_write, unwritable
@@ -52,11 +54,23 @@ def breaches_of_contract(base: Tree, edits: Edits) -> list[str]:
     ]
     for path in edits:
         hook, agent = (str(PurePosixPath(path).with_suffix(suffix)) for suffix in (".py", ".md"))
-        if hook in after and agent not in after:
+        if key_of(path) and path in after and (problem := ability_problem(path, after[path])):
+            complaints.append(problem)
+        if path.startswith("agents/") and hook in after and agent not in after:
             complaints.append(f"{hook} has no agent's file beside it.")
         if path.startswith("framings/") and path in after and not framing_of(after[path]):
             complaints.append(f"{path} must be text of 1 to {FRAMING_MAX_CHARS} characters.")
-    return complaints
+    return complaints + sorted(_missing_abilities(after) - _missing_abilities(base))
+
+
+def _missing_abilities(tree: Tree) -> set[str]:
+    known = abilities_in(tree)
+    return {
+        f"{agent.name} names {key}, which is not in the roster."
+        for agent in agents_in(tree).values()
+        for key in named_by(agent)
+        if key not in known
+    }
 
 
 def agents_in(tree: Tree) -> dict[str, AgentFile]:

@@ -15,7 +15,7 @@ from contract.agent import AgentFile
 from contract.features import CONTRACT_VERSION
 from contract.parameters import Parameters
 from contract.text import Untrusted
-from contract.vocabulary import Framing
+from domains.roster.abilities import abilities_in, named_by
 from domains.roster.agent_files import ReadFile, read_tree_agents
 from domains.roster.framings import read_framings
 from domains.roster.repository import found_repository, repository_lock
@@ -36,7 +36,7 @@ class CommittedRoster:
 
     commit: str
     files: Sequence[ReadFile]
-    framings: Mapping[Framing, Untrusted]
+    framings: Mapping[str, Untrusted]
 
 
 async def roster_is_stale(connection: AsyncConnection) -> bool:
@@ -79,7 +79,12 @@ def _checked_out(repository: Path, state: WorldRow | None) -> CommittedRoster:
     if state and state.roster_commit and state.roster_commit != commit:
         check_out(repository, state.roster_commit, commit)
     tree = read_tree(repository, commit)
-    return CommittedRoster(commit, read_tree_agents(tree), read_framings(tree))
+    files = read_tree_agents(tree)
+    named = {key for file in files if file.agent for key in named_by(file.agent)}
+    used = {key: source for key, source in abilities_in(tree).items() if key in named}
+    return CommittedRoster(
+        commit, files, {str(n): t for n, t in read_framings(tree).items()} | used
+    )
 
 
 async def load_roster(log: Log, roster: CommittedRoster, parameters: Parameters) -> None:
@@ -94,7 +99,7 @@ async def load_roster(log: Log, roster: CommittedRoster, parameters: Parameters)
             await log.append(departure)
     for name, agent in valid.items():
         await _seat(log, agent, known.get(name), name in state.revive, parameters)
-    framings = {str(name): await _kept(log, text) for name, text in roster.framings.items()}
+    framings = {name: await _kept(log, text) for name, text in roster.framings.items()}
     await log.append(
         events.RosterLoaded(
             commit=roster.commit, contract_version=CONTRACT_VERSION, framings=framings
@@ -153,6 +158,7 @@ async def _definition(log: Log, agent: AgentFile) -> dict[str, Any]:
         "author": await _kept(log, agent.author) if agent.author else None,
         "hook": hook,
         "digest": agent.digest,
+        "abilities": named_by(agent) or None,
     }
 
 

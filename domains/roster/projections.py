@@ -25,6 +25,7 @@ def _definition(event: e.AgentDefined) -> dict[str, Any]:
         "author_id": event.author and event.author.id,
         "hook": event.hook,
         "digest": event.digest,
+        "abilities": list(event.abilities or ()),
     }
 
 

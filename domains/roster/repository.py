@@ -16,7 +16,8 @@ LAUNCH_ROSTER: Final = Path(str(files("roster"))) / "agents"
 def found_repository(repository: Path) -> str:
     """Commits the owner's own agents and framings or, where there are none, the launch ones."""
     repository.mkdir(exist_ok=True)
-    for name in FOLDERS:
+    # The shipped tools and skills stay in the package, so that each release can improve them.
+    for name in ("agents", "framings"):
         if not (repository / name).exists():
             draft = repository.with_name(f".{repository.name}-{name}")
             caches = shutil.ignore_patterns("__pycache__")
@@ -25,7 +26,8 @@ def found_repository(repository: Path) -> str:
     git(repository, "init", "--quiet", "--initial-branch=main")
     # Only a founding that was killed can have left this behind.
     (repository / ".git" / "index.lock").unlink(missing_ok=True)
-    git(repository, "add", "--all", "--", *FOLDERS, ":!*__pycache__*")
+    present = [name for name in FOLDERS if (repository / name).exists()]
+    git(repository, "add", "--all", "--", *present, ":!*__pycache__*")
     git(repository, "commit", "--quiet", "--allow-empty", "--message=Found the roster")
     return pinned(repository, git_line(repository, "rev-parse", "HEAD"))
 

@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.errors import Conflict, InvalidRequest
 from contract.events import RosterAttested
 from domains.roster import checks
+from domains.roster.abilities import try_tools
 from domains.roster.checks import RosterChange
 from domains.roster.loading import read_attested_commit, read_reserve
 from domains.roster.queries import read_agent, read_hues, read_members
@@ -29,7 +30,7 @@ async def apply_edits(
     _refuse(checks.outside_the_cage(edits) or checks.breaches_of_contract(base, edits))
     change = RosterChange.of(base, edits)
     async with Interpreter() as sandbox:
-        _refuse(await try_agents(change.changed, sandbox))
+        _refuse(await try_agents(change.changed, sandbox) + await try_tools(edits, sandbox))
     async with repository_lock(database):
         async with database.snapshot() as connection:
             if await read_attested_commit(connection) != parent:

@@ -20,6 +20,7 @@ class AgentRow(Protocol):
     standing: int
     status: AgentStatus
     reason: str | None
+    abilities: list[str]
 
 
 agents: Final = projection("agents", AgentRow)

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Final
 
@@ -11,6 +11,7 @@ from contract.features import FEATURE_MAX, FEATURES
 from contract.hooks import idea_as_seen, outcome_as_seen
 from contract.parameters import TriageRules
 from contract.text import quote_for_terminal
+from domains.roster.abilities import try_tools
 from domains.roster.agent_files import read_agent_files
 from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
 from mind import triage
@@ -68,12 +69,16 @@ async def _three_ticks(source: str, ideas: list[dict[str, Any]], sandbox: Interp
         ).memory
 
 
-async def _try_files(paths: Iterable[Path]) -> list[str]:
-    files = read_agent_files(paths)
+async def _try_files(paths: Sequence[Path]) -> list[str]:
+    tools = {
+        f"tools/{path.name}": path.read_bytes() for path in paths if path.parent.name == "tools"
+    }
+    files = read_agent_files(path for path in paths if path.parent.name != "tools")
     async with Interpreter() as sandbox:
         faults = await try_agents([file.agent for file in files if file.agent], sandbox)
+        faults += await try_tools(tools, sandbox)
     return [line for file in files for line in file.complaints()] + faults
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(asyncio.run(_try_files(map(Path, sys.argv[1:])))) or 0)
+    sys.exit("\n".join(asyncio.run(_try_files(list(map(Path, sys.argv[1:]))))) or 0)

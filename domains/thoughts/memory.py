@@ -6,7 +6,7 @@ from typing import Final, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import exists, select
+from sqlalchemy import exists, literal, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -84,8 +84,16 @@ class MemoryIndex:
 
 
 async def remember(log: Log, thought: str, vector: Vector) -> None:
-    """Under the log's lock, so that ids rise in the order of commits and an index misses none."""
-    row = insert(memories).values(thought=thought, vector=vector.tobytes())
+    """Only a thought that anyone may read, and once.
+
+    Under the log's lock, so that ids rise in the order of commits and an index misses none.
+    """
+    public = (
+        select(thoughts.c.id, literal(vector.tobytes()))
+        .join(texts, _PUBLIC)
+        .where(thoughts.c.id == thought)
+    )
+    row = insert(memories).from_select(["thought", "vector"], public)
     await log.connection.execute(row.on_conflict_do_nothing())
 
 

@@ -84,7 +84,10 @@ class CurrentState:
         self, connection: AsyncConnection, state: WorldState, event: Event, latest_tick: int
     ) -> None:
         payload = event.decoded()
-        if isinstance(payload, _REOPENING) and payload.thought not in state.state.ideas:
+        if (
+            isinstance(payload, (*_REOPENING, e.IdeaHastened))
+            and payload.thought not in state.state.ideas
+        ):
             state.state.ideas[payload.thought] = await _idea_before(connection, event)
         if isinstance(payload, e.TickOpened):
             if (

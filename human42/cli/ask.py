@@ -1,7 +1,6 @@
 """`human42 ask`, and following a decision to its result."""
 
 import asyncio
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,17 +8,18 @@ from pathlib import Path
 from typing import Final
 
 from contract import figures
-from contract.decisions import CONTEXT_MAX_CHARS, SEATS_MAX, DecisionView, NewDecision, NewDocument
+from contract.decisions import LIBRARIES_MAX, SEATS_MAX, DecisionView, NewDecision
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest, TooLarge, Unavailable
 from contract.steps import BROKER_QUEUE
+from contract.text import printable
 from contract.wording import decision_wording
 from contract.wording.recovery_wording import unstated
-from domains.budget.queries import read_budget_snapshot
 from domains.decisions import service as decisions
-from domains.decisions.convening import DecisionInput, convene, with_relevance
+from domains.decisions.planning import plan_on_paper
 from domains.decisions.queries import read_decision
-from domains.decisions.requests import checked, read_candidates, with_known_names
+from domains.decisions.requests import checked, with_files_read
+from domains.evidence.library import sync_library
 from domains.operations.recovery import paid_calls_wait_since
 from domains.roster.panels import read_panel
 from domains.world.queries import is_held
@@ -27,15 +27,14 @@ from human42.cli import decision_lines
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner_of_any
-from human42.cli.transcript import quoted
-from human42.context_files import distinct_names
 from human42.stack.progress import Progress
 from substrate.db.database import DatabaseUnavailable
-from substrate.db.log import appending
+from substrate.documents.files import gather
 from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 
 _POLL_SECONDS: Final = 0.25
+_SKIPPED_SHOWN: Final = 8
 _CHECK_MODELS: Final = "Check the models and the cap, or change --max-cost or --seats."
 _REPORTS: Final = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
 
@@ -54,14 +53,27 @@ class AskOptions:
     models: Sequence[str]
     seed: int | None
     dry_run: bool
+    tools: bool | None
+    libraries: Sequence[str]
+    follows: str | None
 
 
 async def ask(out: Output, asking: AskOptions) -> None:
     home = Folders.from_environment().home
+    gathered = gather(asking.context)
+    if skipped := gathered.skipped:
+        more = (
+            f", and {len(skipped) - _SKIPPED_SHOWN:,} more" if len(skipped) > _SKIPPED_SHOWN else ""
+        )
+        out.aside.print(
+            printable(
+                f"Left out, as secrets or no documents: {', '.join(skipped[:_SKIPPED_SHOWN])}{more}"
+            )
+        )
     new = NewDecision(
         question=asking.question,
         options=asking.options,
-        context=list(map(_document, asking.context, distinct_names(asking.context))),
+        context=gathered.files,
         seats=asking.seats,
         max_cost_usd=None if asking.max_cost is None else typed_usd(asking.max_cost, "--max-cost"),
         local_only=asking.local_only,
@@ -69,17 +81,24 @@ async def ask(out: Output, asking: AskOptions) -> None:
         panel=_at_most(read_panel(asking.panel, home) if asking.panel else (), "agents"),
         models=_at_most(asking.models, "models"),
         seed=asking.seed,
+        tools=asking.tools,
+        libraries=_at_most(asking.libraries, "libraries", LIBRARIES_MAX),
+        follows=asking.follows and asking.follows[:100],
     )
-    checked(new)
+    checked(new := await with_files_read(new))
     _check_reports(asking.reports, keep=asking.context)
     async with as_owner_of_any(Progress(out.aside)) as owner:
+        # The broker does this too, but may not be able to see the folders.
+        for name in new.libraries:
+            with out.aside.status("Reading what has changed in the library…"):
+                await sync_library(owner.database, Embedder(owner.folders.encoder), name)
         if asking.dry_run:
             return await _dry_run(out, owner, new)
-        async with appending(owner.database) as log:
-            decision = await decisions.ask(log, new)
-            if await is_held(log.connection, BROKER_QUEUE):
+        decision = await decisions.ask_as_owner(owner.database, new)
+        async with owner.database.autocommit() as connection:
+            if await is_held(connection, BROKER_QUEUE):
                 out.aside.print("The mind is held, so this waits for `human42 resume`.")
-            if since := await paid_calls_wait_since(log.connection):
+            if since := await paid_calls_wait_since(connection):
                 out.aside.print(unstated(since))
         try:
             await tell_decision(out, owner, decision, asking.reports, wait=True)
@@ -134,21 +153,17 @@ async def tell_decision(
 
 
 async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:
-    asked, documents = checked(new)
-    async with owner.database.snapshot() as connection:
-        asked = await with_known_names(connection, asked)
-        decision_input = DecisionInput(asked, documents, await read_candidates(connection))
-        budget = await read_budget_snapshot(connection)
-    convened = convene(
-        await with_relevance(decision_input, budget, Embedder(owner.folders.encoder)),
-        budget,
-    )
+    convened = await plan_on_paper(owner.database, Embedder(owner.folders.encoder), new)
     if obstacle := decision_wording.obstacle(convened):
         raise Unavailable(obstacle, _CHECK_MODELS, commands=["doctor"])
     seats = (f"{s.agent}, on {s.model}: {decision_wording.ROLE[s.role]}" for s in convened.seats)
     out.say(*entries("Would sit", seats))
-    for use in convened.context:
-        out.say(Entry("Context", quoted(use.name), f": {decision_wording.context_use(use)}"))
+    out.say(*decision_lines.context(convened.context))
+    out.say(
+        *entries(
+            "Tools", [", ".join(tool.name for tool in convened.tools)] if convened.tools else []
+        )
+    )
     absent = (decision_wording.absent(*each) for each in convened.absent_models.items())
     out.say(
         *entries("Note", absent),
@@ -161,30 +176,10 @@ async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:
     out.done(shown | {"worstCostMicros": convened.needed_micros})
 
 
-def _at_most(names: Sequence[str], noun: str) -> Sequence[str]:
-    if len(names) > SEATS_MAX:
-        raise TooLarge(f"{len(names)} {noun} are named.", f"Name up to {SEATS_MAX}.")
+def _at_most(names: Sequence[str], noun: str, most: int = SEATS_MAX) -> Sequence[str]:
+    if len(names) > most:
+        raise TooLarge(f"{len(names)} {noun} are named.", f"Name up to {most}.")
     return names
-
-
-def _document(path: Path, name: str) -> NewDocument:
-    piped = str(path) == "-"
-    try:
-        with open(
-            sys.stdin.fileno() if piped else path, encoding="utf-8-sig", closefd=not piped
-        ) as file:
-            text = file.read(CONTEXT_MAX_CHARS + 1)
-        if "\0" in text:
-            raise UnicodeError
-    except UnicodeError:
-        raise InvalidRequest(
-            f"{path} is not UTF-8 text.", "Save it as plain text, in UTF-8."
-        ) from None
-    except OSError as error:
-        raise InvalidRequest(
-            f"{path} cannot be read: {error.strerror}.", "Check the path."
-        ) from None
-    return NewDocument(name="standard input" if piped else name, text=text)
 
 
 def _check_reports(paths: Sequence[Path], keep: Sequence[Path] = ()) -> None:

@@ -9,10 +9,13 @@ from contract.text import shortened
 from contract.vocabulary import OWNER
 from contract.wording import decision_wording
 from domains.decisions import service
+from domains.decisions.outcomes import read_track_record, record_outcome
 from domains.decisions.queries import list_decisions, read_decision
+from domains.world.queries import read_parameters
 from human42.cli import decision_lines
 from human42.cli.ask import tell_decision
-from human42.cli.layout import Entry
+from human42.cli.control import owners_database
+from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner, as_owner_of_any
 from human42.cli.transcript import quoted
@@ -77,3 +80,18 @@ async def retry(out: Output, decision: str) -> None:
     async with as_owner_of_any(Progress(out.aside)) as owner:
         retried = await service.retry(owner.database, decision)
         await tell_decision(out, owner, retried, (), wait=True)
+
+
+async def outcome(out: Output, decision: str | None, option: str) -> None:
+    async with owners_database(out) as database:
+        if decision:
+            await record_outcome(database, decision, option)
+        async with database.snapshot() as connection:
+            record = await read_track_record(connection, (await read_parameters(connection)).models)
+    out.say(Entry("Record", decision_wording.track_record(record)))
+    weights = (
+        f"{model}: {milli / 10:g}% of votes taken to be right"
+        for model, milli in record.accuracy_milli.items()
+    )
+    out.say(*entries("Weights", weights))
+    out.done(record.wire())

@@ -70,7 +70,7 @@ class _Runs:
         self, name: str, order: ForkOrder | DecisionForkOrder, gives: type[Result]
     ) -> Result:
         folders = Folders.from_environment()
-        call_context = run_in_scratch_world(
+        lines = run_in_scratch_world(
             "research",
             load_settings(folders.config),
             folders,
@@ -80,7 +80,7 @@ class _Runs:
             with_roster=isinstance(order, DecisionForkOrder),
         )
         with self.out.console.status(f"Running the {name}…"):
-            (result,) = [gives.model_validate_json(line) async for line in call_context]
+            (result,) = [gives.model_validate_json(line) async for line in lines]
         self.left_usd = (
             self.left_usd and self.left_usd - Decimal(result.cost_micros) / MICROS_PER_USD
         )
@@ -154,9 +154,11 @@ async def _fork_decision(runs: _Runs, asked: ForkOptions, change: Change) -> Non
     out.say(Entry("Question", quoted(was.question)), Entry("Was", *_outcome(was)))
     forks = []
     for number in range(asked.repeat):
-        new = again.model_copy(update={"seed": ((again.seed or 0) + number) % 2**53})
+        new = again.decision.model_copy(
+            update={"seed": ((again.decision.seed or 0) + number) % 2**53}
+        )
         forks.append(
-            await runs.run("fork", DecisionForkOrder(decision=new, change=change), DecisionView)
+            await runs.run("fork", again.model_copy(update={"decision": new}), DecisionView)
         )
         out.say(Entry("Now", *_outcome(forks[-1])))
         if written := forks[-1].recommendation:

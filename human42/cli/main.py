@@ -10,6 +10,7 @@ from human42.cli.commands.asking import asking
 from human42.cli.commands.changes import changes
 from human42.cli.commands.control import control
 from human42.cli.commands.hosts import hosts
+from human42.cli.commands.library import library
 from human42.cli.commands.models import models
 from human42.cli.commands.recovery import recovery
 from human42.cli.commands.research import research
@@ -35,6 +36,7 @@ app.add_typer(control)
 app.add_typer(recovery)
 app.add_typer(agents, name="agents")
 app.add_typer(models, name="models")
+app.add_typer(library, name="library")
 app.add_typer(research)
 app.add_typer(hosts)
 

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from rich.text import Text
 
 from contract.errors import Unavailable
+from contract.text import quote_for_terminal
 from contract.views import Recollection, Recollections, ThoughtView
 from contract.vocabulary import OPEN_STAGES, ROLE_NEEDED, Hindrance, ThoughtKind
 from contract.wording import thought_wording
@@ -18,6 +19,7 @@ from domains.budget.queries import read_budget_snapshot
 from domains.decisions.service import DECISION_ID_CHARS
 from domains.thoughts.intake import Submission, submit_as_owner, thought_text
 from domains.thoughts.queries import read_thought
+from human42.cli import library
 from human42.cli.ask import tell_decision
 from human42.cli.layout import Entry
 from human42.cli.output import Output
@@ -65,7 +67,17 @@ async def recall(out: Output, query: str, limit: int) -> None:
         out.say(Entry(each.id, quoted(each.text)), Entry("", Text(verdict, "dim")))
     if not listed:
         out.say("The mind remembers no verdict on anything like that.")
-    out.done(Recollections(thoughts=listed).wire(), [f"show {each.id}" for each in listed[:1]])
+    for match in (passages := await library.matches(out, query, limit)):
+        where = f"{quote_for_terminal(match.name)}, {quote_for_terminal(match.place)[1:-1]}"
+        out.say(
+            Entry("Library", quoted(match.text)),
+            Entry("", Text(f"{match.library}: {where}", "dim")),
+        )
+    in_libraries = {"passages": [each.wire() for each in passages]} if passages else {}
+    out.done(
+        Recollections(thoughts=listed).wire() | in_libraries,
+        [f"show {each.id}" for each in listed[:1]],
+    )
 
 
 async def _tell(out: Output, owner: Owner, thought: str, *, wait: bool) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -18,6 +18,7 @@ Read = TypeVar("Read")
 
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 15
+LOCK_IDLE_SECONDS: float = 30
 _OUT_OF_RESOURCES = "53"
 # asyncpg would send these to the server as settings, which would refuse the connection.
 _LIBPQ_ONLY = (
@@ -107,13 +108,31 @@ class Database:
 
     @asynccontextmanager
     async def advisory_lock(self, work: str, *, wait: bool = False) -> AsyncIterator[bool]:
-        """Whether no other process is at that work. The claim ends with the process, if it dies."""
+        """Whether no other process is at that work. The claim ends if the process dies or hangs."""
         claim = "true FROM pg_advisory_lock" if wait else "pg_try_advisory_lock"
-        connection = await self._connect()
+        connection, ending = await self._connect(), asyncio.Event()
+
+        async def show_life() -> None:
+            while not ending.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(ending.wait(), LOCK_IDLE_SECONDS / 6)
+                await connection.execute("SELECT")
+
         try:
-            yield await connection.fetchval(f"SELECT {claim}(hashtext($1))", work)
+            await connection.execute(f"SET idle_session_timeout = {int(1000 * LOCK_IDLE_SECONDS)}")
+            claimed = await connection.fetchval(f"SELECT {claim}(hashtext($1))", work)
+            showing = asyncio.create_task(show_life())
+            try:
+                yield claimed
+            finally:
+                ending.set()
+                await asyncio.gather(showing, return_exceptions=True)
             # The server takes a moment to notice a closed connection.
             await connection.execute("SELECT pg_advisory_unlock_all()")
+        except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            if connection.is_closed():
+                raise DatabaseUnavailable from error
+            raise
         finally:
             connection.terminate()
 

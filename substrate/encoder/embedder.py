@@ -1,9 +1,11 @@
 """Embeds text for memory, once the encoder has been downloaded."""
 
 import asyncio
+import os
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,10 @@ from substrate.settings.folders import is_filled
 
 if TYPE_CHECKING:
     from substrate.encoder.minilm import Encoder
+
+DIMENSIONS: Final = 384
+_THREADS: Final = min(os.cpu_count() or 1, 4)
+_BATCH: Final = 16 * _THREADS
 
 
 @cache
@@ -36,6 +42,25 @@ class Embedder:
             return await asyncio.to_thread(
                 _cached if cached else _vector, self._folder, text.unquoted
             )
+
+    async def embed_all(self, texts: Sequence[str]) -> NDArray[np.int8] | None:
+        """A few at a time, so that a thought never waits long behind a large document."""
+        if not (texts and is_filled(self._folder)):
+            return None
+        rows = np.empty((len(texts), DIMENSIONS), np.int8)
+
+        def fill(numbers: range) -> None:
+            for number in numbers:
+                rows[number] = _vector(self._folder, texts[number])
+
+        await asyncio.to_thread(shared_encoder, self._folder)
+        for start in range(0, len(texts), _BATCH):
+            batch = range(start, min(start + _BATCH, len(texts)))
+            async with self._one_at_a_time:
+                await asyncio.gather(
+                    *(asyncio.to_thread(fill, batch[n::_THREADS]) for n in range(_THREADS))
+                )
+        return rows
 
 
 def _vector(folder: Path, text: str) -> NDArray[np.int8]:

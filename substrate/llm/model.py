@@ -1,16 +1,19 @@
 """Everything that the mind asks of a model, and the usual way to ask it: under a JSON schema."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Any, Final, get_args
+from typing import Any, Final, Literal, get_args
 
 from contract.decisions import OPTION_MAX_CHARS, Doubt, Finding
+from contract.evidence import ToolSpec
 from contract.features import FEATURE_MAX, FEATURE_MEANINGS, FEATURES
-from contract.text import Untrusted
+from contract.text import Untrusted, cleaned, shortened
 from contract.vocabulary import (
     REASONING_MAX_CHARS,
+    SPEECH_MAX_CHARS,
     STANCE_MAX,
     Form,
     Move,
@@ -19,11 +22,26 @@ from contract.vocabulary import (
 )
 from contract.wording import thought_wording
 from mind.brief import Brief
-from mind.budget import ASSESSMENT_MAX_TOKENS, SCORES_MAX_TOKENS, SPEECH_MAX_TOKENS
+from mind.budget import (
+    ASSESSMENT_MAX_TOKENS,
+    QUOTES_MAX_TOKENS,
+    SCORES_MAX_TOKENS,
+    SPEECH_MAX_TOKENS,
+)
 from substrate.llm import by_schema, replies
 from substrate.llm.by_schema import STANCE, TEXT, Json, Question, choice_of, object_of
 from substrate.llm.failures import InvalidReply
-from substrate.llm.replies import Advice, Assessment, Parsed, Posed, Remark, Scored, Vote
+from substrate.llm.replies import (
+    Advice,
+    Assessment,
+    Parsed,
+    Posed,
+    Quotation,
+    Remark,
+    Scored,
+    ToolCall,
+    Vote,
+)
 from substrate.llm.session import ModelSession
 from substrate.settings.registry import Pair
 
@@ -32,6 +50,8 @@ _MODERATION_MAX_TOKENS: Final = 50
 _CLASSES: Final = ("none", *get_args(ProhibitedClass))
 _FEATURE: Final = {"type": "integer", "minimum": 0, "maximum": FEATURE_MAX}
 _DOUBTS: Final[tuple[Doubt, ...]] = ("notes_do_not_say", "none_is_good")
+_SIDES: Final[tuple[Literal["for", "against"], ...]] = ("for", "against")
+_QUOTES_MAX: Final = 4
 
 
 @dataclass(frozen=True)
@@ -136,18 +156,39 @@ class Model:
             doubt = None
             with suppress(InvalidReply):
                 doubt = replies.one_of(reply.get("doubt"), _DOUBTS)
-            return Scored(
-                scores, replies.speech(reply.get("rationale"), REASONING_MAX_CHARS), doubt
-            )
+            rationale = replies.speech(reply.get("rationale"), REASONING_MAX_CHARS)
+            return Scored(scores, rationale, doubt, _quotations(reply.get("quotes"), lettered))
 
+        quote = object_of(text=TEXT, option=choice_of(list(lettered)), side=choice_of(_SIDES))
         schema = object_of(
+            **{"quotes": {"type": "array", "items": quote}} if brief.documents else {},
             rationale=TEXT,
             doubt=choice_of(["none", *_DOUBTS]),
             scores=object_of(**dict.fromkeys(lettered, STANCE)),
         )
         return await self._as_seat(
-            brief, "scores", schema, parse, SCORES_MAX_TOKENS, lettered=lettered
+            brief,
+            "scores",
+            schema,
+            parse,
+            SCORES_MAX_TOKENS + QUOTES_MAX_TOKENS * bool(brief.documents),
+            lettered=lettered,
         )
+
+    async def choose_tool(self, brief: Brief, tools: Sequence[ToolSpec]) -> ToolCall | None:
+        """The brief's findings are the seat's own so far. None if it needs nothing more."""
+        names = {each.name.lower(): each.name for each in tools}
+
+        def parse(reply: Json) -> ToolCall | None:
+            if (name := replies.one_of(reply.get("tool"), [*names, "none"])) == "none":
+                return None
+            given = reply.get("arguments")
+            return ToolCall(
+                names[name], cleaned(given if isinstance(given, str) else json.dumps(given))
+            )
+
+        schema = object_of(tool=choice_of([*names.values(), "none"]), arguments=TEXT)
+        return await self._as_seat(brief, "tool", schema, parse, SCORES_MAX_TOKENS, tools=tools)
 
     async def advise(self, brief: Brief, finding: Finding) -> Advice:
         """The brief's `heard` are the seats' reasons, those that agree with the finding last."""
@@ -201,6 +242,19 @@ def assessment_of(reply: Json) -> Assessment:
         {name: replies.whole_number(rated.get(name), 0, FEATURE_MAX) for name in FEATURES},
         form,
     )
+
+
+def _quotations(listed: object, lettered: dict[str, Untrusted]) -> list[Quotation]:
+    """One that is malformed is left out, and the vote stands."""
+    found = []
+    for each in listed[:_QUOTES_MAX] if isinstance(listed, list) else ():
+        with suppress(InvalidReply, AttributeError):
+            letter = replies.one_of(each.get("option"), [letter.lower() for letter in lettered])
+            text = shortened(cleaned(each.get("text")), SPEECH_MAX_CHARS)
+            found.append(
+                Quotation(text, lettered[letter.upper()], replies.one_of(each.get("side"), _SIDES))
+            )
+    return found
 
 
 def _speech_in(field: str, *max_chars: int) -> Callable[[Json], Untrusted]:

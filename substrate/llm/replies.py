@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Final, TypeVar
+from typing import Any, Final, Literal, TypeVar
 
 from contract.decisions import OPTION_MAX_CHARS, OPTIONS_MAX, Doubt
 from contract.soliciting import without_pleas
@@ -62,12 +62,29 @@ class Vote:
 
 
 @dataclass(frozen=True, repr=False)
+class Quotation:
+    """Words that a seat says are in the notes. Nothing has checked that yet."""
+
+    text: Untrusted
+    option: Untrusted
+    side: Literal["for", "against"]
+
+
+@dataclass(frozen=True, repr=False)
+class ToolCall:
+    tool: str
+    # Meant to be a JSON object.
+    arguments: Untrusted
+
+
+@dataclass(frozen=True, repr=False)
 class Scored:
     """A seat's vote on a decision."""
 
     scores: dict[Untrusted, int]
     rationale: Untrusted
     doubt: Doubt | None = None
+    quotations: Sequence[Quotation] = ()
 
 
 @dataclass(frozen=True)

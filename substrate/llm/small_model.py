@@ -4,12 +4,14 @@ Measured on the embedded model: asked for a number it is at chance, it is taken 
 tone unless that is first restated, and it copies any reason that it is shown.
 """
 
+import json
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from contract.decisions import OPTION_MAX_CHARS, Doubt, Finding
+from contract.evidence import ToolSpec
 from contract.text import Untrusted
 from contract.vocabulary import REASONING_MAX_CHARS, STANCE_MAX
 from mind.brief import Brief
@@ -21,14 +23,17 @@ from substrate.llm.by_logprobs import Calls, Speech
 from substrate.llm.by_schema import Json, Question
 from substrate.llm.call_context import REASONING, RESTATEMENT
 from substrate.llm.context_window import fitted
+from substrate.llm.failures import NoAnswer
 from substrate.llm.model import PROBE_TEXT, Model
-from substrate.llm.replies import Advice, Parsed, Posed, Remark, Scored, Vote
+from substrate.llm.replies import Advice, Parsed, Posed, Quotation, Remark, Scored, ToolCall, Vote
 
 _IN_QUOTES: Final = ("\n", '"')
 _PLAIN: Final = Speech(60)
 _REMARK: Final = Speech(40, 0.7, _IN_QUOTES)
 _RATIONALE: Final = Speech(40, 0.4, _IN_QUOTES)
 _OPTION: Final = Speech(20, 0.5, _IN_QUOTES, OPTION_MAX_CHARS)
+_QUERY: Final = Speech(20, stop=_IN_QUOTES)
+_QUOTATION: Final = Speech(70, stop=(*_IN_QUOTES, "\\n"))
 _SENTENCE: Final = Speech(56, stop=("\n", ". "))
 _REASONING_TOKENS: Final = 110
 _REASONING_TOKENS_PER_OPTION: Final = 30
@@ -150,7 +155,27 @@ class SmallModel(Model):
             }
             messages = self._messages("decision/reasoning", 1, brief=brief, **facts)
             chances = await calls.chances("choice", messages, choices)
-        return _scored(brief.options, chances, ways_out, reason)
+            scored = _scored(brief.options, chances, ways_out, reason)
+            if not brief.documents or scored.doubt:
+                return scored
+            chosen = max(brief.options, key=chances.__getitem__)
+            # The vote stands without a quotation.
+            with suppress(NoAnswer):
+                quoted = await self._speak(
+                    calls, "quotation", "decision/quotation", brief, _QUOTATION, **facts
+                )
+                return replace(scored, quotations=[Quotation(quoted, chosen, "for")])
+        return scored
+
+    async def choose_tool(self, brief: Brief, tools: Sequence[ToolSpec]) -> ToolCall | None:
+        """It only searches, and only once: it cannot be relied on to write a tool's arguments."""
+        if brief.findings or all(each.name != "search" for each in tools):
+            return None
+        async with self._calls() as calls:
+            query = await self._speak(calls, "search", "decision/search", brief, _QUERY)
+        return ToolCall(
+            "search", Untrusted(json.dumps({"query": query.unquoted}, ensure_ascii=False))
+        )
 
     async def advise(self, brief: Brief, finding: Finding) -> Advice:
         parts: list[Untrusted] = []

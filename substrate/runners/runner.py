@@ -13,7 +13,11 @@ RunFault = Literal["error", "time", "memory", "no_sandbox"]
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    """A command, the only files that it can see, and its input."""
+    """A command, the only files that it can see, and its input.
+
+    The command is a program and its arguments, and the input its standard input. Only the
+    interpreter, which can run no program, takes a file's name and the code that calls into it.
+    """
 
     command: Sequence[str]
     files: Mapping[str, bytes] = field(default_factory=dict)

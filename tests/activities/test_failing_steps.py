@@ -1,6 +1,7 @@
 """What becomes of a step that keeps failing, with the real activities on a real Temporal."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from temporalio.exceptions import ApplicationError
@@ -19,6 +20,7 @@ from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import DatabaseUnavailable
 from substrate.db.log import appending
+from substrate.git.commands import GitFailed
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 from tests.support.workers import start, workers
@@ -112,7 +114,9 @@ async def test_a_decision_fails_and_can_be_retried(stepped, store, temporal, bro
             return await read_decision(connection, decision, "")
 
     async with appending(store.owner) as log:
-        decision = await decisions.ask(log, NewDecision(question="Which?", options=["A", "B"]))
+        decision = await decisions.ask(
+            log.connection, NewDecision(question="Which?", options=["A", "B"])
+        )
     patch = broken_broker()
     assert "a fault of its own" in (await decided()).failure
     patch.undo()
@@ -124,7 +128,7 @@ async def test_a_decision_fails_and_can_be_retried(stepped, store, temporal, bro
     ("error", "reported"),
     [
         (DatabaseUnavailable(), 0),
-        (OSError(), 0),
+        (ConnectionError(), 0),
         (steps.WaitingForModel("timeout"), 0),
         (KeyError(), 1),
     ],
@@ -140,3 +144,16 @@ async def test_an_outage_is_waited_out_and_so_is_a_step_that_nothing_can_replace
         with pytest.raises((type(error), ApplicationError)):
             await ActivityEnvironment().run(step, Nothing())
         assert len(await told(store)) == reported * (attempt >= binding.FAULTS_MAX)
+
+
+@pytest.mark.parametrize("error", [GitFailed(Path("roster"), "bad object"), PermissionError()])
+async def test_a_broken_repository_is_reported_and_costs_no_work(store, monkeypatch, error):
+    monkeypatch.setattr(binding, "FAULTS_MAX", 1)
+
+    async def fail(_):
+        raise error
+
+    step = binding.Binder(store.engine).step(steps.DECIDE, fail, binding.answering(Nothing()))
+    with pytest.raises(type(error)):
+        await ActivityEnvironment().run(step, Nothing())
+    assert [ended for *_, ended in await told(store)] == [False]

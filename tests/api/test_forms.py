@@ -54,7 +54,7 @@ async def test_notes_within_the_documented_limit_are_taken(console, notes):
         ({"options": "Only one"}, {"options"}),
         ({"options": "Tea\ntea"}, {"options"}),
         ({"options": "\n".join("abcdefghijk")}, {"options"}),
-        ({"question": "q" * 2001, "notes": "n" * 400_001}, {"question", "notes"}),
+        ({"question": "q" * 2001, "notes": "n" * 5_000_001}, {"question", "notes"}),
     ],
     ids=["one", "twice", "eleven", "long"],
 )

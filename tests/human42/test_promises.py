@@ -31,7 +31,13 @@ async def test_the_routes_give_no_less_and_demand_no_more(release, make_market):
     assert "GET /v1/thoughts/{id} gives 200 votes.stance" in offers(old)
     assert offers(old) - offers(new) == set()
     added = demands(new) - demands(old)
-    assert [line for line in added if line.partition(" takes ")[0] in offers(old)] == []
+    # A field inside a new optional one is no demand on an old caller.
+    assert [line for line in added if _holder_of(line) in offers(old)] == []
+
+
+def _holder_of(line):
+    route, _, field = line.partition(" takes ")
+    return line.rpartition(".")[0] if "." in field else route
 
 
 @each_release

@@ -2,7 +2,7 @@
 
 import json
 
-from contract.decisions import Document
+from contract.evidence import Document
 from contract.text import Untrusted
 from contract.views import VerdictView
 from mind.brief import Brief, Remembered

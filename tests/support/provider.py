@@ -96,6 +96,8 @@ def usual_reply(call):
             return {"option": f"Ask {call.agent[0]}"}
         case "scores":
             return scores(call, lambda option: number_from(option) % 21 - 10)
+        case "tool":
+            return {"tool": "none", "arguments": "{}"}
         case "form":
             return {"form": "open", "options": []}
         case "advice":

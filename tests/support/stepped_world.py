@@ -19,10 +19,10 @@ from domains.committees.tick_steps import TickSteps
 from domains.decisions import service as decisions
 from domains.decisions.queries import read_decision
 from domains.decisions.steps import DecisionSteps
+from domains.decisions.tools import RecordedTools
 from domains.models.service import Broker
 from domains.thoughts.intake_steps import IntakeSteps
 from domains.thoughts.queries import read_thought
-from substrate.db.log import appending
 from substrate.settings import schema
 from substrate.settings.registry import parameters
 from tests.support.store import SITE, Store
@@ -51,12 +51,10 @@ class SteppedWorld:
         for step in (intake.moderate, intake.assess):
             await step(IdeaRef(thought=thought))
 
-    async def decide(self, question, **fields):
-        deciding = DecisionSteps(self.store.broker, self.broker)
-        async with appending(self.store.owner) as log:
-            ref = DecisionRef(
-                decision=await decisions.ask(log, NewDecision(question=question, **fields))
-            )
+    async def decide(self, question, outside=None, **fields):
+        deciding = DecisionSteps(self.store.broker, self.broker, outside=outside or RecordedTools())
+        new = NewDecision(question=question, **fields)
+        ref = DecisionRef(decision=await decisions.ask_as_owner(self.store.owner, new))
         await deciding.see_through(ref)
         async with self.store.owner.snapshot() as connection:
             return (await read_decision(connection, ref.decision, SITE)).wire()

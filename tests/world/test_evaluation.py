@@ -44,7 +44,7 @@ def test_verdicts_are_compared_four_ways_and_a_run_resumes(provider, tmp_path):
     assert result["costMicros"] == 120 * len(provider.calls)
     with world:
         assert world.get("/v1/status")["budget"]["spentMicros"] == result["costMicros"]
-        assert world.sql("SELECT FROM calls WHERE request LIKE '%Plant%'") == []
+        assert world.sql("SELECT 1 FROM calls WHERE request LIKE '%Plant%'") == []
 
 
 def test_a_run_stops_at_the_worlds_own_cap(provider, tmp_path):

@@ -153,7 +153,7 @@ async def test_a_kill_at_each_stage_ends_in_exactly_one_merge(provider, tmp_path
                     .get_workflow_handle(f"idea-{thought}")
                     .signal("approve", code)
                 )
-            while not world.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
+            while not world.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
                 await asyncio.sleep(0.2)
             assert not world.events(type=f"task.{stage}")
             world.sql(f"DELETE FROM stalls WHERE type = 'task.{stage}'")

@@ -22,7 +22,9 @@ def ask(
     context: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE", readable=False, help="Text, or - for standard input. May be repeated."
+            metavar="PATH",
+            readable=False,
+            help="A document, a folder, or - for standard input. May be repeated.",
         ),
     ] = None,
     seats: Annotated[int | None, typer.Option(min=1, max=25)] = None,
@@ -40,6 +42,16 @@ def ask(
         list[str] | None, typer.Option("--model", help="Use only this model. May be repeated.")
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**53 - 1)] = None,
+    libraries: Annotated[
+        list[str] | None,
+        typer.Option("--library", metavar="NAME", help="Draw on this library. May be repeated."),
+    ] = None,
+    follow: Annotated[
+        str | None, typer.Option(metavar="ID", help="Keep that decision's files and committee.")
+    ] = None,
+    tools: Annotated[
+        bool | None, typer.Option(help="Let seats call tools. Unset, if they have a use for any.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show who would sit and the cost, and stop.")
     ] = False,
@@ -62,6 +74,9 @@ def ask(
         models=models or (),
         seed=seed,
         dry_run=dry_run,
+        tools=tools,
+        libraries=libraries or (),
+        follows=follow,
     )
     run(Output("ask", json), lambda out: ask(out, given))
 
@@ -88,6 +103,18 @@ def retry(decision: Annotated[str, typer.Argument(metavar="ID")], json: Json = F
 
 
 @asking.command()
+def outcome(
+    decision: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    option: Annotated[str, typer.Argument(metavar="[OPTION]")] = "",
+    json: Json = False,
+) -> None:
+    """Record the option that proved right. With no ID, show how past decisions turned out."""
+    from human42.cli.decisions import outcome
+
+    run(Output("outcome", json), lambda out: outcome(out, decision, option))
+
+
+@asking.command()
 def publish(
     decision: Annotated[str, typer.Argument(metavar="ID")],
     words: Annotated[
@@ -111,7 +138,7 @@ def publish(
 def recall(
     query: str, limit: Annotated[int, typer.Option(min=1, max=50)] = 10, json: Json = False
 ) -> None:
-    """Find past verdicts by their meaning."""
+    """Find past verdicts, and passages of your libraries, by their meaning."""
     from human42.cli.thoughts import recall
 
     run(Output("recall", json), lambda out: recall(out, query, limit))

@@ -137,7 +137,7 @@ async def test_a_prohibited_idea_that_passed_intake_is_caught_later(store, provi
     async with task_driver(store, provider, "implementer") as mind:
         task = await mind.carry_on(await mind.graduate("Make it bolder"))
         assert (task.status, await mind.refusals()) == ("dropped", ["prohibited"])
-    assert not await store.sql("SELECT FROM texts WHERE body LIKE '%Hunt them%'")
+    assert not await store.sql("SELECT 1 FROM texts WHERE body LIKE '%Hunt them%'")
 
 
 async def test_the_implementers_family_never_reviews_even_after_a_change_of_roles(store, provider):

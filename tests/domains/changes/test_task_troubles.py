@@ -155,6 +155,6 @@ async def test_redaction_takes_an_unmerged_patch_out_of_the_repository_and_snaps
     with ZipFile(store.folders.snapshots / shipment.manifest.last.name) as piece:
         commits = piece.read("roster.bundle").partition(b"PACK")[0].decode()
     assert (kept.patch.commit in commits, task.patch.commit in commits) == (True, False)
-    assert not await store.sql("SELECT FROM blobs WHERE position('Zebedee' IN content) > 0")
+    assert not await store.sql("SELECT 1 FROM blobs WHERE position('Zebedee' IN content) > 0")
     objects = git(roster, "cat-file", "--batch", "--batch-all-objects")
     assert (b"Zebedee" in objects, b"urgency: 1" in objects) == (False, True)

@@ -249,7 +249,7 @@ async def test_private_calls_ask_not_to_be_kept_and_local_only_stays_home(decide
         ({"options": ["Only"]}, "two or more"),
         ({"options": ["SQS", "sqs."]}, "1 and 2 are the same"),
         ({"options": list("abcdefghijk")}, "up to 10"),
-        ({"context": [{"name": "n", "text": "x" * 400_001}]}, "too large"),
+        ({"context": [{"name": "n", "text": "x" * 5_000_001}]}, "too large"),
         ({"seats": 19}, "only 18"),
         ({"agents": ["insular"]}, "Did you mean 'insula'"),
         ({"agents": ["insula", "thalamus"], "seats": 1}, "2 agents are named for 1"),

@@ -30,7 +30,9 @@ async def room(store, provider, clock):
 
 async def ask(store):
     async with appending(store.owner) as log:
-        return await decisions.ask(log, NewDecision(question="Which queue?", options=OPTIONS))
+        return await decisions.ask(
+            log.connection, NewDecision(question="Which queue?", options=OPTIONS)
+        )
 
 
 async def attempt(room, decision):

@@ -2,8 +2,7 @@ import pytest
 
 from contract.decisions import NewDecision
 from contract.errors import Conflict
-from domains.decisions.service import ask
-from substrate.db.log import appending
+from domains.decisions.service import ask_as_owner
 
 ASKED = {"question": "Move?", "options": ["Yes", "No"], "context": [{"name": "n", "text": "Rent."}]}
 
@@ -11,8 +10,7 @@ ASKED = {"question": "Move?", "options": ["Yes", "No"], "context": [{"name": "n"
 @pytest.mark.parametrize("stored_by_version_1", [False, True])
 async def test_a_key_finds_its_decision_and_refuses_another(store, stored_by_version_1):
     async def asking(**changed):
-        async with appending(store.owner) as log:
-            return await ask(log, NewDecision(**ASKED | changed), key="a key")
+        return await ask_as_owner(store.owner, NewDecision(**ASKED | changed), key="a key")
 
     await store.found()
     first = await asking()

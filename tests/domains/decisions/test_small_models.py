@@ -114,7 +114,7 @@ async def test_a_vote_that_is_asked_for_again_still_says_that_it_settled_the_res
         deciding = DecisionSteps(store.broker, stepped.broker)
         async with appending(store.owner) as log:
             asked = await decisions.ask(
-                log, NewDecision(question="Which?", options=["Kafka", "SQS"])
+                log.connection, NewDecision(question="Which?", options=["Kafka", "SQS"])
             )
         await deciding.sit(DecisionRef(decision=asked))
         again = await deciding.score(DecisionTurn(decision=asked, seat=1))

@@ -129,7 +129,7 @@ async def test_a_decision_goes_whether_it_is_closed_or_open(store, stepped):
     closed = (await stepped.decide(f"{SECRET}?", context=context))["id"]
     async with appending(store.owner) as log:
         ref = DecisionRef(
-            decision=await decisions_service.ask(log, NewDecision(question=f"{NAME}?"))
+            decision=await decisions_service.ask(log.connection, NewDecision(question=f"{NAME}?"))
         )
     assert [
         (await redact(store.owner, store.folders, each)).closed for each in (closed, ref.decision)

@@ -2,6 +2,7 @@
 
 import json
 
+from contract import events as e
 from contract.events import IdeaRaised
 from contract.steps import TickRef
 from domains.research.bundle.reading import Bundle
@@ -79,3 +80,16 @@ async def test_a_thought_whose_sender_is_banned_during_triage_is_not_seated(stor
             await take_back(log, banned, "owner")
         assert {seat.thought for seat in await stepped.run_tick()} == {other}
     await replays(store)
+
+
+async def test_a_place_that_is_bought_after_an_overturn_is_kept(store):
+    await store.found()
+    thought = await store.submit("Steal a glance")
+    await append_once(
+        store.broker, e.ThoughtRefused(thought=thought, moderator="m", prohibited="crime")
+    )
+    await append_once(store.owner, e.ThoughtOverturned(thought=thought))
+    async with appending(store.admin) as log:
+        await log.append(e.IdeaHastened(thought=thought))
+    state = (await CurrentState(store.engine, store.folders.checkpoint).read()).state
+    assert state.ideas[thought].hastened == log.seq

@@ -1,0 +1,134 @@
+import io
+import zipfile
+from datetime import datetime
+
+import pytest
+
+from contract.errors import InvalidRequest, TooLarge
+from contract.evidence import NewDocument
+from substrate.documents import reading
+from substrate.documents.reading import document_of, read_documents
+from tests.support.documents import excel, pdf, scan, word
+
+ROWS = ["Site: Mill Lane; Rent: 900", "Site: Dock Road; Rent: 1200.5"]
+
+
+async def placed(*files):
+    """For each file, its lines, each with its place."""
+    told = []
+    for each in await read_documents([NewDocument.of_file(*file) for file in files]):
+        document, offset, lines = document_of(each), 0, []
+        for line in document.text.unquoted.split("\n"):
+            lines.append((document.place_of(offset).unquoted, line))
+            offset += len(line) + 1
+        told.append(lines)
+    return told
+
+
+async def test_each_format_gives_its_words_and_their_places():
+    sheet = [
+        ["Rents, 2031"],
+        [],
+        ["Site", "Rent", "From"],
+        ["Mill Lane", 900, datetime.fromisoformat("2031-03-01")],
+    ]
+    page = b"""<meta charset="windows-1252"><title>x</title><style>p {}</style><h1>Caf\xe9</h1>
+        <p>It is <b>very</b> near.<script>steal()</script><table><tr><th>Rent<td>900</table>"""
+    assert await placed(
+        ("Lease.PDF", pdf(["One", "Two"], [], ["Three"])),
+        ("terms.docx", word("Terms", "", [["Site", "Rent"], ["Mill Lane", "900"]], "The end.")),
+        ("rents.xlsx", excel(Empty=[], Rents=sheet)),
+        ("page.html", page),
+        ("main.py", b"\xef\xbb\xbf\r\n\r\ndef run():\r\n\x0c\r\n    pass\r\n"),
+    ) == [
+        [("page 1", "One"), ("page 1", "Two"), ("page 3", "Three")],
+        [
+            ("paragraph 1", "Terms"),
+            ("table 1, row 1", "Site; Rent"),
+            ("table 1, row 2", ROWS[0]),
+            ("paragraph 2", "The end."),
+        ],
+        [
+            ("sheet Rents, row 1", "Rents, 2031"),
+            ("sheet Rents, row 3", "Site; Rent; From"),
+            ("sheet Rents, row 4", f"{ROWS[0]}; From: 2031-03-01"),
+        ],
+        [
+            ("paragraph 1", "Café"),
+            ("paragraph 2", "It is very near."),
+            ("paragraph 3", "Rent | 900"),
+        ],
+        [("line 3", "def run():"), ("line 4", " "), ("line 5", "    pass")],
+    ]
+
+
+async def test_a_table_reads_the_same_however_it_was_saved():
+    clean = "Site,Rent\nMill Lane,900\nDock Road,1200.5\n"
+    saved = [
+        clean,
+        "\ufeff" + clean.replace("\n", "\r\n"),
+        clean.replace(",", ";"),
+        clean.replace(",", "\t"),
+        "sep=;\n" + clean.replace(",", ";"),
+        "Rents\n\n" + clean.replace("\n", "\n,\n"),
+        clean.replace("Mill Lane", '"Mill\nLane"').replace(",900", ", 900 "),
+    ]
+    for lines in await placed(*(("rents.csv", each.encode()) for each in saved)):
+        assert [line for _, line in lines][-2:] == ROWS
+    (commas,) = await placed(("a.csv", b"Site;Rent\nMill, Old;9,5\nDock;1,5\n"))
+    assert commas[1] == ("row 2", "Site: Mill, Old; Rent: 9,5")
+    (headless,) = await placed(("a.csv", b"Mill Lane,900\nDock Road,1200\n"))
+    assert headless[1] == ("row 2", "Dock Road; 1200")
+
+
+def bomb():
+    source, file = zipfile.ZipFile(io.BytesIO(word("A"))), io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in source.namelist():
+            archive.writestr(
+                name, b" " * 300_000_000 if name == "word/document.xml" else source.read(name)
+            )
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.pdf", lambda: pdf(["Secret"], encrypted=True), "is encrypted"),
+        (
+            "a.docx",
+            lambda: b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"),
+            "is encrypted",
+        ),
+        ("a.pdf", scan, "is a scan"),
+        ("a.pdf", lambda: b"%PDF-1.4 and no more", "is damaged"),
+        ("a.xlsx", lambda: excel(A=[[1]])[:-200], "is damaged"),
+        ("a.docx", lambda: b"plain words", "is damaged"),
+        ("a.png", lambda: b"\x89PNG\0", "is not UTF-8 text"),
+        ("a.csv", lambda: "café".encode("cp1252"), "is not UTF-8 text"),
+        ("a.txt", lambda: b"x" * 5_000_001, "holds over 5,000,000 characters"),
+        ("a.docx", bomb, "takes too much time or memory"),
+    ],
+)
+async def test_a_file_that_cannot_be_read_is_named_with_the_cause(
+    name, content, cause, monkeypatch
+):
+    monkeypatch.setattr(reading, "MEMORY_BYTES", 250_000_000)
+    with pytest.raises(InvalidRequest, match=f"The file '{name}' {cause}"):
+        await placed(("fine.txt", b"Fine."), (name, content()))
+
+
+async def test_a_reader_that_runs_out_of_time_is_stopped(monkeypatch):
+    monkeypatch.setattr(reading, "FILE_SECONDS", 0.001)
+    with pytest.raises(InvalidRequest, match="takes too much time"):
+        await placed(("a.pdf", pdf(["One"])))
+
+
+async def test_pages_with_only_pictures_are_counted():
+    (read,) = await read_documents([NewDocument.of_file("a.pdf", pdf(["One"], None, []))])
+    assert read.unread_pages == (2,)
+
+
+async def test_the_file_at_which_the_limit_is_passed_is_named():
+    with pytest.raises(TooLarge, match=r"passed at 'b\.txt'"):
+        await placed(("a.txt", b"x" * 3_000_000), ("b.txt", b"x" * 3_000_000))
