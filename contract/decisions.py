@@ -124,6 +124,8 @@ class Convened(Shape):
     findings_tokens: int = 0
     tools: tuple[ToolSpec, ...] = ()
     absent_tools: tuple[str, ...] = ()
+    # Whether it reads less, or has no tools, because of the limit on cost.
+    economised: bool = False
     # By agent, the texts of its skills.
     skills: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     absent_models: dict[str, Absence] = Field(default_factory=dict)
@@ -250,6 +252,11 @@ class DecisionView(DecisionFacts):
     follows: str | None = None
     outcome: Untrusted | None = Field(None, description="The option that proved right.")
     waiting: Waiting | None = Field(None, description="While it waits out an outage.")
+
+    @property
+    def had_private_sources(self) -> bool:
+        """If so, the seats' words may quote what publishing never shows."""
+        return bool(self.context or self.tool_uses or self.follows)
 
 
 class PublicDecision(DecisionFacts):

@@ -8,7 +8,9 @@ from typing import Final
 from contract.evidence import Citation, Document, Extent
 from contract.text import Untrusted
 
-_WORD: Final = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
+# Of a script that puts spaces between its words.
+_LETTER: Final = r"[^\W_\u3040-\u9fff]"
+_WORD: Final = re.compile(rf"[\u3040-\u9fff]|{_LETTER}+")
 _ELLIPSIS: Final = re.compile(r"\[?(?:…|\.{3})\]?")
 _LEAST_WORDS: Final = 3
 _LONGEST_GAP_CHARS: Final = 400
@@ -20,14 +22,18 @@ def is_quotable(quotation: Untrusted) -> bool:
     return len(_WORD.findall(quotation.unquoted)) >= _LEAST_WORDS
 
 
-def locate(quotation: Untrusted, text: Untrusted, start: int = 0) -> Extent | None:
+def locate(quotation: Untrusted, text: Untrusted, within: Extent | None = None) -> Extent | None:
     """The same words in the same order. Case, spacing and punctuation may differ."""
     parts = [
         _WORD.findall(part) for part in _ELLIPSIS.split(quotation.unquoted.replace("\\n", " "))
     ]
     patterns = [re.compile(_pattern(words), re.IGNORECASE) for words in parts if words]
-    for first in patterns[0].finditer(text.unquoted, start) if patterns else ():
-        end: int | None = first.end()
+    start, stop = within or (0, len(text.unquoted))
+    # A little further, so that the pattern can see how its last word ends.
+    for first in (
+        patterns[0].finditer(text.unquoted, start, stop + _AROUND_CHARS) if patterns else ()
+    ):
+        end: int | None = first.end() if first.start() < stop else None
         for pattern in patterns[1:]:
             found = pattern.search(text.unquoted, end, end + _LONGEST_GAP_CHARS) if end else None
             end = found.end() if found else None
@@ -37,12 +43,12 @@ def locate(quotation: Untrusted, text: Untrusted, start: int = 0) -> Extent | No
 
 
 def cite(
-    quotation: Untrusted, documents: Sequence[Document], read: Iterable[tuple[int, int]] = ()
+    quotation: Untrusted, documents: Sequence[Document], read: Iterable[tuple[int, Extent]] = ()
 ) -> Citation | None:
-    """Its text is the source's own. `read` has the documents and offsets to look at first."""
-    for number, start in (*read, *((n, 0) for n in range(len(documents)))):
+    """Its text is the source's own. `read` has the parts of documents to look at first."""
+    for number, within in (*read, *((n, None) for n in range(len(documents)))):
         document = documents[number]
-        if extent := locate(quotation, document.text, start):
+        if extent := locate(quotation, document.text, within):
             text, (begins, ends) = document.text.unquoted, extent
             return Citation(
                 document=number,
@@ -57,8 +63,15 @@ def cite(
 
 
 def _pattern(words: Sequence[str]) -> str:
-    """A number or a word must be whole, so that "30" is not found in "300" or in "30,000"."""
-    between = (r"[\W_]+" if a.isascii() and b.isascii() else r"[\W_]*" for a, b in pairwise(words))
+    """A number or a word must be whole: "30" is not in "30,000", nor "can" in "can't"."""
+    spaced = [bool(re.match(_LETTER, word)) for word in words]
+    between = (r"[\W_]+" if a and b else r"[\W_]*" for a, b in pairwise(spaced))
     inner = "".join(chain(*zip(map(re.escape, words), (*between, ""), strict=True)))
-    before = r"(?<![a-z0-9])" + (r"(?<!\d[.,])" if words[0].isdigit() else "")
-    return before + inner + r"(?![a-z0-9])" + (r"(?![.,]\d)" if words[-1].isdigit() else "")
+    before = f"(?<!{_LETTER})" * spaced[0]
+    after = f"(?!{_LETTER}|['’]t\\b)" * spaced[-1]
+    # A number's sign and unit are shown with it.
+    if words[0][0].isdigit():
+        before += r"(?<!\d[.,])[-−]?[$£€¥]?[-−]?"
+    if words[-1].isdigit():
+        after += r"(?![.,]\d)%?"
+    return before + inner + after

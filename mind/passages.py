@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from contract.evidence import Document, Extent
 
-_SHORTEST_CHARS: Final = 80
+_SHORTEST_CHARS: Final = 40
 _LONGEST_CHARS: Final = 400
 _BREAK: Final = re.compile(r"(?<=[.!?])[\"'”’)]?\s+|(?<=[。！？])|\n\s*")
 _SENTENCE_END: Final = re.compile(r"[.!?。！？][\"'”’)]?\s*$|\n\s*\n\s*$")

@@ -40,6 +40,8 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "late": "It had no result in time, so it was stopped and refunded.",
     "fault": "Human42 met a fault of its own, and had to stop. Its owner has been told.",
 }
+ECONOMISED: Final = "To stay within the limit on cost, the seats read less or called no tools."
+NO_TOOLS: Final = "No tools were called, since these models are too small to use them here."
 ABSENT_TOOL: Final = "The tool"
 _PAGES_NAMED: Final = 10
 _FILES_LISTED: Final = 12

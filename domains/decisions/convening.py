@@ -140,6 +140,7 @@ def convene(decision_input: DecisionInput, budget_snapshot: BudgetSnapshot) -> C
                     findings_tokens=equipment.findings_tokens,
                     tools=equipment.tools,
                     absent_tools=decision_input.abilities.absent,
+                    economised=bool(most_tokens) or equipment != plans[0][0],
                     skills=equipment.skills,
                     absent_models=_absences(allowed, models, able, budget_snapshot),
                 )

@@ -80,20 +80,33 @@ async def read_abilities(connection: AsyncConnection) -> Abilities:
             continue
         source = sources[text_id].text.unquoted
         if kind == "tools":
-            tool = parse_tool(source)
-            parameters = Untrusted(json.dumps(tool.schema))
-            tools.append(
-                ToolSpec(
-                    name=name,
-                    description=tool.description,
-                    parameters=parameters,
-                    text_id=text_id,
-                    agents=users,
-                )
-            )
+            tools.append(_described(_unworded(name, text_id, users), source))
         for agent in users if kind == "skills" else ():
             skills[agent][text_id] = parse_skill(source)
     return Abilities(tools, skills)
+
+
+def usable(
+    tools: Sequence[ToolSpec], sources: Mapping[str, Untrusted], agent: str
+) -> list[ToolSpec]:
+    """Those of a plan's tools that the agent has, and that have not been redacted since."""
+    return [
+        _described(tool, sources[tool.text_id].unquoted) if tool.text_id else tool
+        for tool in tools
+        if not tool.text_id or (agent in (tool.agents or ()) and tool.text_id in sources)
+    ]
+
+
+def _unworded(name: str, text_id: str, users: Sequence[str]) -> ToolSpec:
+    """A plan stores one of the mind's tools like this, so that no copy outlives a redaction."""
+    none = Untrusted("")
+    return ToolSpec(name=name, description=none, parameters=none, text_id=text_id, agents=users)
+
+
+def _described(spec: ToolSpec, source: str) -> ToolSpec:
+    tool = parse_tool(source)
+    words = {"description": tool.description, "parameters": Untrusted(json.dumps(tool.schema))}
+    return spec.model_copy(update=words)
 
 
 def equip(
@@ -138,9 +151,11 @@ def equip(
         else []
     )
     return Equipment(
-        researchers=tuple(sorted({*first, *owners[:_RESEARCHERS]})) or (0,),
+        researchers=tuple(sorted(list(dict.fromkeys([*owners, *first]))[:_RESEARCHERS])) or (0,),
         findings_tokens=findings_tokens,
-        tools=tuple(tools),
+        tools=tuple(
+            _unworded(t.name, t.text_id, t.agents or ()) if t.text_id else t for t in tools
+        ),
         skills=skilled.skills,
         # No token holds more than three bytes.
         size_bytes=3 * (skill_tokens + tool_tokens + findings_tokens),

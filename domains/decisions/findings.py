@@ -87,9 +87,9 @@ def check_quotations(
 ) -> tuple[list[dict[str, Any]], int]:
     """Those that are in the documents, ready to store, and how many were invented."""
     read = [
-        (number, start)
+        (number, extent)
         for number, use in enumerate(state.convened.context)
-        for start, _ in (use.extents if use.extents is not None else [(0, 0)])[:1]
+        for extent in (use.extents if use.extents is not None else [(0, use.characters_read)])
     ]
     # What it was told in other ways is no evidence from the files, but was not made up either.
     told = [

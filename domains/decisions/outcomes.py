@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import null, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
@@ -14,7 +14,7 @@ from contract.text import cleaned
 from contract.vocabulary import OWNER
 from domains.decisions.queries import find_decision, read_acts, unless_redacted
 from domains.decisions.state import DecisionState
-from domains.decisions.tables import contexts, decisions
+from domains.decisions.tables import contexts
 from mind.finding import accuracy_of, right_shares
 from mind.options import sameness
 from substrate.db.database import Database
@@ -51,6 +51,8 @@ async def record_outcome(database: Database, decision: str, typed: str) -> str:
             "statedMilli": finding.confidence_milli,
             "wasRight": finding.ranking[0].option == state.options[right],
         }
+        its_case = contexts.c.outcome["case"].astext == outcome["case"]
+        await connection.execute(contexts.update().where(its_case).values(outcome=null()))
         await connection.execute(
             contexts.update().filter_by(decision=row.id).values(outcome=outcome)
         )
@@ -60,9 +62,8 @@ async def record_outcome(database: Database, decision: str, typed: str) -> str:
 async def read_track_record(
     connection: AsyncConnection, models: Sequence[ModelCard]
 ) -> TrackRecord:
-    known = select(contexts.c.outcome).join(decisions, decisions.c.id == contexts.c.decision)
-    known = known.where(contexts.c.outcome.is_not(None)).order_by(decisions.c.seq)
-    outcomes = {each["case"]: each for each in await connection.scalars(known)}.values()
+    known = select(contexts.c.outcome).where(contexts.c.outcome.is_not(None))
+    outcomes = (await connection.scalars(known)).all()
     winners = [each for each in outcomes if each["statedMilli"]]
     return TrackRecord(
         outcomes=len(outcomes),

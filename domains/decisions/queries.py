@@ -177,6 +177,10 @@ def _notes(state: DecisionState) -> list[str]:
     convened, votes, notes = state.convened, [each.vote for each in state.ballots], list[str]()
     notes += decision_wording.context_notes(convened.context)
     notes += map(decision_wording.absent_tool, convened.absent_tools)
+    if convened.economised:
+        notes.append(decision_wording.ECONOMISED)
+    elif state.asked.tools and convened.seats and not convened.researchers:
+        notes.append(decision_wording.NO_TOOLS)
     notes += (
         decision_wording.invented(vote.agent, vote.invented) for vote in votes if vote.invented
     )

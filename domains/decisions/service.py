@@ -119,7 +119,7 @@ async def preview(
     if view.words_published and words is False:
         raise Conflict("Its words are public already.", "To remove them, redact the decision.")
     # One that was never seated records no use of its context, and has no words either.
-    usual = view.words_published or not view.context
+    usual = view.words_published or not view.had_private_sources
     return as_public(view, with_words=usual if words is None else words)
 
 

@@ -16,7 +16,7 @@ from contract.text import Untrusted
 from domains.decisions import deliberation
 from domains.decisions.convening import convene
 from domains.decisions.deliberation import OpenDecision, read_open, read_state, record_act
-from domains.decisions.equipping import TOOL_STEPS
+from domains.decisions.equipping import TOOL_STEPS, usable
 from domains.decisions.findings import check_quotations
 from domains.decisions.outages import OutageGuard
 from domains.decisions.planning import plan
@@ -182,9 +182,7 @@ class DecisionSteps:
         brief = replace(
             decision.brief(steps.RESEARCH.name, turn.seat, turn.round), temperature=self.temperature
         )
-        tools = [
-            t for t in decision.state.convened.tools if t.agents is None or brief.agent in t.agents
-        ]
+        tools = usable(decision.state.convened.tools, decision.abilities, brief.agent)
         call_context = decision.call_context(steps.RESEARCH.name, turn.seat, turn.round)
         try:
             async with self._waiting_out_outages(call_context):

@@ -1,6 +1,7 @@
 """The owner's libraries: folders that are indexed once, and then kept level with their files."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
@@ -26,7 +27,7 @@ from substrate.documents.reading import Reader, document_of
 from substrate.encoder.embedder import Embedder
 from substrate.git.commands import GitFailed, git
 
-# About 40 million characters.
+# About 25 million characters.
 _VECTORS_MAX_BYTES: Final = 100_000_000
 _COMMITS_MAX: Final = 2000
 _COMMIT_PREFIX: Final = "commit "
@@ -89,7 +90,7 @@ async def sync_library(database: Database, embedder: Embedder, name: str) -> Non
         known = {
             file: stamp for file, stamp, embedded in await connection.execute(stored) if embedded
         }
-    if not (folder := Path(library.path)).is_dir():
+    if not os.access(folder := Path(library.path), os.R_OK | os.X_OK):
         return
     present, skipped = list[str](), list[str]()
     async with aclosing(Reader()) as reader:

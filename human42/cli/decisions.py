@@ -61,13 +61,13 @@ async def publish(
     async with as_owner() as owner:
         async with owner.database.snapshot() as connection:
             public = await service.preview(connection, decision, owner.address.url, words=words)
-            had_context = bool((await read_decision(connection, decision, "")).context)
+            may_quote = (await read_decision(connection, decision, "")).had_private_sources
         out.say("This is all that anyone would see:", "")
         out.say(*(line for _, line in decision_lines.story(public)))
         out.say(*decision_lines.result(public), *decision_lines.votes(public), "")
         if not public.words_published:
             out.say("The seats' remarks and reasons stay private, unless you give --words.")
-        elif had_context:
+        elif may_quote:
             out.say(decision_wording.MAY_QUOTE)
         if not dry_run:
             out.confirm("Publish it, for good?", yes=yes)

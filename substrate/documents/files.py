@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -20,16 +21,22 @@ from contract.evidence import (
 )
 from contract.text import printable
 from substrate.documents import formats
-from substrate.git.commands import git
+from substrate.git.commands import GitFailed, git
 
 _SECRET_FILES: Final = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd"),
     *("*.key", "*.pem", "*.p12", "*.pfx", "*.p8", "*.ppk", "*.jks", "*.kdbx", "*.tfstate*"),
     *("*.tfvars", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", ".git-credentials"),
     *("credentials", "credentials.json", "secrets.y*ml", "secrets.json", "secrets.toml"),
+    *(".*_history", ".mcp.json"),
 )
 _PASSED_OVER_FOLDERS: Final = ("secrets", "node_modules", "__pycache__")
-_PRIVATE_KEY: Final = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY|AGE-SECRET-KEY-1[A-Z0-9]{50}")
+# Private keys, and the tokens of services whose prefixes are well known.
+_KEY: Final = re.compile(
+    rb"-----BEGIN [A-Z ]*PRIVATE KEY|AGE-SECRET-KEY-1[A-Z0-9]{50}|\bAKIA[A-Z0-9]{16}\b"
+    rb"|\b(?:sk-|[sr]k_live_|gh[oprsu]_|github_pat_|glpat-|xox[abp]-|AIza|hf_)"
+    rb"[\w-]{0,30}?[A-Za-z0-9]{20}"
+)
 # In a folder, one of these that cannot be read is an error. Any other such file is passed over.
 _MEANT_TO_BE_READ: Final = {*formats.READERS, ".txt", ".md"}
 
@@ -78,7 +85,7 @@ def files_in(folder: Path) -> list[str]:
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     found = []
     # A folder that its repository ignores has still been asked for by name.
-    for name in _unignored(folder, top) or _unignored(folder, folder):
+    for name in _unignored(folder, folder if _is_ignored(folder, top) else top):
         folders = Path(name).parts if name.endswith("/") else Path(name).parts[:-1]
         if any(p in _PASSED_OVER_FOLDERS or (p[0] == "." and p != ".github") for p in folders):
             continue
@@ -96,7 +103,7 @@ def content_of(file: Path) -> bytes | None:
         return None
     if file.suffix.lower() not in _MEANT_TO_BE_READ and b"\0" in _bytes_of(file, 8000):
         return None
-    if _PRIVATE_KEY.search(content := _bytes_of(file)):
+    if _KEY.search(content := _bytes_of(file)):
         return None
     try:
         if file.suffix.lower() not in _MEANT_TO_BE_READ:
@@ -121,15 +128,23 @@ def _bytes_of(file: Path, most: int = CONTEXT_MAX_BYTES + 1) -> bytes:
 
 
 def _unignored(folder: Path, top: Path) -> list[str]:
-    """Git is given an empty repository, so that no setting of the folder's own can run anything."""
     private = top / ".git" / "info" / "exclude"
     excluded = [f"--exclude-from={private}"] if private.is_file() else []
+    listed = _git_on(folder, top, "ls-files", "-z", "--others", "--exclude-standard", *excluded)
+    return [os.fsdecode(name) for name in listed.split(b"\0") if name not in (b"", b"./")]
+
+
+def _is_ignored(folder: Path, top: Path) -> bool:
+    with suppress(GitFailed):
+        return folder != top and bool(_git_on(top, top, "check-ignore", "--", str(folder)))
+    return False
+
+
+def _git_on(folder: Path, top: Path, *arguments: str) -> bytes:
+    """Git is given an empty repository, so that no setting of the folder's own can run anything."""
     with tempfile.TemporaryDirectory() as scratch:
         git(Path(scratch), "init", "--quiet", "--bare")
-        where = {"GIT_DIR": scratch, "GIT_WORK_TREE": str(top)}
-        listing = ("ls-files", "-z", "--others", "--exclude-standard", *excluded)
-        listed = git(folder, *listing, given=b"", **where)
-    return [os.fsdecode(name) for name in listed.split(b"\0") if name not in (b"", b"./")]
+        return git(folder, *arguments, given=b"", GIT_DIR=scratch, GIT_WORK_TREE=str(top))
 
 
 def distinct_names(paths: Sequence[Path]) -> list[str]:

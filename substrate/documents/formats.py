@@ -20,7 +20,14 @@ Line = tuple[str, str, int | None]
 
 _OLE: Final = b"\xd0\xcf\x11\xe0"
 _TITLE_ROWS_MAX: Final = 10
-_BLOCKS: Final = "p,div,li,tr,h1,h2,h3,h4,h5,h6,dt,dd,pre,blockquote,br,caption,section,article"
+# The most that Word allows in a table.
+_COLUMNS_MAX: Final = 63
+_FIGURE: Final = re.compile(r"\W*\d[\d\W]*")
+_PERIOD: Final = re.compile(r"(19|20)\d\d([-/.]\d\d?){0,2}|(\d\d?[-/.]){1,2}(19|20)\d\d")
+_BLOCKS: Final = (
+    "p,div,li,tr,h1,h2,h3,h4,h5,h6,dt,dd,pre,blockquote,br,hr,caption,section,article,"
+    "nav,header,footer,main,aside,address,figure,figcaption,summary,option,button"
+)
 _BLOCK_END: Final = "\ue000"
 
 
@@ -59,6 +66,12 @@ def docx(content: bytes, _: list[int]) -> Iterator[Line]:
             (p.text or "") if p.tag == qn("w:t") else spaces.get(p.tag, " ") for p in parts
         )
 
+    def cells(row: Any) -> Iterator[str]:
+        """With a blank for each column that a merged or missing cell covers."""
+        yield from [""] * min(row.grid_before, _COLUMNS_MAX)
+        for cell in row.iterfind(qn("w:tc")):
+            yield from [words(cell), *[""] * (min(cell.grid_span, _COLUMNS_MAX) - 1)]
+
     def blocks(parent: Any) -> Iterator[Any]:
         for child in parent:
             yield from [child] if child.tag in (qn("w:p"), qn("w:tbl")) else blocks(child)
@@ -66,7 +79,7 @@ def docx(content: bytes, _: list[int]) -> Iterator[Line]:
     document, paragraphs, tables = docx.Document(io.BytesIO(content)), count(1), count(1)
     for block in blocks(document.element.body):
         if block.tag == qn("w:tbl"):
-            rows = [list(map(words, r.iterfind(qn("w:tc")))) for r in block.iterfind(qn("w:tr"))]
+            rows = [list(cells(row)) for row in block.iterfind(qn("w:tr"))]
             yield from _rows(rows, f"table {next(tables)}, row")
         elif words(block).strip():
             yield words(block), "paragraph", next(paragraphs)
@@ -113,9 +126,16 @@ def html(content: bytes, _: list[int]) -> Iterator[Line]:
     page.strip_tags(["script", "style", "template", "noscript", "svg"])
     for cell in page.css("td + td, th + td, th + th, td + th"):
         cell.insert_before(" | ")
+    for raised in page.css("sup"):
+        raised.insert_before("^")
+    for struck in page.css("del, s, strike"):
+        struck.insert_before("[struck out: ")
+        struck.insert_after("] ")
+    in_cells = {each.mem_id for each in page.css(":is(td, th) :is(p, div, br)")}
     for block in page.css(_BLOCKS):
-        block.insert_before(_BLOCK_END)
-        block.insert_after(_BLOCK_END)
+        end = " " if block.mem_id in in_cells else _BLOCK_END
+        block.insert_before(end)
+        block.insert_after(end)
     blocks = filter(str.strip, (page.body.text() if page.body else "").split(_BLOCK_END))
     yield from ((block, "paragraph", number) for number, block in enumerate(blocks, 1))
 
@@ -152,6 +172,15 @@ def _cell(value: object) -> str:
     return str(value)
 
 
+def _is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """If in doubt it is data, since a wrong name makes a row say what the file does not."""
+    figures = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    if sum(map(bool, row)) > 2:
+        return not figures or (len(figures) > 1 and all(map(_PERIOD.fullmatch, figures)))
+    # Two columns are often a name and its value.
+    return not figures and bool(below) and all(any(map(_FIGURE.fullmatch, r)) for r in below)
+
+
 def _rows(rows: Sequence[Sequence[str]], label: str) -> Iterator[Line]:
     """Each row repeats the header's names, so that it can be found and read by itself."""
     filled = [(n, [cell.strip() for cell in row]) for n, row in enumerate(rows, 1)]
@@ -159,10 +188,7 @@ def _rows(rows: Sequence[Sequence[str]], label: str) -> Iterator[Line]:
     widths = [sum(map(bool, row)) for _, row in filled[:_TITLE_ROWS_MAX]]
     first = next((at for at, width in enumerate(widths) if 2 * width > max(widths)), 0)
     header = filled[first][1] if filled else []
-    # A first row with a figure in it is data, unless that is a year.
-    if any(
-        re.fullmatch(r"[^\w]*\d[\d\W]*", c) and not re.fullmatch(r"(19|20)\d\d", c) for c in header
-    ):
+    if not _is_header(header, [row for _, row in filled[first + 1 : first + 4]]):
         header = []
     for at, (number, row) in enumerate(filled):
         named = zip_longest(header if at > first else (), row, fillvalue="")

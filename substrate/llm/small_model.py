@@ -33,7 +33,7 @@ _REMARK: Final = Speech(40, 0.7, _IN_QUOTES)
 _RATIONALE: Final = Speech(40, 0.4, _IN_QUOTES)
 _OPTION: Final = Speech(20, 0.5, _IN_QUOTES, OPTION_MAX_CHARS)
 _QUERY: Final = Speech(20, stop=_IN_QUOTES)
-_QUOTATION: Final = Speech(70, stop=(*_IN_QUOTES, "\\n"))
+_QUOTATION: Final = Speech(70, stop=(*_IN_QUOTES, "\\n", ". "))
 _SENTENCE: Final = Speech(56, stop=("\n", ". "))
 _REASONING_TOKENS: Final = 110
 _REASONING_TOKENS_PER_OPTION: Final = 30
@@ -156,9 +156,9 @@ class SmallModel(Model):
             messages = self._messages("decision/reasoning", 1, brief=brief, **facts)
             chances = await calls.chances("choice", messages, choices)
             scored = _scored(brief.options, chances, ways_out, reason)
-            if not brief.documents or scored.doubt:
-                return scored
             chosen = max(brief.options, key=chances.__getitem__)
+            if not brief.documents or scored.doubt or scored.scores[chosen] <= 0:
+                return scored
             # The vote stands without a quotation.
             with suppress(NoAnswer):
                 quoted = await self._speak(

@@ -44,6 +44,25 @@ def test_words_that_the_source_does_not_hold_are_not_found(quotation):
     assert cite(Untrusted(quotation), [LEASE]) is None
 
 
+@pytest.mark.parametrize(
+    ("quotation", "source", "shown"),
+    [
+        ("15% growth last year", "It saw -15% growth last year.", "-15% growth last year"),
+        ("it rose by 15", "So it rose by 15%.", "it rose by 15%"),
+        ("the tenant can", "So the tenant can't sublet.", None),
+        ("выгодно для нас", "Это невыгодно для нас.", None),
+    ],
+)
+def test_a_quotation_is_not_cut_from_a_word_or_a_sign_that_reverses_it(quotation, source, shown):
+    cited = cite(Untrusted(quotation), [Document(name="a", text=source)])
+    assert (cited and cited.text.unquoted) == shown
+
+
+def test_words_that_are_in_two_files_are_placed_where_the_seat_read_them():
+    cited = cite(Untrusted("dog is not allowed"), [LEASE, LEASE], [(0, (0, 5)), (1, (30, 70))])
+    assert cited.document == 1
+
+
 @given(
     strategies.lists(
         strategies.sampled_from(["word ", "x" * 90, ". ", "\n", "。", "\n\n"]), max_size=300

@@ -61,7 +61,7 @@ async def test_a_merged_tool_and_skill_serve_the_agent_that_names_them_until_the
         await privacy.redact(store.owner, store.folders, thought)
         await mind.room.tick_steps.catch_up()
         assert not any(map(key_of, await mind.files()))
-    for table in ("calls", "texts"):
+    for table in ("calls", "texts", "questions"):
         assert (
             await store.sql(f"SELECT 1 FROM {table} AS each WHERE each::text ~ 'wombats|quokka'")
             == []

@@ -208,6 +208,20 @@ async def test_a_follow_up_keeps_the_files_and_the_committee_and_is_redacted_wit
         await stepped.decide("Again?", follows=first["id"])
 
 
+async def test_words_that_may_quote_a_tool_or_an_earlier_question_are_not_published_unasked(
+    stepped, store, provider
+):
+    plain = await stepped.decide("Which site?", options=OPTIONS)
+    following = await stepped.decide("And now?", follows=plain["id"])
+    provider.script("tool", {"tool": "calculate", "arguments": '{"python": "6 * 7"}'})
+    with_tools = await stepped.decide("Which site?", options=OPTIONS, tools=True)
+    published = [
+        await decisions.publish(store.owner, each["id"], SITE)
+        for each in (plain, following, with_tools)
+    ]
+    assert [each.words_published for each in published] == [True, False, False]
+
+
 async def test_an_outcome_changes_the_weight_of_a_models_votes_and_counts_once(
     stepped, store, provider
 ):
@@ -219,10 +233,9 @@ async def test_an_outcome_changes_the_weight_of_a_models_votes_and_counts_once(
     first, again = [await stepped.decide("Which site?", options=OPTIONS) for _ in range(2)]
     with pytest.raises(InvalidRequest, match="not one of its options"):
         await record_outcome(store.owner, first["id"], "Elm Street")
-    await record_outcome(store.owner, first["id"], "Mill Lane")
+    await record_outcome(store.owner, again["id"], "Mill Lane")
     assert (await record()).accuracy_milli == {"scripted/script-1": (850 * 20 + 1000) // 21}
-    for each in (first, again):
-        await record_outcome(store.owner, each["id"], " dock ROAD")
+    await record_outcome(store.owner, first["id"], " dock ROAD")
     known = await record()
     assert (known.outcomes, known.right, known.stated_milli) == (1, 0, first["confidenceMilli"])
     assert known.accuracy_milli == {"scripted/script-1": 850 * 20 // 21}

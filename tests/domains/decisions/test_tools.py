@@ -9,6 +9,7 @@ import pytest
 from contract.decisions import NewDecision
 from contract.research import Change
 from contract.steps import DecisionRef, DecisionTurn
+from contract.wording import decision_wording
 from domains.decisions import service as decisions
 from domains.decisions.planning import plan_on_paper
 from domains.decisions.queries import read_decision
@@ -142,7 +143,8 @@ async def test_tools_are_the_first_thing_that_a_limit_on_cost_leaves_out(store, 
             for m in (worst, worst - 1)
         ]
     assert (len(enough["toolUses"]), len(short["toolUses"])) == (9, 0)
-    assert (enough["blocked"], short["blocked"], short["notes"]) == ([], [], enough["notes"])
+    assert (enough["blocked"], short["blocked"]) == ([], [])
+    assert set(short["notes"]) - set(enough["notes"]) == {decision_wording.ECONOMISED}
 
 
 async def test_a_recalled_thought_leaves_the_decision_when_it_is_redacted(stepped, store, provider):

@@ -34,7 +34,9 @@ def test_a_folder_gives_neither_what_git_ignores_nor_any_secret(tmp_path, is_rep
         "src/main.py": b"a",
     }
     skipped = {
+        ".bash_history": b"ls",
         ".env": b"A=1",
+        "config.py": b"KEY = 'sk-proj-" + b"a1B2" * 10,
         "deploy/prod.ENV": b"A=1",
         "id_rsa": b"a",
         "logo.png": b"\0",
@@ -70,6 +72,12 @@ def test_a_folder_inside_a_repository_follows_the_rules_above_it(tmp_path):
     git(tmp_path, "init", "--quiet")
     git(tmp_path / "docs" / "inner", "init", "--quiet")
     assert files_in(tmp_path / "docs") == ["a.md", "inner/c.md"]
+
+
+def test_a_folder_whose_files_are_all_ignored_gives_none(tmp_path):
+    write(tmp_path, {".gitignore": b"local.yaml", "config/local.yaml": b"a"})
+    git(tmp_path, "init", "--quiet")
+    assert files_in(tmp_path / "config") == []
 
 
 def test_a_folder_with_nothing_or_too_much_is_refused(tmp_path):

@@ -2,6 +2,7 @@ import io
 import zipfile
 from datetime import datetime
 
+import docx
 import pytest
 
 from contract.errors import InvalidRequest, TooLarge
@@ -79,6 +80,31 @@ async def test_a_table_reads_the_same_however_it_was_saved():
     assert commas[1] == ("row 2", "Site: Mill, Old; Rent: 9,5")
     (headless,) = await placed(("a.csv", b"Mill Lane,900\nDock Road,1200\n"))
     assert headless[1] == ("row 2", "Dock Road; 1200")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "last"),
+    [
+        ("a.csv", "Landlord,Acme\nTenant,Bob", "Tenant; Bob"),
+        ("a.csv", "Rent,2000\nFood,300", "Food; 300"),
+        ("a.csv", "Rent,2000,yes\nFood,300,no", "Food; 300; no"),
+        ("a.csv", "item,2024-01,2024-02\nrent,5,6", "item: rent; 2024-01: 5; 2024-02: 6"),
+        ("a.html", "10<sup>6</sup> <del>500</del>400", "10^6 [struck out: 500] 400"),
+        ("a.html", "<table><tr><td><p>a</p><td><p>b</p></table>", "a | b"),
+        ("a.html", "<nav>Home</nav><footer>End</footer>", "End"),
+    ],
+)
+async def test_a_line_says_nothing_that_its_file_does_not(name, content, last):
+    (lines,) = await placed((name, content.encode()))
+    assert lines[-1][1] == last
+
+
+async def test_a_value_after_merged_cells_keeps_its_column():
+    document = docx.Document(io.BytesIO(word([["Item", "Count", "Sum"], ["Total", "", "9"]])))
+    document.tables[0].cell(1, 0).merge(document.tables[0].cell(1, 1))
+    document.save(file := io.BytesIO())
+    (lines,) = await placed(("a.docx", file.getvalue()))
+    assert lines[-1][1] == "Item: Total; Sum: 9"
 
 
 def bomb():
