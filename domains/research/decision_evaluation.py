@@ -40,7 +40,14 @@ async def single_answer(
 ) -> Answer:
     """With no persona, it votes until it has made as many calls as the committee did."""
     state, purse, ballots = decision.state, f"{decision.id}/{model}", []
-    blind = replace(decision.brief("score", 0), agent="", persona=Untrusted(""), heard=())
+    blind = replace(
+        decision.brief("score", 0),
+        agent="",
+        persona=Untrusted(""),
+        heard=(),
+        findings=(),
+        skills=(),
+    )
 
     async def score(place: int) -> Scored:
         brief = replace(
@@ -53,8 +60,8 @@ async def single_answer(
         return (await broker.first_answer(call_context, lambda each: each.score(brief)))[1]
 
     allowed_calls = (await costed(database, decision.id, None)).calls
-    for place in range(len(state.of_step("discuss") + state.of_step("score"))):
-        # A small model's vote takes two calls, and its chair's remark none of its own.
+    for place in range(allowed_calls):
+        # A small model's vote takes several calls.
         if (await costed(database, purse, None)).calls >= allowed_calls:
             break
         try:

@@ -68,11 +68,11 @@ async def evaluate(out: Output, asked: EvalOptions) -> None:
         progress = Progress(out.aside)
         order = EvalOrder(task=task, rows=left, baselines=asked.baselines).model_dump_json()
         cap = None if asked.max_cost is None else typed_usd(asked.max_cost, "--max-cost")
-        call_context = run_in_scratch_world("research", settings, folders, progress, order, cap)
+        lines = run_in_scratch_world("research", settings, folders, progress, order, cap)
         saved.parent.mkdir(parents=True, exist_ok=True)
         wanted = len(done) + len(left)
-        async with aclosing(call_context):
-            async for line in call_context:
+        async with aclosing(lines):
+            async for line in lines:
                 with saved.open("ab") as file:
                     file.write(b"\n" + line)
                 judged = Judged.model_validate_json(line)
@@ -129,11 +129,15 @@ def saved_results(path: Path, forgetting: Sequence[Labelled] = ()) -> dict[Label
 
 def _progress_file(folders: Folders, settings: Settings, task: Task, *, baselines: bool) -> Path:
     """Results carry over for as long as the models, rules, code and roster stay the same."""
-    roster = folders.roster if (folders.roster / "agents").exists() else LAUNCH_ROSTER.parent
+    # What a world lacks comes from the package, so founding it changes nothing here.
+    own = read_working_tree(folders.roster)
+    replaced = {path.partition("/")[0] for path in own} & {"agents", "framings"}
+    shipped = read_working_tree(LAUNCH_ROSTER.parent)
+    tree = {p: each for p, each in shipped.items() if p.partition("/")[0] not in replaced} | own
     paths = (path for layer in _MEASURED_LAYERS for path in Path(str(files(layer))).rglob("*"))
     code = [path.read_bytes() for path in sorted(paths) if path.suffix in (".py", ".j2")]
     rules = parameters(settings).model_dump_json(exclude={"caps"})
-    agents = {path: sha256_hex(content) for path, content in read_working_tree(roster).items()}
+    agents = {path: sha256_hex(content) for path, content in tree.items()}
     same = json.dumps([baselines, rules, list(map(sha256_hex, code)), agents], sort_keys=True)
     return folders.home / "evaluations" / f"{task}-{sha256_hex(same.encode())[:16]}.jsonl"
 

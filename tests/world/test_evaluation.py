@@ -105,7 +105,8 @@ def test_models_are_measured_alone_and_their_record_then_weighs_their_votes(prov
         "scripted/script-1": 1,
         "scripted/wrong": 0,
     }
-    assert {each["calls"] for each in before.values()} == {40}
+    # Each row has four votes, and three seats are asked whether they need a tool.
+    assert {each["calls"] for each in before.values()} == {70}
     assert before["committee"]["confidentlyWrong"]["rate"] == 0
     after = evaluated(world, rows, "--limit", "2", "--no-baselines", "--out", "answers.csv")
     assert (after["accuracy"], list(after["scores"])) == (1, ["committee"])
