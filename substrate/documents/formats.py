@@ -18,6 +18,8 @@ from contract.text import printable
 # A line of text, the label of its place, and its number under that label if lines are counted.
 Line = tuple[str, str, int | None]
 
+# A piped log is full of these, and with only its escape taken out each would leave a "[32m".
+COLOUR_CODE: Final = re.compile(r"\x1b\[[0-9;]*m")
 _OLE: Final = b"\xd0\xcf\x11\xe0"
 _TITLE_ROWS_MAX: Final = 10
 # The most that Word allows in a table.
@@ -156,7 +158,7 @@ def decoded(content: bytes) -> str:
         raise Unreadable("not_text") from None
     if "\0" in text:
         raise Unreadable("not_text")
-    return text
+    return COLOUR_CODE.sub("", text)
 
 
 def _refuse_if_locked(content: bytes) -> None:

@@ -42,8 +42,6 @@ CAUSES: Final = {
 _REPLY_MAX_BYTES: Final = 20 * CONTEXT_MAX_CHARS
 # Python takes these for the end of a line, and an editor does not.
 _FALSE_BREAKS: Final = re.compile("[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-# A piped log is full of these, and with only its escape taken out each would leave a "[32m".
-_COLOUR_CODE: Final = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class UnreadableFile(InvalidRequest):
@@ -125,7 +123,7 @@ class Reader:
 def _plain(name: str, content: bytes) -> NewDocument:
     """Its lines keep the numbers that an editor gives them."""
     try:
-        text = _FALSE_BREAKS.sub(" ", _COLOUR_CODE.sub("", formats.decoded(content)))
+        text = _FALSE_BREAKS.sub(" ", formats.decoded(content))
     except formats.Unreadable:
         raise UnreadableFile(name, "not_text") from None
     if len(text) > CONTEXT_MAX_CHARS:
@@ -141,7 +139,7 @@ def document_of(read: NewDocument) -> Document:
         raise TypeError("a file's bytes must go through `read_documents` first")
     return Document(
         name=cleaned(read.name),
-        text=cleaned(_COLOUR_CODE.sub("", read.text)),
+        text=cleaned(formats.COLOUR_CODE.sub("", read.text)),
         places=read.places
         and [p.model_copy(update={"label": printable(p.label)}) for p in read.places],
         unread_pages=read.unread_pages,

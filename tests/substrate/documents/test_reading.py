@@ -68,6 +68,7 @@ async def test_a_table_reads_the_same_however_it_was_saved():
     saved = [
         clean,
         "\ufeff" + clean.replace("\n", "\r\n"),
+        clean.replace("Mill Lane", "\x1b[32mMill Lane\x1b[0m"),
         clean.replace(",", ";"),
         clean.replace(",", "\t"),
         "sep=;\n" + clean.replace(",", ";"),
