@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final
 
 from sqlalchemy import Text, all_, func, literal, select
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY, distinct_on, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
@@ -152,7 +152,7 @@ async def _find(connection: AsyncConnection, name: str) -> LibraryRow:
 async def _index(database: Database, names: Sequence[str]) -> Index:
     """A text that is there twice is searched once."""
     columns = library_files.c
-    once = select(library_files).where(columns.library.in_(names)).distinct(columns.digest)
+    once = select(library_files).where(columns.library.in_(names)).ext(distinct_on(columns.digest))
     async with database.autocommit() as connection:
         rows = (await connection.execute(once.order_by(columns.digest, columns.name))).all()
     documents = [Document.model_validate(row.document) for row in rows]
