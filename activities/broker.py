@@ -19,6 +19,7 @@ from domains.decisions.steps import DecisionSteps
 from domains.models.service import Broker
 from domains.operations.snapshots.drill import weekly_drill
 from domains.operations.snapshots.shipping import SnapshotWriter
+from domains.sources.steps import SourceSteps
 from domains.thoughts.daydreaming import Daydreamer
 from domains.thoughts.intake_steps import IntakeSteps
 from substrate.db.database import Database
@@ -55,6 +56,9 @@ class BrokerActivities:
             tasks.step(steps.TASK_STEPS["review"], reviewing.review),
             tasks.step(steps.TASK_STEPS["snapshot"], reviewing.snapshot),
             tasks.step(steps.TASK_STEPS["judge"], reviewing.judge),
+            bind.chore(
+                steps.SOURCES, SourceSteps(self.database, self.settings, self.folders).gather
+            ),
         ]
 
     def for_committees(self) -> list[Activity]:

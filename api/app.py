@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from api import changes, decision_pages, decisions, reading, thoughts
+from api import changes, decision_pages, decisions, reading, sources, thoughts
 from api import live_routes as live
 from api.billing import routes as money
 from api.credentials import is_signed_in
@@ -50,6 +50,7 @@ def make_app(world: World) -> ASGIApp:
     app.include_router(incidents.routes)
     owner.add_console(app)
     money.add_money(app, world)
+    sources.add_webhooks(app, world)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))
     handle_errors(app)
     app.add_middleware(FormPosts, world=world)

@@ -295,9 +295,11 @@ AUDIT_ROSTER: Final = Step("audit_roster", ENGINE_QUEUE, Nothing, Nothing)
 FORGET_BLOBS: Final = Step("forget_blobs", ENGINE_QUEUE, Nothing, Nothing)
 REMEMBER: Final = Step("remember", BROKER_QUEUE, Nothing, Nothing)
 MIRROR: Final = Step("mirror", BROKER_QUEUE, Nothing, Nothing)
+SOURCES: Final = Step("sources", INTAKE_QUEUE, Nothing, Nothing)
 
-# These start no thinking, so they go on while the owner holds the mind.
+# These run while the owner holds the mind. SOURCES then does nothing, and the rest start no
+# thinking.
 HOUSEKEEPING: Final = {
-    step.name: step for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR)
+    step.name: step for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR, SOURCES)
 }
 CHORES: Final = {step.name: step for step in (DAYDREAM, DRILL, PAYMENTS)} | HOUSEKEEPING

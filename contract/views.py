@@ -177,6 +177,7 @@ class ThoughtView(Shape):
     answer: AnswerView | None = None
     features: dict[str, int] | None = None
     dreamer: str | None = Field(None, description="The agent that daydreamed it.")
+    source: str | None = Field(None, description="The name of the source that it came from.")
     joined: int
     hastened: bool = Field(False, description="Someone paid to put it at the front of the queue.")
     raisable_at_tick: int | None = Field(None, description="When an abandoned idea may come back.")

@@ -24,7 +24,7 @@ Stage = Literal[
     "expired",
 ]
 Outcome = Literal["graduated", "abandoned", "answered"]
-Origin = Literal["visitor", "owner", "agent", "model"]
+Origin = Literal["visitor", "owner", "agent", "model", "source"]
 Move = Literal["statement", "question", "reply", "pass"]
 ExpiryReason = Literal[
     "pool_full",

@@ -23,10 +23,13 @@ from workflows.calling import IDEA_PRIORITY
 def paces(settings: Settings) -> dict[str, timedelta | None]:
     """By chore. None for one that this world has no use for."""
     stripe = settings.stripe
+    # A round polls only the sources that are due.
+    rounds = [min(source.poll_seconds, 30) for source in settings.sources]
     return {
         steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
         steps.MIRROR.name: timedelta(seconds=10) if settings.github else None,
+        steps.SOURCES.name: timedelta(seconds=min(rounds)) if rounds else None,
         steps.ARCHIVE.name: timedelta(seconds=30),
         steps.AUDIT_ROSTER.name: timedelta(minutes=1),
         steps.REMEMBER.name: timedelta(minutes=1),

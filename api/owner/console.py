@@ -7,6 +7,7 @@ from api.access.owner import AtConsole
 from api.forms import TheForm, decision_of
 from api.owner.pages import back_to, console_page
 from api.paging import PER_PAGE, Before, Words
+from api.sources import source_troubles
 from contract.vocabulary import OWNER
 from contract.wording import budget_wording
 from domains.billing.claims import loose_payments, payment_troubles
@@ -39,6 +40,7 @@ async def overview(owner: AtConsole) -> HTMLResponse:
             if channel.name in unreached
         ]
         troubles += map(budget_wording.refusal, await standing_refusals(connection))
+        troubles += await source_troubles(connection, owner.world)
         payments = 0
         if owner.world.settings.stripe:
             payments = len(await loose_payments(connection))

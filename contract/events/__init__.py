@@ -8,6 +8,7 @@ from contract.events.models import *
 from contract.events.money import *
 from contract.events.recovery import *
 from contract.events.roster import *
+from contract.events.sources import *
 from contract.events.tasks import *
 from contract.events.ticks import *
 from contract.events.world import *

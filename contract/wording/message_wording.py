@@ -39,6 +39,8 @@ REPORTED: Final = (
             e.LedgerCredited,
             e.LedgerReversed,
             e.PaymentSetAside,
+            e.SourceLost,
+            e.SourceRecovered,
         )
     ),
 )
@@ -74,11 +76,11 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
     """The end of a trouble is an alert too, so that it reaches whoever heard of the start."""
 
     def alert(topic: str, title: str, body: str | None, page: str) -> Message | None:
-        path = f"/owner/{page}"
+        path = f"/owner/{page}".rstrip("/")
         if not body:
             return None
         woke = isinstance(event, e.LadderStepped) and event.rung != "hibernation"
-        mends = woke or isinstance(event, e.IncidentClosed | e.ModelRecovered)
+        mends = woke or isinstance(event, e.IncidentClosed | e.ModelRecovered | e.SourceRecovered)
         return Message(kind="alert", topic=topic, title=title, body=body, path=path, mends=mends)
 
     news = money.news(event)
@@ -123,6 +125,12 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
         case e.LadderStepped():
             doing = "hibernating" if event.rung == "hibernation" else "awake again"
             return alert("hibernation", f"The mind is {doing}", news, "spend")
+        case e.SourceLost():
+            body = f"The source {event.source} keeps failing. To see why, run: human42 sources list"
+            return alert(f"source/{event.source}", "A source is failing", body, "")
+        case e.SourceRecovered():
+            body = f"The source {event.source} is being read again."
+            return alert(f"source/{event.source}", "A source is back", body, "")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."

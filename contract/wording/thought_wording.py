@@ -44,6 +44,7 @@ SENDER: Final[dict[Origin, str]] = {
     "owner": "the owner",
     "agent": "an agent",
     "model": "a model",
+    "source": "a source",
 }
 
 STAGE_NAME: Final[dict[Stage, str]] = {
@@ -237,6 +238,8 @@ def ban_reach(reach: BanReach) -> list[str]:
 def sent(thought: ThoughtView) -> str:
     if thought.dreamer:
         return f"A {thought.kind or 'thought'} daydreamed by {thought.dreamer}"
+    if thought.source:
+        return f"A {thought.kind or 'thought'} from the source {thought.source}"
     return f"A {thought.kind or 'thought'} from {SENDER[thought.origin]}"
 
 

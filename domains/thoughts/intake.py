@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.addresses import page_url
 from contract.errors import Conflict, InvalidRequest, TooLarge
 from contract.events import IdeaRaised, PatchGiven, ThoughtInjected, ThoughtJoined
+from contract.sources import SENDER_PREFIX
 from contract.text import Untrusted, cleaned
 from contract.views import Receipt
 from contract.vocabulary import OWNER, THOUGHT_MAX_CHARS, Origin, ThoughtKind, status_of
@@ -77,6 +78,11 @@ async def submit_as_agent(log: Log, submission: Submission, agent: str) -> str:
     return (await _accept(log, submission, "agent", Sender(agent), "")).id
 
 
+async def submit_as_source(log: Log, submission: Submission, source: str, thought: str) -> None:
+    """`thought` is the id that it is to have."""
+    await _accept(log, submission, "source", Sender(SENDER_PREFIX + source), "", thought)
+
+
 async def was_ever_sent(connection: AsyncConnection, submission: Submission) -> bool:
     same = exists().where(receipts.c.fingerprint == submission.fingerprint)
     return bool(await connection.scalar(select(same)))
@@ -130,7 +136,7 @@ async def _earlier_receipt(
 
 
 async def _accept(
-    log: Log, submission: Submission, origin: Origin, sender: Sender, site: str
+    log: Log, submission: Submission, origin: Origin, sender: Sender, site: str, given_id: str = ""
 ) -> Receipt:
     twins = (
         select(thoughts.c.id, thoughts.c.stage)
@@ -143,7 +149,7 @@ async def _accept(
     if submission.kind:
         twins = twins.where(thoughts.c.kind == submission.kind)
     twin = (await log.connection.execute(twins.order_by(thoughts.c.seq).limit(1))).first()
-    thought = twin.id if twin else new_id(THOUGHT_ID_CHARS)
+    thought = twin.id if twin else given_id or new_id(THOUGHT_ID_CHARS)
     raised = twin is not None and twin.stage == "abandoned" and await _has_rested(log, thought)
     joined = twin is not None and not raised
     if raised:
@@ -154,7 +160,8 @@ async def _accept(
         text = await keep_text(
             log.connection,
             submission.text,
-            origin=origin,
+            # As text, a source's words are a stranger's, and are searched as a visitor's are.
+            origin="visitor" if origin == "source" else origin,
             visibility="hidden",
             thought=thought,
             quotes=submission.quotes,

@@ -13,6 +13,7 @@ from contract.chain import ballot_id
 from contract.errors import NotFound
 from contract.events import OpenedVote
 from contract.features import FEATURES
+from contract.sources import SENDER_PREFIX
 from contract.text import printable, typed_id
 from contract.vocabulary import AgentKind, Form, Stage, ThoughtStatus, status_of
 from contract.wording import thought_wording
@@ -177,6 +178,7 @@ def _thought(
         answer=typical_answer(in_words or ()),
         features=row.features and {name: row.features[name] for name in FEATURES},
         dreamer=row.sender if row.origin == "agent" else None,
+        source=row.sender.removeprefix(SENDER_PREFIX) if row.origin == "source" else None,
         joined=row.joined,
         hastened=row.hastened_seq is not None,
         raisable_at_tick=latest.tick + rest_ticks if latest and row.stage == "abandoned" else None,

@@ -55,13 +55,18 @@ async def hold_to_limits(connection: AsyncConnection, visitor: Sender, limits: I
         timedelta(hours=1),
         f"The mind takes {limits.all_visitors_per_hour:,} thoughts an hour from its visitors.",
     )
-    unmoderated = select(func.count()).where(thoughts.c.stage == "moderating")
-    if (backlog := await connection.scalar(unmoderated) or 0) >= limits.awaiting_moderation:
+    if (backlog := await count_unmoderated(connection)) >= limits.awaiting_moderation:
         raise RateLimited(
             f"{backlog:,} thoughts are waiting for the moderator.",
             "Try again in a few minutes.",
             retry_after_seconds=_QUEUE_RETRY_SECONDS,
         )
+
+
+async def count_unmoderated(connection: AsyncConnection) -> int:
+    return (
+        await connection.scalar(select(func.count()).where(thoughts.c.stage == "moderating")) or 0
+    )
 
 
 async def mark_end_seen(connection: AsyncConnection, thought: str, sender: str) -> None:

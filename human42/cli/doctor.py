@@ -13,6 +13,7 @@ from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.cli.payments import check_stripe
+from human42.cli.sources import check_connections, check_polls
 from human42.stack.address import NotRunning
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
@@ -50,11 +51,17 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             yield check
         for result, message in await check_stripe(settings, folders, secrets_at_hand(folders)):
             yield Check(name="stripe", result=result, message=message)
+        for check in await check_connections(
+            settings.sources, folders.home, secrets_at_hand(folders)
+        ):
+            yield check
     try:
         async with as_owner() as owner:
             async for check in check_world(owner):
                 yield check
             async for check in check_outside(settings or Settings(), owner.database):
+                yield check
+            for check in await check_polls(settings.sources, owner.database) if settings else ():
                 yield check
     except NotRunning as error:
         yield Check(name="world", result="note", message=str(error))

@@ -14,6 +14,7 @@ from human42.cli.commands.library import library
 from human42.cli.commands.models import models
 from human42.cli.commands.recovery import recovery
 from human42.cli.commands.research import research
+from human42.cli.commands.sources import sources
 from human42.cli.commands.thoughts import thoughts
 from human42.cli.commands.world import world
 from human42.cli.output import Output
@@ -37,6 +38,7 @@ app.add_typer(recovery)
 app.add_typer(agents, name="agents")
 app.add_typer(models, name="models")
 app.add_typer(library, name="library")
+app.add_typer(sources, name="sources")
 app.add_typer(research)
 app.add_typer(hosts)
 

@@ -21,9 +21,12 @@ _READ = sql("SELECT id, body, salt FROM texts WHERE id = ANY (:ids)")
 
 
 def new_id(length: int = 16) -> str:
+    return id_from(secrets.randbelow(len(_ID_ALPHABET) ** length), length)
+
+
+def id_from(number: int, length: int) -> str:
     base = len(_ID_ALPHABET)
-    drawn = secrets.randbelow(base**length)
-    return "".join(_ID_ALPHABET[drawn // base**place % base] for place in range(length))
+    return "".join(_ID_ALPHABET[number // base**place % base] for place in range(length))
 
 
 def new_salt() -> str:

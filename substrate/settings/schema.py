@@ -32,6 +32,7 @@ from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
 from substrate.settings.payments import Stripe
+from substrate.settings.sources import Sources
 from substrate.settings.tools import ToolServers
 from substrate.settings.values import (
     DatabaseAddress,
@@ -293,6 +294,8 @@ class Settings(Section):
     """Without it, nothing of [money in](money.md) shows."""
     tools: ToolServers = ()
     """MCP servers whose [tools](evidence.md#tools) the seats of a decision may call."""
+    sources: Sources = ()
+    """Feeds, mailboxes, forges and webhooks whose [items become thoughts](sources.md)."""
     embedded: Embedded = Embedded()
     providers: tuple[Provider, ...] = ()
     models: tuple[Model, ...] = ()

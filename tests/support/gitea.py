@@ -1,4 +1,4 @@
-"""A real Gitea on loopback, as an OpenID provider."""
+"""A real Gitea on loopback, as an OpenID provider and as a forge."""
 
 import os
 import shutil
@@ -26,6 +26,8 @@ DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
+[api]
+MAX_RESPONSE_ITEMS = 3
 [security]
 INSTALL_LOCK = true
 MIN_PASSWORD_LENGTH = 6
@@ -40,6 +42,17 @@ LEVEL = Error
 class Gitea:
     url: str
 
+    def post(self, path, **fields):
+        """As the first user."""
+        made = httpx2.post(
+            f"{self.url}/api/v1/{path}",
+            json=fields,
+            auth=("first", PASSWORD),
+            trust_env=False,
+            timeout=60,
+        )
+        return made.raise_for_status().json()
+
     def settings(self, home, site):
         """Registers a site, whose owner is the first user."""
         client = {
@@ -47,16 +60,11 @@ class Gitea:
             "confidential_client": True,
             "redirect_uris": [f"{site}/{door}/callback" for door in ("owner", "account")],
         }
-        made = httpx2.post(
-            f"{self.url}/api/v1/user/applications/oauth2",
-            json=client,
-            auth=("first", PASSWORD),
-            trust_env=False,
-        ).raise_for_status()
+        made = self.post("user/applications/oauth2", **client)
         return {
             "issuer": self.url,
-            "client_id": made.json()["client_id"],
-            "client_secret_file": saved(home, "client.key", made.json()["client_secret"]),
+            "client_id": made["client_id"],
+            "client_secret_file": saved(home, "client.key", made["client_secret"]),
             "owner_subject": "1",
             "second_factor": False,
         }

@@ -25,7 +25,7 @@ from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in,
 from domains.operations.verify import verify
 from domains.privacy import service as privacy
 from domains.privacy.tombstone_cache import remembered_tombstones, remembered_until
-from domains.privacy.tombstones import has_tombstone, of_kind, read_tombstones
+from domains.privacy.tombstones import add_tombstone, has_tombstone, of_kind, read_tombstones
 from domains.thoughts.tables import thoughts
 from domains.thoughts.withdrawal import take_back
 from substrate.db.log import Log
@@ -127,6 +127,10 @@ async def _redact_again(log: Log, folders: Folders, wanted: Collection[str]) -> 
         merged = await merged_words(connection, folders.roster, subject)
         if (await privacy.erase(log, subject, merged, with_daydreams=False)).changed:
             redacted.append(subject)
+    # A source may offer again what was taken and redacted after the snapshot.
+    for subject in sorted(set(wanted) - set(await read_tombstones(connection))):
+        if "-" not in subject:
+            await add_tombstone(connection, subject)
     await privacy.clean_repository(connection, log.append, folders.roster)
     for name, thought in of_kind("history", wanted).items():
         if not await has_tombstone(connection, name):

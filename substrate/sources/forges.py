@@ -1,0 +1,90 @@
+"""The open issues that have a label, at GitHub or Gitea."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from contract.figures import counted
+from contract.text import Untrusted
+from substrate.settings.sources import Source
+from substrate.sources import web
+from substrate.sources.items import Cursor, Item, Poll, SourceFailed, item_text
+
+PAGES_MAX: Final = 40
+_GITHUB_API: Final = "https://api.github.com"
+_GITHUB_HEADERS: Final = {
+    "Accept": "application/vnd.github+json",
+    "X-GitHub-Api-Version": "2026-03-10",
+}
+# An issue template's instructions, which the forge does not show either.
+_COMMENT: Final = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+
+
+class _Label(BaseModel):
+    name: str
+
+
+class _Issue(BaseModel):
+    number: int
+    title: str
+    body: str | None = None
+    labels: list[_Label] | None = None
+    pull_request: object = None
+
+
+_PAGE: Final = TypeAdapter(list[_Issue])
+
+
+def poll(source: Source, secret: str | None, cursor: Cursor | None) -> Poll:
+    """Reads them all each time, since an issue of any age may have just been given the label."""
+    label = (source.label or "").casefold()
+    issues = {
+        issue.number: issue
+        for issue in _open_issues(source, secret)
+        # Gitea ignores a label that it does not know, and then lists every issue.
+        if label in (each.name.casefold() for each in issue.labels or ())
+        and issue.pull_request is None
+    }
+    items = [
+        Item(
+            key=Untrusted(f"{source.repository}#{number}".lower()),
+            text=item_text(issue.title, _COMMENT.sub("", issue.body or "")),
+        )
+        for number, issue in sorted(issues.items())
+    ]
+    summary = f"It has {counted(len(items), 'open issue')} with the label '{source.label}'."
+    return Poll(items=items, cursor={}, summary=summary)
+
+
+def _open_issues(source: Source, secret: str | None) -> Iterator[_Issue]:
+    api = (source.url or _GITHUB_API).rstrip("/")
+    query: dict[str, str | int] = {"state": "open", "labels": source.label or ""}
+    headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+    if source.kind == "github":
+        headers |= _GITHUB_HEADERS
+        query |= {"per_page": 100}
+    else:
+        api = api.removesuffix("/api/v1").removesuffix(f"/{source.repository}") + "/api/v1"
+        query |= {"type": "issues", "limit": 50}
+    # Pages go by number. Following a `Link` would send the token wherever it points.
+    for page in range(1, PAGES_MAX + 1):
+        reply = web.get(
+            f"{api}/repos/{source.repository}/issues",
+            headers,
+            query=query | {"page": page},
+            if_absent="Check its url and repository. A private one needs a token in a secret_file.",
+        )
+        try:
+            yield from _PAGE.validate_json(reply.content)
+        except ValidationError:
+            raise SourceFailed(
+                "The server's answer is not a list of issues.", "Check its kind and url."
+            ) from None
+        if not reply.has_next_page:
+            return
+    raise SourceFailed(
+        f"The forge lists over {PAGES_MAX} pages of open issues.",
+        "Check how the label is spelt, or use one that fewer issues have.",
+    )
