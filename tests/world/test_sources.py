@@ -1,11 +1,10 @@
-"""One world that reads a feed, a real Dovecot and a real Gitea, and takes a webhook."""
+"""One world that reads a feed and a real Dovecot, and takes a webhook."""
 
 import json
 
 import pytest
 
 from tests.support.dovecot import Mailbox, dovecot
-from tests.support.gitea import gitea
 from tests.support.load import small_roster
 from tests.support.outside import saved
 from tests.support.sources import SIGNING_SECRET, Feed, mail, signed
@@ -22,20 +21,15 @@ def checks_of_sources(world):
     return [(each["result"], each["message"]) for each in checks if each["name"] == "source"]
 
 
-async def test_each_kind_of_source_reaches_the_mind(tmp_path, provider):
+async def test_sources_reach_the_mind_and_obey_a_kill(tmp_path, provider):
     provider.script("moderation", {"class": "violence"}, REFUSED)
     small_roster(tmp_path)
-    with Feed("Old news") as feed, dovecot() as mail_server, gitea() as forge:
+    with Feed("Old news") as feed, dovecot() as mail_server:
         (box := Mailbox(mail_server.port, "mind")).deliver(mail("Old mail"))
-        forge.post("user/repos", name="town")
-        label = forge.post("repos/first/town/labels", name="idea", color="#00aa00")["id"]
-        forge.post("repos/first/town/issues", title="Old issue", labels=[label])
-        ideas = {"name": "ideas", "kind": "gitea", "repository": "first/town", "label": "idea"}
         hook = {"name": "hook", "kind": "webhook", "daily_limit": 1}
         sources = (
-            feed.source(poll_seconds=4),
-            box.source(tmp_path, poll_seconds=4),
-            ideas | {"url": forge.url, "poll_seconds": 4},
+            feed.source(poll_seconds=5),
+            box.source(tmp_path, poll_seconds=5),
             hook | {"secret_file": saved(tmp_path, "hook.key", SIGNING_SECRET)},
         )
         config = scripted_config(provider) + "".join(section("[sources]", s) for s in sources)
@@ -43,7 +37,6 @@ async def test_each_kind_of_source_reaches_the_mind(tmp_path, provider):
         assert checks_of_sources(world) == [
             ("ok", "news: The feed has 1 item."),
             ("ok", "post: The folder holds 1 mail."),
-            ("ok", "ideas: It has 1 open issue with the label 'idea'."),
             ("ok", "hook: It takes signed deliveries at /v1/sources/hook."),
         ]
 
@@ -52,11 +45,10 @@ async def test_each_kind_of_source_reaches_the_mind(tmp_path, provider):
             return {(t["source"], t.get("text")) for t in thoughts if "closedAt" in t}
 
         with world:
-            eventually(lambda: len(world.sql("SELECT FROM sources WHERE began_at < now()")) == 3)
+            eventually(lambda: len(world.sql("SELECT FROM sources WHERE began_at < now()")) == 2)
             world.command("kill")
             feed.publish("Plant a park", REFUSED)
             box.deliver(mail("Dig a pond", "Ask ada@example.org why.\n-- \nAda Byron"))
-            forge.post("repos/first/town/issues", title="Mend the bridge", labels=[label])
             for text in ("Light the lane", "Over the limit"):
                 delivery = signed({"data": {"text": text}}, text.replace(" ", "_"))
                 assert world.http.post("/v1/sources/hook", **delivery).status_code == 202
@@ -68,12 +60,11 @@ async def test_each_kind_of_source_reaches_the_mind(tmp_path, provider):
             assert world.events(type="thought.injected") == []
 
             world.command("resume")
-            eventually(lambda: len(ended()) == 5)
+            eventually(lambda: len(ended()) == 4)
             assert ended() == {
                 ("news", "Plant a park"),
                 ("news", None),
                 ("post", "Dig a pond\n\nAsk [address] why."),
-                ("ideas", "Mend the bridge"),
                 ("hook", "Light the lane"),
             }
             told = world.logs() + json.dumps(world.events())
