@@ -27,7 +27,7 @@ class Fact:
 
 
 def read_facts() -> list[Fact]:
-    with (_SETS / "facts.csv").open(encoding="utf-8") as file:
+    with (_SETS / "facts-held-out.csv").open(encoding="utf-8") as file:
         return [Fact(**row) for row in csv.DictReader(file)]
 
 

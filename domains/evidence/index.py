@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Final
 
 import numpy as np
@@ -22,6 +23,10 @@ _RANK_OFFSET: Final = 3
 _NEIGHBOURS: Final = (0.3, 0.12)
 _LEAST_COSINE: Final = 0.25
 _ROWS_AT_ONCE: Final = 4096
+# Among this many of the best passages, some are moved up for saying what the others do not.
+_CANDIDATES: Final = 3000
+_VARIED: Final = 100
+_LIKENESS_PENALTY: Final = 0.5
 
 
 class Index:
@@ -64,19 +69,37 @@ class Index:
     def _ranked(
         self, queries: Sequence[str], asked: Vectors | None, matching: bool
     ) -> list[Passage]:
-        own = np.zeros(len(self.passages))
+        own, meaning = np.zeros((2, len(self.passages)))
         for number, query in enumerate(queries):
             share = 1 / (len(queries) - 1) if number else 1
             own += share * _by_rank(self.by_words(query))
             if asked is not None:
-                own += share * _by_rank(self._by_meaning(asked[number]) - _LEAST_COSINE * matching)
+                cosines = self._by_meaning(asked[number])
+                own += share * _by_rank(cosines - _LEAST_COSINE * matching)
+                meaning += share * cosines / min(len(queries), 2)
         scores = own.copy()
         for distance, share in enumerate(_NEIGHBOURS, 1):
             together = share * (self._owners[distance:] == self._owners[:-distance])
             scores[distance:] += own[:-distance] * together
             scores[:-distance] += own[distance:] * together
         order = np.argsort(-scores, kind="stable")
-        return [self.passages[number] for number in order if own[number] or not matching]
+        order = order[own[order] > 0] if matching else order
+        varied = [] if asked is None else self._varied(order[:_CANDIDATES], meaning)
+        # Every third place goes to variety.
+        mixed = [*chain(*zip(order[::2], order[1::2], varied, strict=False)), *order]
+        return [self.passages[number] for number in dict.fromkeys(mixed)]
+
+    def _varied(self, candidates: NDArray[np.intp], meaning: NDArray[np.float64]) -> list[int]:
+        """Maximal marginal relevance, so that many passages alike cannot crowd out another."""
+        rows = np.asarray(self._vectors)[candidates].astype(np.float32)
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        worth, likeness, picked = meaning[candidates], np.zeros(len(rows)), []
+        for _ in range(min(_VARIED, len(rows))):
+            best = np.argmax(worth - _LIKENESS_PENALTY * likeness)
+            picked.append(int(candidates[best]))
+            worth[best] = -np.inf
+            likeness = np.maximum(likeness, np.einsum("pv,v->p", rows, rows[best]))
+        return picked
 
     def _by_meaning(self, vector: Vectors) -> NDArray[np.float64]:
         cosines = []

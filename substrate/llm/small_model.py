@@ -162,7 +162,7 @@ class SmallModel(Model):
             # The vote stands without a quotation.
             with suppress(NoAnswer):
                 quoted = await self._speak(
-                    calls, "quotation", "decision/quotation", brief, _QUOTATION, **facts
+                    calls, "quotation", "decision/quotation", brief, _QUOTATION, chosen=chosen
                 )
                 return replace(scored, quotations=[Quotation(quoted, chosen, "for")])
         return scored
