@@ -15,6 +15,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import KeepAliveConfig
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from contract.errors import InvalidRequest
 from substrate.gate.protocol import KEEPALIVE_MS
@@ -30,8 +31,9 @@ from workers.tracing import TracingInterceptor
 HEARTBEAT_SECONDS: Final = 3
 # After a cut, a runner would otherwise wait on a dead connection for most of a minute.
 GATE_KEEPALIVE: Final = KeepAliveConfig(KEEPALIVE_MS, KEEPALIVE_MS)
-_RECONNECT_SECONDS: Final = 0.2
 _ATTEMPTS_IN_SILENCE: Final = 50
+# Five times a second while a world starts, and then ever less often.
+_RECONNECT_PACE: Final = wait_exponential(multiplier=0.002, exp_base=1.1, min=0.2, max=5)
 
 _log = logging.getLogger(__name__)
 
@@ -71,18 +73,16 @@ async def connect_when_up(
     keepalive: KeepAliveConfig = KeepAliveConfig.default,
     api_key: str | None = None,
 ) -> Client:
-    attempt = 0
-    while True:
-        attempt += 1
-        try:
-            keep_touching(client := await connect(address, namespace, tls, keepalive, api_key))
-            return client
-        except RuntimeError:
-            if attempt == _ATTEMPTS_IN_SILENCE:
-                _log.warning(
-                    "%s cannot be reached, or refuses this process. Still trying.", address
-                )
-            await asyncio.sleep(min(_RECONNECT_SECONDS * max(attempt - _ATTEMPTS_IN_SILENCE, 1), 5))
+    def complain(attempt: RetryCallState) -> None:
+        if attempt.attempt_number == _ATTEMPTS_IN_SILENCE:
+            _log.warning("%s cannot be reached, or refuses this process. Still trying.", address)
+
+    patiently = AsyncRetrying(
+        retry=retry_if_exception_type(RuntimeError), wait=_RECONNECT_PACE, after=complain
+    )
+    client: Client = await patiently(connect, address, namespace, tls, keepalive, api_key)
+    keep_touching(client)
+    return client
 
 
 async def connect_patiently(settings: Settings) -> Client:

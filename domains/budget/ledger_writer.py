@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
+
 from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from domains.budget import ledger
@@ -100,14 +102,13 @@ class LedgerWriter:
         async with self._database.transaction() as connection:
             return await ledger.reserve(connection, reservations, self._caps)
 
+    @retry(
+        retry=retry_if_exception_type(DatabaseUnavailable),
+        wait=wait_fixed(1),
+        stop=stop_after_attempt(SETTLE_GRACE_SECONDS + 1),
+        reraise=True,
+    )
     async def _settle_all(self, settlements: Sequence[Settlement]) -> list[None]:
-        for seconds_left in range(SETTLE_GRACE_SECONDS, -1, -1):
-            try:
-                async with self._database.transaction() as connection:
-                    await ledger.settle(connection, settlements)
-                break
-            except DatabaseUnavailable:
-                if not seconds_left:
-                    raise
-                await asyncio.sleep(1)
+        async with self._database.transaction() as connection:
+            await ledger.settle(connection, settlements)
         return [None] * len(settlements)

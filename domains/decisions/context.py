@@ -100,6 +100,20 @@ def queries_of(asked: d.Asked, earlier: d.Earlier | None) -> list[str]:
     ]
 
 
+async def with_library_files(
+    database: Database,
+    embedder: Embedder,
+    asked: d.Asked,
+    documents: Sequence[Document],
+    earlier: d.Earlier | None,
+) -> list[Document]:
+    """A file that a follow-up draws again replaces the copy that it kept."""
+    queries = queries_of(asked, earlier)
+    drawn = await draw_from_libraries(database, embedder, asked.libraries or (), queries)
+    fresh = {each.name for each in drawn}
+    return [each for each in documents if each.name not in fresh] + drawn
+
+
 async def add_from_libraries(
     database: Database, embedder: Embedder, decision: str, asked: d.Asked
 ) -> None:
@@ -112,11 +126,7 @@ async def add_from_libraries(
         # One that was removed meanwhile simply has nothing to give.
         with suppress(NotFound):
             await sync_library(database, embedder, name)
-    drawn = await draw_from_libraries(
-        database, embedder, asked.libraries, queries_of(asked, earlier)
-    )
-    fresh = {each.name for each in drawn}
-    documents = [each for each in documents if each.name not in fresh] + drawn
+    documents = await with_library_files(database, embedder, asked, documents, earlier)
     async with database.autocommit() as connection:
         stored = {"documents": [each.wire() for each in documents], "drawn": True, "vectors": None}
         await connection.execute(contexts.update().where(*its).values(stored))

@@ -121,42 +121,43 @@ def equip(
     """A small model gets no skill, and no tool but the search."""
     able = [n for n, seat in enumerate(seats) if seat.role != "tempter" and not cards[n].is_small]
     names = [seats[n].agent for n in able]
-    skills = {
-        agent: its
-        for agent, its in abilities.skills.items()
-        if agent in names and sum(map(prompt_tokens, its.values())) <= room_tokens // 2
-    }
-    skill_tokens = max(
-        (sum(map(prompt_tokens, its.values())) for its in skills.values()), default=0
-    )
-    skilled = Equipment(
-        skills={agent: tuple(its) for agent, its in skills.items()}, size_bytes=3 * skill_tokens
-    )
+    skills, skill_tokens = _skills_within(abilities, names, room_tokens // 2)
+    skilled = Equipment(skills=skills, size_bytes=3 * skill_tokens)
     own = [t for t in abilities.tools if able and (t.agents is None or set(t.agents) & set(names))]
     tools = [*([] if reading.is_whole else [_SEARCH]), *(_ALWAYS if able else ()), *own]
     if wanted is False or not tools or not (wanted or reading.tokens or own):
         return skilled
-    tool_tokens = (
-        sum(prompt_tokens(t.description) + prompt_tokens(t.parameters) for t in tools)
-        if able
-        else 0
-    )
+    described = (part for t in tools if able for part in (t.description, t.parameters))
+    tool_tokens = sum(map(prompt_tokens, described))
     findings_tokens = min(room_tokens - skill_tokens - tool_tokens, FINDINGS_MAX_TOKENS)
     if findings_tokens < _FINDINGS_LEAST_TOKENS:
         return skilled
-    owners = [n for n in able if any(seats[n].agent in (t.agents or ()) for t in own)]
-    first = (
-        able[:_RESEARCHERS]
-        if wanted or reading.tokens or any(t.agents is None for t in own)
-        else []
-    )
+    is_for_all = bool(wanted or reading.tokens or any(t.agents is None for t in own))
     return Equipment(
-        researchers=tuple(sorted(list(dict.fromkeys([*owners, *first]))[:_RESEARCHERS])) or (0,),
+        researchers=_researchers(seats, able, own, is_for_all=is_for_all),
         findings_tokens=findings_tokens,
         tools=tuple(
             _unworded(t.name, t.text_id, t.agents or ()) if t.text_id else t for t in tools
         ),
-        skills=skilled.skills,
+        skills=skills,
         # No token holds more than three bytes.
         size_bytes=3 * (skill_tokens + tool_tokens + findings_tokens),
     )
+
+
+def _skills_within(
+    abilities: Abilities, agents: Sequence[str], room_tokens: int
+) -> tuple[dict[str, tuple[str, ...]], int]:
+    """The ids of each agent's skills if they fit together, and the most room that any takes."""
+    sizes = {a: sum(map(prompt_tokens, its.values())) for a, its in abilities.skills.items()}
+    fitting = {a: tokens for a, tokens in sizes.items() if a in agents and tokens <= room_tokens}
+    return {a: tuple(abilities.skills[a]) for a in fitting}, max(fitting.values(), default=0)
+
+
+def _researchers(
+    seats: Sequence[Seated], able: Sequence[int], tools: Sequence[ToolSpec], *, is_for_all: bool
+) -> tuple[int, ...]:
+    """Seats whose agents name a tool come first. Of small models, only the first seat searches."""
+    owners = [n for n in able if any(seats[n].agent in (t.agents or ()) for t in tools)]
+    chosen = list(dict.fromkeys([*owners, *(able if is_for_all else ())]))
+    return tuple(sorted(chosen[:_RESEARCHERS])) or (0,)

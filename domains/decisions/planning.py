@@ -14,6 +14,7 @@ from domains.decisions.context import (
     queries_of,
     read_context,
     resolved,
+    with_library_files,
 )
 from domains.decisions.convening import DecisionInput, convene, with_relevance
 from domains.decisions.equipping import read_abilities
@@ -21,7 +22,6 @@ from domains.decisions.outcomes import read_track_record
 from domains.decisions.requests import checked, read_candidates
 from domains.decisions.tables import AskedDecisionRow
 from domains.decisions.tools import OutsideTools
-from domains.evidence.library import draw_from_libraries
 from substrate.db.database import Database
 from substrate.encoder.embedder import Embedder
 
@@ -53,9 +53,7 @@ async def plan_on_paper(database: Database, embedder: Embedder, new: NewDecision
     async with database.snapshot() as connection:
         asked, documents, earlier = await resolved(connection, *checked(new), OWNER)
     if asked.libraries:
-        documents += await draw_from_libraries(
-            database, embedder, asked.libraries, queries_of(asked, earlier)
-        )
+        documents = await with_library_files(database, embedder, asked, documents, earlier)
     return convene(*await gather_input(database, embedder, asked, documents, earlier))
 
 

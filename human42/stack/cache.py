@@ -1,13 +1,11 @@
 """Folders that all worlds share, each filled once, by one process at a time."""
 
-import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock, Timeout
 
 from contract.errors import Unavailable
 from contract.figures import size
@@ -23,7 +21,13 @@ async def fill_once(folder: Path, fill: Callable[[], Awaitable[None]], progress:
     umask = os.umask(0o022)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with await _locked(folder.with_name(f"{folder.name}.lock"), progress):
+        lock = AsyncFileLock(folder.with_name(f"{folder.name}.lock"), run_in_executor=False)
+        try:
+            held = await lock.acquire(blocking=False)
+        except Timeout:
+            progress.note("Waiting for another Human42 to finish the same download…")
+            held = await lock.acquire()
+        async with held:
             if not is_filled(folder):
                 await fill()
                 (folder / FILLED).touch()
@@ -38,16 +42,3 @@ def require_space(folder: Path, needed_bytes: int) -> None:
             f"Setting up needs {size(needed_bytes)} in {folder}, and {size(free_bytes)} is free.",
             "Make room, or set HUMAN42_CACHE to a folder on a larger disk.",
         )
-
-
-async def _locked(path: Path, progress: Progress) -> AbstractContextManager[object]:
-    lock = FileLock(path)
-    announced = False
-    while True:
-        try:
-            return lock.acquire(blocking=False)
-        except Timeout:
-            if not announced:
-                progress.note("Waiting for another Human42 to finish the same download…")
-            announced = True
-            await asyncio.sleep(0.5)

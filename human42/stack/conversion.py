@@ -13,6 +13,7 @@ import gguf
 import numpy as np
 import xllamacpp
 from gguf import GGMLQuantizationType as Quantisation
+from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
 # How each architecture's tokenizer splits text, in llama.cpp's names.
@@ -97,13 +98,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: Config, tokenizer: Conf
 def _tensors(source: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
     """Each tensor's bfloat16 bits, mapped from its file. numpy has no such type of its own."""
     for path in sorted(source.glob("*.safetensors")):
-        with path.open("rb") as file:
-            header_bytes = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(header_bytes))
-        header.pop("__metadata__", None)
-        for name, entry in header.items():
-            start = 8 + header_bytes + entry["data_offsets"][0]
-            yield name, np.memmap(path, np.uint16, "r", start, tuple(entry["shape"]))
+        for name, tensor in SafetensorsLocal(path).tensors.items():
+            yield name, tensor.mmap_bytes().view(np.uint16).reshape(tensor.shape)
 
 
 def _as_floats(bfloats: NDArray[np.uint16]) -> NDArray[np.float32]:

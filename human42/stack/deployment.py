@@ -1,6 +1,5 @@
 """A world whose processes are started one by one, by whatever supervises the host."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from typing import Final
@@ -8,6 +7,7 @@ from typing import Final
 from sqlalchemy import text
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 from temporalio.service import RPCError
+from tenacity import AsyncRetrying, stop_after_delay, wait_fixed
 
 from contract.errors import Forbidden, InvalidRequest, Unavailable
 from human42.stack import temporal
@@ -118,11 +118,10 @@ async def ensure_namespace(settings: Settings) -> None:
             client = await connect_to(settings)
             await client.workflow_service.register_namespace(wanted, retry=True)
             # It is described at once, and usable only when the server has next read its list.
-            for _ in range(_NAMESPACE_SECONDS):
-                with suppress(RPCError):
-                    await client.count_workflows()
-                    break
-                await asyncio.sleep(1)
+            patiently = AsyncRetrying(
+                stop=stop_after_delay(_NAMESPACE_SECONDS), wait=wait_fixed(1), reraise=True
+            )
+            await patiently(client.count_workflows)
     await require_temporal(settings)
 
 

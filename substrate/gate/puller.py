@@ -4,10 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Final, NoReturn
 
 import grpc
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_fixed
 
 from contract.inference import LEASE_SECONDS, PULL_SECONDS, Answer, Job, Progress, Pull
 from contract.shape import Shape
@@ -79,11 +79,10 @@ class JobPuller:
         answer = Answer(lease=job.lease, status=status, reply=reply)
         if len(answer.model_dump_json().encode()) > protocol.PUT_MAX_BYTES:
             answer = Answer(lease=job.lease, status=422, reply="The reply is too large.")
-        while True:
-            with suppress(grpc.aio.AioRpcError):
-                await self._call(protocol.ANSWER_JOB, answer, _ANSWER_SECONDS)
-                return
-            await asyncio.sleep(_RETRY_SECONDS)
+        until_heard = AsyncRetrying(
+            retry=retry_if_exception_type(grpc.aio.AioRpcError), wait=wait_fixed(_RETRY_SECONDS)
+        )
+        await until_heard(self._call, protocol.ANSWER_JOB, answer, _ANSWER_SECONDS)
 
     async def _call(self, method: str, message: Shape, seconds: float = 2 * PULL_SECONDS) -> bytes:
         call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(method)

@@ -4,6 +4,7 @@ from sqlalchemy.exc import DBAPIError
 from contract.decisions import NewDecision
 from contract.errors import Conflict, Forbidden, NotFound
 from domains.decisions import service as decisions
+from domains.decisions.planning import plan_on_paper
 from domains.evidence.library import (
     add_library,
     list_libraries,
@@ -75,6 +76,9 @@ async def test_only_the_owners_decisions_that_name_it_draw_on_it(store, vault, p
         decided = await stepped.decide(**asked, libraries=["My-Vault"])
         assert [use["name"] for use in decided["context"]] == ["my-vault/copy.md"]
         assert all(LIFT in call.prompt for call in provider.calls)
+        following = NewDecision(question="And if it rains?", follows=decided["id"])
+        planned = await plan_on_paper(store.owner, Embedder(store.folders.encoder), following)
+        assert [use.name.unquoted for use in planned.context] == ["my-vault/copy.md"]
         provider.calls.clear()
         await stepped.decide(**asked, tools=True)
         await stepped.take_in("Does the office at Mill Lane have an elevator?")
