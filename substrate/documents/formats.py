@@ -133,12 +133,13 @@ def html(content: bytes, _: list[int]) -> Iterator[Line]:
     for struck in page.css("del, s, strike"):
         struck.insert_before("[struck out: ")
         struck.insert_after("] ")
-    in_cells = {each.mem_id for each in page.css(":is(td, th) :is(p, div, br)")}
+    in_cells = {each.mem_id for each in page.css("td p, td div, td br, th p, th div, th br")}
     for block in page.css(_BLOCKS):
         end = " " if block.mem_id in in_cells else _BLOCK_END
         block.insert_before(end)
         block.insert_after(end)
-    blocks = filter(str.strip, (page.body.text() if page.body else "").split(_BLOCK_END))
+    text = page.body.text() if page.body else ""
+    blocks = (each for each in text.split(_BLOCK_END) if each.replace("|", "").strip())
     yield from ((block, "paragraph", number) for number, block in enumerate(blocks, 1))
 
 
@@ -156,7 +157,8 @@ def decoded(content: bytes) -> str:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Unreadable("not_text") from None
-    if "\0" in text:
+    # RTF is all ASCII, but its words are lost among its commands.
+    if "\0" in text or text.startswith("{\\rtf"):
         raise Unreadable("not_text")
     return COLOUR_CODE.sub("", text)
 

@@ -33,7 +33,7 @@ CAUSES: Final = {
     "scanned": ("is a scan, and holds no text", "Run it through text recognition (OCR) first."),
     "damaged": ("is damaged, or is not what its name says", "Open it, and save it again."),
     "not_text": (
-        "is not UTF-8 text",
+        "is not UTF-8 text, nor in another format that can be read",
         "Give a PDF, DOCX, XLSX or HTML file, or save it as text or CSV in UTF-8.",
     ),
     "too_long": (f"holds over {CONTEXT_MAX_CHARS:,} characters", "Give a part of it."),

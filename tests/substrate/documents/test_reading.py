@@ -92,6 +92,7 @@ async def test_a_table_reads_the_same_however_it_was_saved():
         ("a.csv", "item,2024-01,2024-02\nrent,5,6", "item: rent; 2024-01: 5; 2024-02: 6"),
         ("a.html", "10<sup>6</sup> <del>500</del>400", "10^6 [struck out: 500] 400"),
         ("a.html", "<table><tr><td><p>a</p><td><p>b</p></table>", "a | b"),
+        ("a.html", "<table><tr><td>a<td><font><br></font><td>c<tr><td><td></table>", "a | | c"),
         ("a.html", "<nav>Home</nav><footer>End</footer>", "End"),
     ],
 )
@@ -132,6 +133,7 @@ def bomb():
         ("a.xlsx", lambda: excel(A=[[1]])[:-200], "is damaged"),
         ("a.docx", lambda: b"plain words", "is damaged"),
         ("a.png", lambda: b"\x89PNG\0", "is not UTF-8 text"),
+        ("a.rtf", lambda: rb"{\rtf1\ansi Hello}", "is not UTF-8 text, nor in another format"),
         ("a.csv", lambda: "café".encode("cp1252"), "is not UTF-8 text"),
         ("a.txt", lambda: b"x" * 5_000_001, "holds over 5,000,000 characters"),
         ("a.docx", bomb, "takes too much time or memory"),
