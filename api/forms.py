@@ -1,5 +1,6 @@
 """Reads a posted form, and gives it back to its page if it is refused."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -17,11 +18,26 @@ from contract.decisions import NewDecision
 from contract.errors import Human42Error, InvalidRequest
 from contract.evidence import CONTEXT_MAX_CHARS, DOCUMENTS_MAX, TYPED_NOTES, NewDocument
 from contract.text import printable
+from substrate.documents.files import gather_uploaded
 
 FILES_TYPE: Final = "multipart/form-data"
+# A folder comes with all that is ignored in it.
+_UPLOADS_MAX: Final = 10 * DOCUMENTS_MAX
 # What the page put there itself, and no person typed.
 _UNTYPED: Final = frozenset(
-    {"csrf", "once", "price", "item", "commit", "sure", "sign_off", "words", "files", "number"}
+    {
+        "csrf",
+        "once",
+        "price",
+        "item",
+        "commit",
+        "sure",
+        "sign_off",
+        "words",
+        "files",
+        "folder",
+        "number",
+    }
 )
 
 
@@ -31,25 +47,27 @@ async def read_form(request: Request) -> defaultdict[str, str]:
         body = (await request.body()).decode(errors="replace")
         return defaultdict(str, parse_qsl(body, keep_blank_values=True))
     typed = ((n, v) for n, v in (await _parts(request)).multi_items() if isinstance(v, str))
-    files = [f"{each.name} {sha256_hex(each.data or b'')}" for each in await _files(request)]
+    files = [
+        f"{name} {sha256_hex(data)}" for name, data in await _files(request, "files", "folder")
+    ]
     return defaultdict(str, typed, files="\n".join(files))
 
 
 async def _parts(request: Request) -> FormData:
     try:
-        return await request.form(max_files=DOCUMENTS_MAX, max_part_size=4 * CONTEXT_MAX_CHARS)
+        return await request.form(max_files=_UPLOADS_MAX, max_part_size=4 * CONTEXT_MAX_CHARS)
     except (HTTPException, MultiPartException):
-        remedy = f"Send it again from its page, with up to {DOCUMENTS_MAX:,} files."
+        remedy = f"Send it again from its page, with up to {_UPLOADS_MAX:,} files."
         raise InvalidRequest("That form could not be read.", remedy) from None
 
 
-async def _files(request: Request) -> list[NewDocument]:
+async def _files(request: Request, *fields: str) -> list[tuple[str, bytes]]:
     files = []
     if request.headers.get("content-type", "").startswith(FILES_TYPE):
-        for each in (await _parts(request)).getlist("files"):
-            if not isinstance(each, str) and each.filename:
+        for name, each in (await _parts(request)).multi_items():
+            if name in fields and not isinstance(each, str) and each.filename:
                 await each.seek(0)
-                files.append(NewDocument.of_file(printable(each.filename), await each.read()))
+                files.append((printable(each.filename), await each.read()))
     return files
 
 
@@ -112,8 +130,11 @@ class FormState:
 async def decision_of(request: Request) -> NewDecision:
     form = await read_form(request)
     notes = [NewDocument(name=TYPED_NOTES, text=form["notes"])] if form["notes"].strip() else []
+    files = [NewDocument.of_file(*each) for each in await _files(request, "files")]
+    if folder := await _files(request, "folder"):
+        files += await asyncio.to_thread(gather_uploaded, folder)
     return NewDecision(
         question=form["question"],
         options=[line for line in form["options"].splitlines() if line.strip()],
-        context=[*notes, *await _files(request)],
+        context=[*notes, *files],
     )

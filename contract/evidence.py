@@ -16,6 +16,7 @@ CONTEXT_MAX_BYTES: Final = 40_000_000
 DOCUMENT_NAME_MAX_CHARS: Final = 200
 # The name of a context that was typed, and is no file.
 TYPED_NOTES: Final = "notes"
+STANDARD_INPUT: Final = "standard input"
 # Stands between two excerpts of one document.
 GAP: Final = "\n[…]\n"
 

@@ -1,5 +1,6 @@
 """Checks a seat's quotation against the documents."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
@@ -12,6 +13,8 @@ from contract.text import Untrusted
 _LETTER: Final = r"[^\W_\u3040-\u9fff]"
 _WORD: Final = re.compile(rf"[\u3040-\u9fff]|{_LETTER}+")
 _ELLIPSIS: Final = re.compile(r"\[?(?:…|\.{3})\]?")
+_ESCAPE: Final = re.compile(r'\\(?:u[0-9a-f]{4}|[nt"\\])')
+_THOUSANDS: Final = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _LEAST_WORDS: Final = 3
 _LONGEST_GAP_CHARS: Final = 400
 _AROUND_CHARS: Final = 200
@@ -24,9 +27,15 @@ def is_quotable(quotation: Untrusted) -> bool:
 
 def locate(quotation: Untrusted, text: Untrusted, within: Extent | None = None) -> Extent | None:
     """The same words in the same order. Case, spacing and punctuation may differ."""
-    parts = [
-        _WORD.findall(part) for part in _ELLIPSIS.split(quotation.unquoted.replace("\\n", " "))
-    ]
+    written = quotation.unquoted
+    # A model may copy the escapes with which its prompt shows the text.
+    spellings = dict.fromkeys((written, _ESCAPE.sub(lambda e: json.loads(f'"{e[0]}"'), written)))
+    return next(filter(None, (_locate(each, text, within) for each in spellings)), None)
+
+
+def _locate(quotation: str, text: Untrusted, within: Extent | None) -> Extent | None:
+    plain = _THOUSANDS.sub("", quotation)
+    parts = [_WORD.findall(part) for part in _ELLIPSIS.split(plain)]
     patterns = [re.compile(_pattern(words), re.IGNORECASE) for words in parts if words]
     start, stop = within or (0, len(text.unquoted))
     # A little further, so that the pattern can see how its last word ends.
@@ -66,7 +75,7 @@ def _pattern(words: Sequence[str]) -> str:
     """A number or a word must be whole: "30" is not in "30,000", nor "can" in "can't"."""
     spaced = [bool(re.match(_LETTER, word)) for word in words]
     between = (r"[\W_]+" if a and b else r"[\W_]*" for a, b in pairwise(spaced))
-    inner = "".join(chain(*zip(map(re.escape, words), (*between, ""), strict=True)))
+    inner = "".join(chain(*zip(map(_word_pattern, words), (*between, ""), strict=True)))
     before = f"(?<!{_LETTER})" * spaced[0]
     after = f"(?!{_LETTER}|['’]t\\b)" * spaced[-1]
     # A number's sign and unit are shown with it.
@@ -75,3 +84,8 @@ def _pattern(words: Sequence[str]) -> str:
     if words[-1].isdigit():
         after += r"(?![.,]\d)%?"
     return before + inner + after
+
+
+def _word_pattern(word: str) -> str:
+    """A number's thousands may be set apart."""
+    return re.sub(r"(?<=\d)(?=(?:\d{3})+(?!\d))", "[,. ]?", re.escape(word))

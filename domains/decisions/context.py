@@ -13,6 +13,7 @@ from contract.errors import Conflict, Forbidden, NotFound
 from contract.evidence import (
     CONTEXT_MAX_CHARS,
     DOCUMENTS_MAX,
+    STANDARD_INPUT,
     TYPED_NOTES,
     Document,
     too_much_context,
@@ -24,7 +25,7 @@ from domains.decisions.requests import with_known_names
 from domains.decisions.state import DecisionState
 from domains.decisions.tables import contexts, questions
 from domains.evidence.index import Index, embed_passages
-from domains.evidence.library import draw_from_libraries, known_libraries, sync_library
+from domains.evidence.library import draw_from_libraries, embed_once, known_libraries, sync_library
 from domains.roster.queries import agent_names
 from mind.options import are_yes_and_no, sameness
 from substrate.db.database import Database
@@ -61,8 +62,10 @@ async def _following(
     if not (row.closed_at and state.convened.seats):
         raise Conflict("That decision has not sat to its end.", "Follow one that has a result.")
     kept, earlier = await read_context(connection, row.id, by_account=asker != OWNER)
-    # A file that is given again replaces its earlier version, and notes that were typed add up.
-    replaced = {each.name for each in documents} - {Untrusted(TYPED_NOTES)}
+    # A file that is given again replaces its earlier version, and text with no file adds up.
+    replaced = {each.name for each in documents} - set(
+        map(Untrusted, (TYPED_NOTES, STANDARD_INPUT))
+    )
     documents = [each for each in kept if each.name not in replaced] + documents
     if (
         len(documents) > DOCUMENTS_MAX
@@ -109,7 +112,7 @@ async def with_library_files(
 ) -> list[Document]:
     """A file that a follow-up draws again replaces the copy that it kept."""
     queries = queries_of(asked, earlier)
-    drawn = await draw_from_libraries(database, embedder, asked.libraries or (), queries)
+    drawn = await draw_from_libraries(database, embedder, asked.libraries or (), queries, documents)
     fresh = {each.name for each in drawn}
     return [each for each in documents if each.name not in fresh] + drawn
 
@@ -127,9 +130,11 @@ async def add_from_libraries(
         with suppress(NotFound):
             await sync_library(database, embedder, name)
     documents = await with_library_files(database, embedder, asked, documents, earlier)
+    parts = [await embed_once(database, embedder, each) for each in documents]
+    vectors = None if None in parts else b"".join(filter(None, parts))
     async with database.autocommit() as connection:
-        stored = {"documents": [each.wire() for each in documents], "drawn": True, "vectors": None}
-        await connection.execute(contexts.update().where(*its).values(stored))
+        stored = {"documents": [each.wire() for each in documents], "drawn": True}
+        await connection.execute(contexts.update().where(*its).values(**stored, vectors=vectors))
 
 
 async def index_of(

@@ -30,11 +30,11 @@ class Findings:
 
     def fitted(self, room_tokens: int, seat: int | None = None) -> list[ToolUse]:
         """One seat's own, or everybody's that worked. Each gets an equal share of the room."""
-        pooled = {use.result: use for _, use in reversed(self.uses) if not use.failed}
+        pooled = {_finding(use): use for _, use in reversed(self.uses) if not use.failed}
         uses = [
             use
             for n, use in self.uses
-            if n == seat or (seat is None and pooled.get(use.result) is use)
+            if n == seat or (seat is None and pooled.get(_finding(use)) is use)
         ]
         fitted = []
         for done, use in enumerate(sorted(uses, key=lambda use: len(use.result.unquoted))):
@@ -42,6 +42,12 @@ class Findings:
             room_tokens -= _tokens(fitted[-1][1])
         cut = {id(use): shorter for use, shorter in fitted}
         return [cut[id(use)] for use in uses if cut[id(use)].result]
+
+
+def _finding(use: ToolUse) -> tuple[object, ...]:
+    """A passage is the same however it was found. "True" means nothing without its question."""
+    asked = None if use.tool in ("search", "recall") else use.arguments
+    return use.tool, asked, use.result
 
 
 def _within(use: ToolUse, tokens: int) -> ToolUse:

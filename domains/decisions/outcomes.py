@@ -40,7 +40,7 @@ async def record_outcome(database: Database, decision: str, typed: str) -> str:
                 field="option",
             )
         right = options.index(wanted)
-        # The same question with the same options and files is one piece of experience.
+        # The same question with the same options, files and past is one piece of experience.
         files = [[use.name.unquoted, use.characters] for use in state.convened.context]
         outcome = {
             "option": state.options[right].unquoted,
@@ -51,8 +51,14 @@ async def record_outcome(database: Database, decision: str, typed: str) -> str:
             "statedMilli": finding.confidence_milli,
             "wasRight": finding.ranking[0].option == state.options[right],
         }
-        its_case = contexts.c.outcome["case"].astext == outcome["case"]
-        await connection.execute(contexts.update().where(its_case).values(outcome=null()))
+        own = contexts.alias()
+        alike = contexts.update().where(
+            contexts.c.outcome["case"].astext == outcome["case"],
+            own.c.decision == row.id,
+            contexts.c.documents == own.c.documents,
+            contexts.c.earlier.is_not_distinct_from(own.c.earlier),
+        )
+        await connection.execute(alike.values(outcome=null()))
         await connection.execute(
             contexts.update().filter_by(decision=row.id).values(outcome=outcome)
         )

@@ -16,14 +16,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
 from contract.errors import Conflict, InvalidRequest, NotFound, nearest
-from contract.evidence import Document, Library, LibraryMatch, NewDocument
+from contract.evidence import CONTEXT_MAX_CHARS, Document, Library, LibraryMatch, NewDocument
 from contract.text import Untrusted, cleaned, printable, typed_id
 from domains.evidence.index import Index, embed_passages, vectors_of
 from domains.evidence.tables import LibraryRow, libraries, library_files
 from substrate.db.database import Database
 from substrate.db.log import now
-from substrate.documents.files import content_of, files_in
-from substrate.documents.reading import Reader, document_of
+from substrate.documents.files import MEANT_TO_BE_READ, content_of, files_in
+from substrate.documents.reading import Reader, UnreadableFile, document_of
 from substrate.encoder.embedder import Embedder
 from substrate.git.commands import GitFailed, git
 
@@ -32,9 +32,8 @@ _VECTORS_MAX_BYTES: Final = 100_000_000
 _COMMITS_MAX: Final = 2000
 _COMMIT_PREFIX: Final = "commit "
 _NAME: Final = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
-# What a decision takes from its libraries: the files of the best passages, up to these.
+# A decision takes the files of the best passages.
 _FILES_DRAWN: Final = 12
-_CHARS_DRAWN: Final = 200_000
 
 
 async def add_library(database: Database, folder: Path, name: str | None) -> str:
@@ -97,7 +96,10 @@ async def sync_library(database: Database, embedder: Embedder, name: str) -> Non
         for file, stamp, load in await asyncio.to_thread(_entries, folder):
             try:
                 if known.get(file) != stamp:
+                    _refuse_if_still_too_heavy(library, file)
                     if (content := await asyncio.to_thread(load)) is None:
+                        if Path(file).suffix.lower() in MEANT_TO_BE_READ:
+                            skipped.append(f"The file {file!r} looks like a secret or a lock.")
                         continue
                     read = await reader.read(NewDocument.of_file(f"{library.name}/{file}", content))
                     await _keep(database, embedder, library.name, file, stamp, document_of(read))
@@ -125,20 +127,37 @@ async def search_libraries(
 
 
 async def draw_from_libraries(
-    database: Database, embedder: Embedder, names: Sequence[str], queries: Sequence[str]
+    database: Database,
+    embedder: Embedder,
+    names: Sequence[str],
+    queries: Sequence[str],
+    beside: Sequence[Document],
 ) -> list[Document]:
     """The files that bear most on a decision, which then keeps its own copy of them."""
     index = await _index(database, names)
     best = dict.fromkeys(
         each.document for each in await index.search(queries, embedder, matching=True)
     )
-    drawn, characters = list[Document](), 0
+    drawn, sizes = [], {each.name: len(each.text.unquoted) for each in beside}
     for document in (index.documents[number] for number in islice(best, _FILES_DRAWN)):
-        characters += len(document.text.unquoted)
-        if drawn and characters > _CHARS_DRAWN:
-            break
-        drawn.append(document)
+        with_it = sizes | {document.name: len(document.text.unquoted)}
+        if sum(with_it.values()) <= CONTEXT_MAX_CHARS:
+            drawn.append(document)
+            sizes = with_it
     return drawn
+
+
+async def embed_once(database: Database, embedder: Embedder, document: Document) -> bytes | None:
+    """Its vectors, which a library may already hold."""
+    held = select(library_files.c.vectors).filter_by(digest=_digest(document)).limit(1)
+    async with database.autocommit() as connection:
+        known = await connection.scalar(held)
+    vectors = await embed_passages([document], embedder, known)
+    return None if vectors is None else vectors.tobytes()
+
+
+def _digest(document: Document) -> str:
+    return sha256_hex(document.text.unquoted.encode())
 
 
 async def _find(connection: AsyncConnection, name: str) -> LibraryRow:
@@ -147,6 +166,15 @@ async def _find(connection: AsyncConnection, name: str) -> LibraryRow:
         return found
     remedy = f"Did you mean '{nearest(name[:50], rows)}'?" if rows else "There is none yet."
     raise NotFound(f"No library is called {name[:50]!a}.", remedy, commands=["library list"])
+
+
+def _refuse_if_still_too_heavy(library: LibraryRow, file: str) -> None:
+    """Finding that out again would cost every search half a minute."""
+    refusal = UnreadableFile(f"{library.name}/{file}", "too_heavy")
+    if library.synced_at and refusal.cause in library.skipped:
+        with suppress(OSError):
+            if Path(library.path, file).stat().st_ctime < library.synced_at.timestamp():
+                raise refusal
 
 
 async def _index(database: Database, names: Sequence[str]) -> Index:
@@ -163,20 +191,17 @@ async def _index(database: Database, names: Sequence[str]) -> Index:
 async def _keep(
     database: Database, embedder: Embedder, library: str, name: str, stamp: str, document: Document
 ) -> None:
-    columns, text = library_files.c, document.text.unquoted
-    digest = sha256_hex(text.encode())
+    columns = library_files.c
     others = (columns.library == library) & (columns.name != name)
     async with database.autocommit() as connection:
         held = await connection.scalar(select(func.sum(func.length(columns.vectors))).where(others))
-        same = await connection.scalar(select(columns.vectors).filter_by(digest=digest).limit(1))
     if (held or 0) > _VECTORS_MAX_BYTES:
         raise InvalidRequest(f"The library is full, so {name!r} is left out.", "")
-    vectors = await embed_passages([document], embedder, same)
     row = {
         "stamp": stamp,
-        "digest": digest,
+        "digest": _digest(document),
         "document": document.wire(),
-        "vectors": None if vectors is None else vectors.tobytes(),
+        "vectors": await embed_once(database, embedder, document),
     }
     keeping = insert(library_files).values(library=library, name=name, **row)
     async with database.autocommit() as connection:

@@ -1,14 +1,13 @@
 """Finds the files that a path stands for. A folder gives none that git ignores, and no secret."""
 
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Final
 
 from contract.errors import InvalidRequest
@@ -16,11 +15,14 @@ from contract.evidence import (
     CONTEXT_MAX_BYTES,
     DOCUMENT_NAME_MAX_CHARS,
     DOCUMENTS_MAX,
+    STANDARD_INPUT,
     NewDocument,
     too_much_context,
 )
 from contract.text import printable
 from substrate.documents import formats
+from substrate.documents.keys import holds_key
+from substrate.documents.lines import Unreadable, decoded
 from substrate.git.commands import GitFailed, git
 
 _SECRET_FILES: Final = (
@@ -31,14 +33,8 @@ _SECRET_FILES: Final = (
     *(".*_history", ".mcp.json"),
 )
 _PASSED_OVER_FOLDERS: Final = ("secrets", "node_modules", "__pycache__")
-# Private keys, and the tokens of services whose prefixes are well known.
-_KEY: Final = re.compile(
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY|AGE-SECRET-KEY-1[A-Z0-9]{50}|\bAKIA[A-Z0-9]{16}\b"
-    rb"|\b(?:sk-|[sr]k_live_|gh[oprsu]_|github_pat_|glpat-|xox[abp]-|AIza|hf_)"
-    rb"[\w-]{0,30}?[A-Za-z0-9]{20}"
-)
 # In a folder, one of these that cannot be read is an error. Any other such file is passed over.
-_MEANT_TO_BE_READ: Final = {*formats.READERS, ".txt", ".md"}
+MEANT_TO_BE_READ: Final = {*formats.READERS, ".txt", ".md"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def gather(paths: Sequence[Path]) -> Gathered:
             if content is None:
                 gathered.skipped.append(its_name)
                 continue
-            shown = "standard input" if str(file) == "-" else its_name
+            shown = STANDARD_INPUT if str(file) == "-" else its_name
             gathered.files.append(NewDocument.of_file(printable(shown), content))
             if (size := size + len(content)) > CONTEXT_MAX_BYTES or len(
                 gathered.files
@@ -73,10 +69,32 @@ def gather(paths: Sequence[Path]) -> Gathered:
                 raise too_much_context(shown)
         if len(gathered.files) == before:
             raise InvalidRequest(
-                f"The folder {path} holds no file that can be read.",
+                f"The folder {printable(name)!r} holds no file that can be read.",
                 "Secrets, and what .gitignore lists, are left out. Name a file to have it read.",
             )
     return gathered
+
+
+def gather_uploaded(files: Sequence[tuple[str, bytes]]) -> list[NewDocument]:
+    """A browser sends all of a folder, each file under its path. The same rules then apply."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in files:
+            parts = PurePosixPath(name).parts
+            if len(parts) < 2 or parts[0].startswith("/") or ".." in parts:
+                raise _not_in_a_folder(name)
+            if ".git" in parts:
+                continue
+            try:
+                (path := Path(scratch, *parts)).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            except OSError:
+                raise _not_in_a_folder(name) from None
+        return gather(sorted(Path(scratch).iterdir())).files
+
+
+def _not_in_a_folder(name: str) -> InvalidRequest:
+    cause = f"{name[:100]!a} is no path of a file in a folder."
+    return InvalidRequest(cause, "Choose the folder again.", field="folder")
 
 
 def files_in(folder: Path) -> list[str]:
@@ -101,14 +119,14 @@ def content_of(file: Path) -> bytes | None:
     name = file.name.lower()
     if name.startswith(("~$", "._")) or any(fnmatch(name, each) for each in _SECRET_FILES):
         return None
-    if file.suffix.lower() not in _MEANT_TO_BE_READ and b"\0" in _bytes_of(file, 8000):
+    if file.suffix.lower() not in MEANT_TO_BE_READ and b"\0" in _bytes_of(file, 8000):
         return None
-    if _KEY.search(content := _bytes_of(file)):
+    if holds_key(content := _bytes_of(file)):
         return None
     try:
-        if file.suffix.lower() not in _MEANT_TO_BE_READ:
-            formats.decoded(content)
-    except formats.Unreadable:
+        if file.suffix.lower() not in MEANT_TO_BE_READ:
+            decoded(content)
+    except Unreadable:
         return None
     return content
 

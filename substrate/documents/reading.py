@@ -6,13 +6,14 @@ import re
 import subprocess
 import sys
 import time
+import unicodedata
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Final
 
-from contract.errors import InvalidRequest
+from contract.errors import InvalidRequest, TooLarge
 from contract.evidence import (
     CONTEXT_MAX_BYTES,
     CONTEXT_MAX_CHARS,
@@ -24,6 +25,8 @@ from contract.evidence import (
 )
 from contract.text import cleaned, printable
 from substrate.documents import formats
+from substrate.documents.keys import without_keys
+from substrate.documents.lines import COLOUR_CODE, Unreadable, decoded
 
 FILE_SECONDS: Final = 30
 ALL_FILES_SECONDS: Final = 120
@@ -36,12 +39,17 @@ CAUSES: Final = {
         "is not UTF-8 text, nor in another format that can be read",
         "Give a PDF, DOCX, XLSX or HTML file, or save it as text or CSV in UTF-8.",
     ),
+    "uncalculated": ("has formulas with no results", "Open it in a spreadsheet, and save it."),
     "too_long": (f"holds over {CONTEXT_MAX_CHARS:,} characters", "Give a part of it."),
     "too_heavy": ("takes too much time or memory to read", "Give a part of it, or its text."),
 }
 _REPLY_MAX_BYTES: Final = 20 * CONTEXT_MAX_CHARS
 # Python takes these for the end of a line, and an editor does not.
 _FALSE_BREAKS: Final = re.compile("[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+# The soft hyphen, and the ligatures from "ff" to "st".
+_TYPESETTING: Final = {0xAD: ""} | {
+    code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)
+}
 
 
 class UnreadableFile(InvalidRequest):
@@ -58,7 +66,10 @@ async def read_documents(given: Sequence[NewDocument]) -> list[NewDocument]:
     async with aclosing(Reader()) as reader:
         deadline = time.monotonic() + ALL_FILES_SECONDS
         for each in given:
-            read.append(await reader.read(each, min(FILE_SECONDS, deadline - time.monotonic())))
+            if time.monotonic() > deadline:
+                cause = f"The files take over {ALL_FILES_SECONDS} seconds to read."
+                raise TooLarge(cause, "Give fewer, or make them a library.", field="files")
+            read.append(await reader.read(each))
             # Typed text is checked later, with the rest of what was typed.
             characters += len(read[-1].text or "") if each.data else 0
             if characters > CONTEXT_MAX_CHARS:
@@ -72,7 +83,7 @@ class Reader:
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
 
-    async def read(self, file: NewDocument, seconds: float = FILE_SECONDS) -> NewDocument:
+    async def read(self, file: NewDocument) -> NewDocument:
         if file.data is None:
             return file
         suffix = PurePosixPath(file.name).suffix.lower()
@@ -81,7 +92,7 @@ class Reader:
         if suffix not in formats.READERS:
             return _plain(file.name, file.data)
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(FILE_SECONDS):
                 reply = json.loads(await self._ask(suffix, file.data))
         except (TimeoutError, ConnectionError, ValueError):
             await self.aclose()
@@ -123,8 +134,8 @@ class Reader:
 def _plain(name: str, content: bytes) -> NewDocument:
     """Its lines keep the numbers that an editor gives them."""
     try:
-        text = _FALSE_BREAKS.sub(" ", formats.decoded(content))
-    except formats.Unreadable:
+        text = _FALSE_BREAKS.sub(" ", decoded(content))
+    except Unreadable:
         raise UnreadableFile(name, "not_text") from None
     if len(text) > CONTEXT_MAX_CHARS:
         raise UnreadableFile(name, "too_long")
@@ -139,8 +150,13 @@ def document_of(read: NewDocument) -> Document:
         raise TypeError("a file's bytes must go through `read_documents` first")
     return Document(
         name=cleaned(read.name),
-        text=cleaned(formats.COLOUR_CODE.sub("", read.text)),
+        text=cleaned(without_keys(_as_typed(read.text))),
         places=read.places
         and [p.model_copy(update={"label": printable(p.label)}) for p in read.places],
         unread_pages=read.unread_pages,
     )
+
+
+def _as_typed(text: str) -> str:
+    """So that a search or a quotation in plain letters finds it."""
+    return unicodedata.normalize("NFC", COLOUR_CODE.sub("", text)).translate(_TYPESETTING)

@@ -49,6 +49,11 @@ def test_words_that_the_source_does_not_hold_are_not_found(quotation):
     [
         ("15% growth last year", "It saw -15% growth last year.", "-15% growth last year"),
         ("it rose by 15", "So it rose by 15%.", "it rose by 15%"),
+        ("rent is 1200 a month", "The rent is 1,200 a month.", "rent is 1,200 a month"),
+        ("rent is 1,200 a month", "The rent is 1200 a month.", "rent is 1200 a month"),
+        ("rent is 1200", "The rent is 1,200,000.", None),
+        (r'log("it failed\n", tries', r'log("it failed\n", tries)', r'log("it failed\n", tries'),
+        (r"must be \u003c 200\tms", "It must be < 200\tms.", "must be < 200\tms"),
         ("the tenant can", "So the tenant can't sublet.", None),
         ("выгодно для нас", "Это невыгодно для нас.", None),
     ],

@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ import pytest
 from api.pages.report import markdown_report
 from contract.decisions import DecisionView
 from contract.errors import InvalidRequest, NotFound
-from contract.evidence import NewDocument
+from contract.evidence import NewDocument, ToolUse
 from contract.wording import decision_wording
 from domains.decisions import service as decisions
+from domains.decisions.findings import Findings
 from domains.decisions.outcomes import read_track_record, record_outcome
 from domains.decisions.queries import read_decision
 from domains.privacy import service as privacy
@@ -181,6 +183,44 @@ async def test_files_come_by_the_console_and_the_api_and_a_bad_one_costs_nothing
         for each in documents
     ]
     assert sorted(stored) == ["Hello", "Rent is 800.", "Rent is 900."]
+
+
+async def test_a_folder_from_a_browser_follows_the_rules_for_folders(stepped, store):
+    console = await Console.by_link(store, visiting(store))
+    form = {"question": "Which site?", "csrf": csrf_in(await console.client.get("/owner"))}
+
+    def send(**files):
+        parts = [("folder", each) for each in files.items()]
+        return console.client.post("/owner/ask", data=form, files=parts)
+
+    for name in ("app/../../a.txt", "/tmp/a.txt", "a.txt"):
+        assert "is no path of a file in a folder" in words(await send(**{name: b"Hello"}))
+    names = ("src/main.py", "build/out.txt", ".env", ".git/config")
+    await send(**{f"app/{name}": b"x = 1" for name in names}, **{"app/.gitignore": b"build/"})
+    ((documents,),) = await store.sql("SELECT documents FROM contexts")
+    assert [each["name"] for each in documents] == ["app/.gitignore", "app/src/main.py"]
+
+
+async def test_one_follow_up_to_two_decisions_is_two_outcomes_and_keeps_what_was_piped(
+    stepped, store, provider
+):
+    provider.script("scores", quoting())
+    piped = [{"name": "standard input", "text": "A log."}]
+    for question in ("Which site is cheaper?", "Which site is nearer?"):
+        first = await stepped.decide(question, options=OPTIONS, context=piped)
+        then = await stepped.decide("What if it rains?", follows=first["id"], context=piped)
+        assert len(then["context"]) == 2
+        await record_outcome(store.owner, then["id"], "Mill Lane")
+    async with store.owner.snapshot() as connection:
+        assert (await read_track_record(connection, stepped.broker.models)).outcomes == 2
+
+
+def test_equal_results_are_pooled_as_one_only_if_they_are_the_same_finding():
+    uses = [
+        (seat, ToolUse(agent="a", tool=tool, arguments=arguments, result="True"))
+        for seat, (tool, arguments) in enumerate(product(("calculate", "search"), ("1<2", "3<4")))
+    ]
+    assert [use.tool for use in Findings(uses).fitted(1000)] == ["calculate", "calculate", "search"]
 
 
 async def test_a_follow_up_keeps_the_files_and_the_committee_and_is_redacted_with_them(

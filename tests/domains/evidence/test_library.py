@@ -3,15 +3,18 @@ from sqlalchemy.exc import DBAPIError
 
 from contract.decisions import NewDecision
 from contract.errors import Conflict, Forbidden, NotFound
+from contract.evidence import CONTEXT_MAX_CHARS, Document
 from domains.decisions import service as decisions
 from domains.decisions.planning import plan_on_paper
 from domains.evidence.library import (
     add_library,
+    draw_from_libraries,
     list_libraries,
     remove_library,
     search_libraries,
     sync_library,
 )
+from substrate.documents import reading
 from substrate.encoder.embedder import Embedder
 from substrate.git.commands import git
 from tests.support.documents import pdf
@@ -98,3 +101,27 @@ async def test_only_the_owners_decisions_that_name_it_draw_on_it(store, vault, p
         await add_library(store.owner, vault.parent, "my-vault")
     await remove_library(store.owner, "my-vault")
     assert await store.sql("SELECT 1 FROM library_files") == []
+
+
+async def test_a_file_with_no_room_does_not_keep_a_later_one_from_being_drawn(store, vault):
+    (vault / "long.md").write_text(f"{LIFT} Its elevator shaft is empty. " * 9)
+    await found(store, "elevator")
+    embedder = Embedder(store.folders.encoder)
+    own = Document(name="own", text="x" * (CONTEXT_MAX_CHARS - 100))
+    for beside, names in (([], {"long.md", "copy.md"}), ([own], {"copy.md"})):
+        drawn = await draw_from_libraries(
+            store.owner, embedder, ["my-vault"], ["elevator shaft"], beside
+        )
+        assert {each.name.unquoted.removeprefix("my-vault/") for each in drawn} == names
+
+
+async def test_a_file_that_was_too_heavy_is_tried_again_only_once_it_changes(
+    store, vault, monkeypatch
+):
+    (vault / "plan.pdf").write_bytes(content := pdf(["Zeppelins"]))
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "FILE_SECONDS", 0.001)
+        assert await found(store, "Zeppelins") == []
+    assert await found(store, "Zeppelins") == []
+    (vault / "plan.pdf").write_bytes(content)
+    assert await found(store, "Zeppelins") == [("plan.pdf", "Zeppelins")]

@@ -3,7 +3,10 @@ import zipfile
 from datetime import datetime
 
 import docx
+import pypdfium2
 import pytest
+from docx.oxml import OxmlElement
+from PIL import Image
 
 from contract.errors import InvalidRequest, TooLarge
 from contract.evidence import NewDocument
@@ -93,6 +96,22 @@ async def test_a_table_reads_the_same_however_it_was_saved():
         ("a.html", "10<sup>6</sup> <del>500</del>400", "10^6 [struck out: 500] 400"),
         ("a.html", "<table><tr><td><p>a</p><td><p>b</p></table>", "a | b"),
         ("a.html", "<table><tr><td>a<td><font><br></font><td>c<tr><td><td></table>", "a | | c"),
+        ("a.html", "<table><tr><td>Pro<td><ul><li>40</ul></table>", "Pro | 40"),
+        ("a.csv", "Rent,1950,2050\nFood,300,310", "Food; 300; 310"),
+        ("a.csv", "Item,2030,2031\nFood,300,310", "Item: Food; 2030: 300; 2031: 310"),
+        ("a.csv", "Item,Cost\nTea,3\n\nStaff\nName,Age\nAnn,41", "Name: Ann; Age: 41"),
+        ("a.csv", "A,B,C\nx,y,z\n\nu,v,w\nr,s,t", "A: r; B: s; C: t"),
+        (
+            "a.txt",
+            "The o\ufb03ce of the cafe\u0301's ten\xadant",
+            "The office of the café's tenant",
+        ),
+        ("a.html", f"Use ghp_{'a1' * 18} here", "Use [a secret key] here"),
+        (
+            "a.txt",
+            "See /sk-telecom-AnnualReport2024English",
+            "See /sk-telecom-AnnualReport2024English",
+        ),
         ("a.html", "<nav>Home</nav><footer>End</footer>", "End"),
     ],
 )
@@ -107,6 +126,54 @@ async def test_a_value_after_merged_cells_keeps_its_column():
     document.save(file := io.BytesIO())
     (lines,) = await placed(("a.docx", file.getvalue()))
     assert lines[-1][1] == "Item: Total; Sum: 9"
+
+
+async def test_words_content_controls_and_formatting_change_no_value():
+    document = docx.Document(io.BytesIO(word([["Firm", "Fit", "Price"], ["Acme", "No", "900"]])))
+    row = document.tables[0].rows[1]
+    for wrapped in (row.cells[1]._tc, row._tr):
+        wrapped.addprevious(control := OxmlElement("w:sdt"))
+        control.append(content := OxmlElement("w:sdtContent"))
+        content.append(wrapped)
+    paragraph = document.add_paragraph("Rent is ")
+    for digits in ("5", "00"):
+        paragraph.add_run(digits).font.strike = True
+    paragraph.add_run("400 for 10").font.strike = False
+    paragraph.add_run("6").font.superscript = True
+    document.save(file := io.BytesIO())
+    (lines,) = await placed(("a.docx", file.getvalue()))
+    assert [line for _, line in lines[1:]] == [
+        "Firm: Acme; Fit: No; Price: 900",
+        "Rent is [struck out: 500] 400 for 10^6",
+    ]
+
+
+async def test_a_private_key_is_left_out_and_the_lines_keep_their_numbers():
+    key = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", "A" * 64, "B" * 64])
+    (lines,) = await placed(("a.txt", f"{key}\nThe end.".encode()))
+    assert [each for each in lines if each[1]] == [
+        ("line 1", "[a secret key]"),
+        ("line 4", "The end."),
+    ]
+
+
+def stamped_scan():
+    stamp, pages = (pypdfium2.PdfDocument(each) for each in (pdf(["Scanned by phone"]), scan()))
+    page = pages[0]
+    page.insert_obj(stamp.page_as_xobject(0, pages).as_pageobject())
+    page.set_mediabox(0, 0, 612, 792)
+    next(page.get_objects()).transform(pypdfium2.PdfMatrix().scale(15, 19))
+    page.gen_content()
+    pages.save(file := io.BytesIO())
+    assert "phone" in pypdfium2.PdfDocument(file.getvalue())[0].get_textpage().get_text_bounded()
+    return file.getvalue()
+
+
+def picture_in_word():
+    Image.new("L", (40, 40)).save(picture := io.BytesIO(), "PNG")
+    (document := docx.Document()).add_picture(picture)
+    document.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def bomb():
@@ -129,6 +196,9 @@ def bomb():
             "is encrypted",
         ),
         ("a.pdf", scan, "is a scan"),
+        ("a.pdf", stamped_scan, "is a scan"),
+        ("a.docx", picture_in_word, "is a scan"),
+        ("a.xlsx", lambda: excel(A=[[2, "=A1*12"]]), "has formulas with no results"),
         ("a.pdf", lambda: b"%PDF-1.4 and no more", "is damaged"),
         ("a.xlsx", lambda: excel(A=[[1]])[:-200], "is damaged"),
         ("a.docx", lambda: b"plain words", "is damaged"),
@@ -151,6 +221,12 @@ async def test_a_reader_that_runs_out_of_time_is_stopped(monkeypatch):
     monkeypatch.setattr(reading, "FILE_SECONDS", 0.001)
     with pytest.raises(InvalidRequest, match="takes too much time"):
         await placed(("a.pdf", pdf(["One"])))
+
+
+async def test_no_one_file_is_blamed_when_all_together_take_too_long(monkeypatch):
+    monkeypatch.setattr(reading, "ALL_FILES_SECONDS", 0.001)
+    with pytest.raises(TooLarge, match="The files take over"):
+        await placed(("a.pdf", pdf(["One"])), ("b.pdf", pdf(["Two"])))
 
 
 async def test_pages_with_only_pictures_are_counted():

@@ -1,0 +1,107 @@
+"""Reads spreadsheets and CSV, and writes any table's rows as lines."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time
+from itertools import islice, pairwise, zip_longest
+from typing import Final
+
+from substrate.documents.lines import Line, Unreadable, decoded, refuse_if_locked
+
+_TITLE_ROWS_MAX: Final = 10
+_YEARS_APART_MAX: Final = 10
+_FIGURE: Final = re.compile(r"\W*\d[\d\W]*")
+_PERIOD: Final = re.compile(r"(19|20)\d\d([-/.]\d\d?){0,2}|(\d\d?[-/.]){1,2}(19|20)\d\d")
+# A cell of an XLSX sheet with a formula and no result, as a script leaves it.
+_UNCALCULATED: Final = re.compile(rb"<c(?![^<>]* t=)[^<>]*><f[^<>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>")
+
+Row = Sequence[str]
+
+
+def workbook(content: bytes, _: list[int]) -> Iterator[Line]:
+    from python_calamine import CalamineWorkbook, PasswordError
+
+    refuse_if_locked(content)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except PasswordError:
+        raise Unreadable("encrypted") from None
+    if content.startswith(b"PK"):
+        parts = zipfile.ZipFile(io.BytesIO(content))
+        sheets = (name for name in parts.namelist() if name.startswith("xl/worksheets/"))
+        if any(_UNCALCULATED.search(parts.read(name)) for name in sheets):
+            raise Unreadable("uncalculated")
+    for name in book.sheet_names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        yield from lines_of_table([list(map(_cell, row)) for row in rows], f"sheet {name}, row")
+
+
+def separated_values(content: bytes, _: list[int]) -> Iterator[Line]:
+    text = decoded(content)
+    csv.field_size_limit(len(text) + 1)
+    # Excel writes the separator on a line of its own, and does not count that as a row.
+    if named := re.match(r"sep=(.)\r?\n", text):
+        text = text[named.end() :]
+
+    def rows(separator: str) -> Iterator[list[str]]:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+
+    def evenly_split(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for row in islice(rows(separator), 200) if len(row) > 1)
+        return max(((n, width) for width, n in widths.items()), default=(0, 0))
+
+    yield from lines_of_table(
+        list(rows(named[1] if named else max("\t;,|", key=evenly_split))), "row"
+    )
+
+
+def lines_of_table(rows: Sequence[Row], label: str) -> Iterator[Line]:
+    """Each row repeats the header's names, so that it can be found and read by itself."""
+    numbers = [number for number, row in enumerate(rows, 1) if any(map(str.strip, row))]
+    filled = [[cell.strip() for cell in rows[number - 1]] for number in numbers]
+    widths = [sum(map(bool, row)) for row in filled]
+    top = widths[:_TITLE_ROWS_MAX]
+    first = next((at for at, width in enumerate(top) if 2 * width > max(top)), 0)
+    header: Row = []
+    for at, (number, row) in enumerate(zip(numbers, filled, strict=True)):
+        below = filled[at + 1 : at + 4]
+        is_apart = at > first and (number > numbers[at - 1] + 1 or widths[at - 1] == 1)
+        # A second table is told from the first one's rows only by names that stand over figures.
+        may_begin = at == first or (is_apart and widths[at] > 1 and _have_figures(below[:1]))
+        begins = may_begin and _is_header(row, below if at == first else below[:1])
+        named = zip_longest(() if begins or (is_apart and widths[at] == 1) else header, row)
+        cells = (f"{name}: {cell}" if name else cell for name, cell in named if cell)
+        yield "; ".join(cells), label, number
+        header = row if begins else header
+
+
+def _is_header(row: Row, below: Sequence[Row]) -> bool:
+    """If in doubt it is data, since a wrong name makes a row say what the file does not."""
+    figures = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    if sum(map(bool, row)) > 2:
+        return not figures or _are_periods(figures)
+    # Two columns are often a name and its value.
+    return not figures and _have_figures(below)
+
+
+def _have_figures(rows: Sequence[Row]) -> bool:
+    return bool(rows) and all(any(map(_FIGURE.fullmatch, row)) for row in rows)
+
+
+def _are_periods(figures: Row) -> bool:
+    if len(figures) < 2 or not all(map(_PERIOD.fullmatch, figures)):
+        return False
+    years = [int(each) for each in figures if each.isdecimal()]
+    return all(0 < abs(a - b) <= _YEARS_APART_MAX for a, b in pairwise(years))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return str(value)
