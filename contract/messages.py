@@ -22,7 +22,7 @@ class Message(Shape):
 
 class DeliveryView(Shape):
     channel: str
-    state: Literal["waiting", "delivered", "abandoned"]
+    state: Literal["waiting", "held", "summarised", "delivered", "abandoned"]
     attempts: int
     # When it was delivered or abandoned, or will next be tried.
     at: Instant

@@ -2,7 +2,7 @@ FROM python:3.11.14-slim-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/human42 \
-    && /opt/human42/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/human42/bin/pip install --no-cache-dir --constraint constraints.txt ".[chat]"
 
 FROM python:3.11.14-slim-bookworm
 RUN apt-get update \

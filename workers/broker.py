@@ -13,6 +13,7 @@ from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from workers.chat import chatting
 from workers.loops import Loop, looping
 from workers.notifications import notification_loops
 from workers.pause_interceptor import PauseInterceptor
@@ -31,6 +32,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         ),
         Broker(database, settings, folders) as broker,
         stripe_polling(database, settings.stripe, folders) as payments,
+        chatting(settings, folders),
         looping(
             Loop(Watchdog(database, settings, folders).watch, settings.watchdog.look_seconds),
             *notification_loops(database, settings, folders),

@@ -213,5 +213,9 @@ def delivery(sent: DeliveryView) -> str:
         return f"{sent.channel}: delivered on {moment(sent.at)}."
     if sent.state == "abandoned":
         return f"{sent.channel}: given up after {counted(sent.attempts, 'attempt')}. {sent.failure}"
+    if sent.state == "held":
+        return f"{sent.channel}: held until quiet hours end."
+    if sent.state == "summarised":
+        return f"{sent.channel}: put in the summary after quiet hours."
     failed = f" {sent.failure}" if sent.failure else ""
     return f"{sent.channel}: waiting, due on {moment(sent.at)}.{failed}"

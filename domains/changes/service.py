@@ -64,11 +64,7 @@ async def approve(log: Log, thought: str, commit: str = "") -> Task:
         offered = task.latest(e.TaskOffered).commit
         outdated = is_outdated(task, await read_circumstances(log.connection))
         if outdated or not offered.startswith(read):
-            raise Conflict(
-                "The patch, or the roster under it, has changed.",
-                "Read it again once it has been checked.",
-                commands=["approvals"],
-            )
+            raise _changed()
         await log.append(task.event(e.TaskApproved, commit=offered, via="owner"))
     elif not _is_approved(task):
         raise _not_now(task, "approved")
@@ -81,7 +77,8 @@ async def approve(log: Log, thought: str, commit: str = "") -> Task:
     return task
 
 
-async def reject(log: Log, thought: str, reason: str) -> Task:
+async def reject(log: Log, thought: str, reason: str, commit: str = "") -> Task:
+    """Given the `commit` that the owner has read, it rejects no other."""
     task = await _task_of(log.connection, thought)
     if len(reason) > SIGNALLED_MAX_CHARS:
         raise InvalidRequest(
@@ -90,6 +87,8 @@ async def reject(log: Log, thought: str, reason: str) -> Task:
     open_change = task.kind == "change" and task.stage in UNMERGED_STAGES
     if not open_change and task.stage != "queued":
         raise _not_now(task, "rejected")
+    if commit and not ((offered := task.last(e.TaskOffered)) and offered.commit == commit):
+        raise _changed()
     if said := cleaned(reason):
         ref = await keep_text(
             log.connection, said, origin="owner", visibility="hidden", thought=task.thought
@@ -195,6 +194,14 @@ async def _task_of(connection: AsyncConnection, thought: str) -> Task:
     if has_lapsed(task):
         raise Conflict(task_wording.LAPSED, "Send it again if it still matters.")
     return task
+
+
+def _changed() -> Conflict:
+    return Conflict(
+        "The patch, or the roster under it, has changed.",
+        "Read it again once it has been checked.",
+        commands=["approvals"],
+    )
 
 
 def _not_now(task: Task, done: str) -> Conflict:

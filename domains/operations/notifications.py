@@ -1,15 +1,17 @@
 """Turns the log's news into messages, and sees each to every channel that takes its kind."""
 
 import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Final, get_args
 
 from contract.errors import Human42Error
 from contract.figures import counted
-from contract.messages import Message
+from contract.messages import Message, MessageKind
 from contract.wording.message_wording import REPORTED, digest, message_about, topic_answered_by
-from domains.operations import outbox
+from domains.operations import outbox, quiet_hours
 from domains.operations.digests import read_birth, read_digest
 from substrate.db.database import Database
 from substrate.db.log import EventFilter, appending, now, read_events
@@ -26,13 +28,27 @@ _EVENTS_AT_ONCE: Final = 200
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Letter:
+    """A message as a channel is handed it."""
+
+    # The same on each attempt.
+    key: str
+    kind: MessageKind
+    title: str
+    body: str
+    url: str
+
+
 class Notifier:
     """Any number may run at once. A crash in mid-send repeats a message, and never loses one."""
 
     def __init__(self, database: Database, settings: Settings, home: Path) -> None:
         self._database = database
         self._rules = settings.messages
-        self._channels = settings.channels
+        self._kinds = {each.name: each.kinds for each in settings.channels}
+        self._kinds |= {each.channel: each.kinds for each in settings.chat.accounts}
+        self._quiet_hours = settings.quiet_hours
         self._site = settings.observatory.url
         self._home = home
         self._digested: datetime | None = None
@@ -62,21 +78,32 @@ class Notifier:
                 message = digest(*await read_digest(connection, due.date()))
                 await outbox.post(connection, key, message, self._route(message), quiet)
             if self._digested is None:
-                await outbox.drop_other_channels(connection, [c.name for c in self._channels])
+                await outbox.drop_other_channels(connection, list(self._kinds))
         self._digested = due
 
     async def deliver(self, channel: Channel) -> None:
+        async def by_apprise(letter: Letter) -> None:
+            body = f"{letter.body}\n{letter.url}"
+            await send(channel, self._home, letter.kind, letter.title, body)
+
+        await self.deliver_by(channel.name, by_apprise)
+
+    async def deliver_by(self, channel: str, carry: Callable[[Letter], Awaitable[None]]) -> None:
         while True:
+            is_quiet = self._quiet_hours is not None and self._quiet_hours.cover(now())
             async with self._database.transaction() as connection:
-                delivery = await outbox.claim(connection, channel.name, _LEASE)
+                if is_quiet:
+                    await quiet_hours.hold(connection, channel)
+                else:
+                    await quiet_hours.release(connection, channel, self._site)
+                delivery = await outbox.claim(connection, channel, _LEASE, urgent_only=is_quiet)
             if delivery is None:
                 return
             repeats = f"\n(It stands for {counted(delivery.repeats + 1, 'message')}.)"
-            body = (
-                f"{delivery.body}{repeats if delivery.repeats else ''}\n{self._site}{delivery.path}"
-            )
+            body = f"{delivery.body}{repeats if delivery.repeats else ''}"
+            url = f"{self._site}{delivery.path}"
             try:
-                await send(channel, self._home, delivery.kind, delivery.title, body)
+                await carry(Letter(delivery.id, delivery.kind, delivery.title, body, url))
             except Human42Error as error:
                 return await self._failed(delivery, error)
             async with appending(self._database) as log:
@@ -96,7 +123,9 @@ class Notifier:
 
     def _route(self, message: Message) -> list[str]:
         return [
-            c.name for c in self._channels if message.to_every_channel or message.kind in c.kinds
+            name
+            for name, kinds in self._kinds.items()
+            if message.to_every_channel or message.kind in kinds
         ]
 
 

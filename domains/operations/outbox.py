@@ -17,6 +17,7 @@ from substrate.db.log import Log, now
 # Enough for a trouble and its end, twice.
 _AT_ONCE_PER_TOPIC: Final = 4
 _SETTLING: Final = timedelta(minutes=10)
+_DONE: Final = ("delivered", "summarised")
 _REMOVED: Final = "The channel was removed."
 
 
@@ -59,6 +60,7 @@ async def post(
     """Bad news is never held back. Good news that keeps changing is, to see if it lasts."""
     at = now()
     words = message.model_dump(by_alias=False, exclude={"to_every_channel", "mends"})
+    words["urgent"] = message.kind == "alert" or message.to_every_channel
     lately = select(messages).where(messages.c.topic == message.topic, messages.c.at > at - quiet)
     latest_first = lately.order_by(messages.c.number.desc()).limit(_AT_ONCE_PER_TOPIC + 1)
     recent = list(await connection.execute(latest_first)) if message.topic else []
@@ -84,7 +86,7 @@ async def close_topic(connection: AsyncConnection, topic: str) -> None:
 
 
 async def claim(
-    connection: AsyncConnection, channel: str, lease: timedelta
+    connection: AsyncConnection, channel: str, lease: timedelta, *, urgent_only: bool = False
 ) -> PendingDelivery | None:
     """The oldest that is due. None overtakes one that is being tried, so the last word is true."""
     waiting = (
@@ -95,6 +97,8 @@ async def claim(
         .order_by(messages.c.number)
         .limit(1)
     )
+    if urgent_only:
+        waiting = waiting.where(messages.c.urgent)
     row = (await connection.execute(waiting.with_for_update(of=deliveries))).first()
     if row is None or row.due_at > now():
         return None
@@ -140,7 +144,7 @@ async def order_test(log: Log) -> None:
 async def drop_other_channels(connection: AsyncConnection, kept: Sequence[str]) -> None:
     await connection.execute(
         deliveries.update()
-        .where(deliveries.c.state != "delivered", deliveries.c.channel.not_in(kept))
+        .where(deliveries.c.state.not_in(_DONE), deliveries.c.channel.not_in(kept))
         .where(deliveries.c.failure.is_distinct_from(_REMOVED))
         .values(state="abandoned", failure=_REMOVED, at=now())
     )
@@ -181,7 +185,7 @@ async def channel_failures(connection: AsyncConnection) -> dict[str, str]:
     latest = (
         select(deliveries.c.channel, deliveries.c.failure)
         .join(messages, messages.c.id == deliveries.c.message)
-        .where(deliveries.c.attempts > 0)
+        .where(deliveries.c.attempts > 0, deliveries.c.state != "summarised")
         .ext(distinct_on(deliveries.c.channel))
         .order_by(deliveries.c.channel, messages.c.number.desc())
     )

@@ -54,6 +54,7 @@ class MessageRow(Protocol):
     path: str
     at: datetime
     repeats: int
+    urgent: bool
 
 
 messages: Final = table("messages", MessageRow)

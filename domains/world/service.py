@@ -52,20 +52,28 @@ async def record_switch(log: Log, folders: Folders) -> None:
 async def kill_remotely(database: Database, folders: Folders) -> None:
     """By the log. A fork has a log of its own, so the switch is thrown too if it can be reached."""
     async with appending(database) as log:
-        with suppress(OSError):
-            set_kill_switch(folders)
-        if not await _is_killed(log):
-            await log.append(MindKilled(since=now()))
+        await log_kill(log, folders)
     await asyncio.sleep(LEASE_SECONDS)
+
+
+async def log_kill(log: Log, folders: Folders) -> None:
+    with suppress(OSError):
+        set_kill_switch(folders)
+    if not await _is_killed(log):
+        await log.append(MindKilled(since=now()))
 
 
 async def pause(database: Database, queue: Queue | None, length: timedelta) -> list[IncidentView]:
     """A second pause of the same thing replaces the first. Returns every hold."""
     async with appending(database) as log:
-        await log.append(MindPaused(queue=queue, until=now() + length))
-        holds = await _holds(log)
+        holds = await log_pause(log, queue, length)
     await asyncio.sleep(LEASE_SECONDS)
     return holds
+
+
+async def log_pause(log: Log, queue: Queue | None, length: timedelta) -> list[IncidentView]:
+    await log.append(MindPaused(queue=queue, until=now() + length))
+    return await _holds(log)
 
 
 async def resume_all(database: Database, folders: Folders) -> list[IncidentView]:

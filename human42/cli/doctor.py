@@ -6,6 +6,7 @@ from typing import Final
 from rich.text import Text
 
 from contract.errors import Human42Error, Unavailable
+from human42.cli.checks.chat import check_accounts, check_gateways
 from human42.cli.checks.check import Check
 from human42.cli.checks.running import check_outside, check_world
 from human42.cli.checks.setup import check_machine, check_settings, secrets_at_hand
@@ -50,11 +51,16 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             yield check
         for result, message in await check_stripe(settings, folders, secrets_at_hand(folders)):
             yield Check(name="stripe", result=result, message=message)
+        if settings.chat.accounts and "broker" in secrets_at_hand(folders):
+            async for check in check_accounts(settings, folders):
+                yield check
     try:
         async with as_owner() as owner:
             async for check in check_world(owner):
                 yield check
             async for check in check_outside(settings or Settings(), owner.database):
+                yield check
+            async for check in check_gateways(settings or Settings(), owner.database):
                 yield check
     except NotRunning as error:
         yield Check(name="world", result="note", message=str(error))

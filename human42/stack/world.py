@@ -24,6 +24,7 @@ from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_
 from human42.stack.progress import Progress
 from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, stop_orphans
 from human42.stack.temporal import TemporalServer
+from substrate.chat.requirements import unusable_accounts
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import now
 from substrate.db.provision import Role, provision
@@ -59,6 +60,7 @@ async def running_world(
             *omissions(settings),
             *shortcomings(settings),
             *unusable_secrets(settings, folders.home),
+            *unusable_accounts(settings.chat, folders.home),
         ):
             progress.note(sentence)
         async with Supervisor(folders, progress) as supervisor:

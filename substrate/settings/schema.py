@@ -28,6 +28,7 @@ from contract.vocabulary import (
     EMBEDDED_ROUNDS,
     EMBEDDED_SEATS,
 )
+from substrate.settings.chat import Chat, QuietHours
 from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
@@ -286,6 +287,10 @@ class Settings(Section):
     messages: Messages = Messages()
     channels: Channels = ()
     """Where [messages](owning.md#messages) go."""
+    quiet_hours: QuietHours | None = None
+    """When [only alerts](owning.md#quiet-hours) are sent to you."""
+    chat: Chat = Chat()
+    """The bots through which you and others [reach the mind](chat.md)."""
     identity: Identity | None = None
     """Sign-in to [the console](owning.md#signing-in) and [visitors'
     accounts](money.md#accounts)."""

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import zip_longest
 
 from substrate.git.commands import git_line
+from tests.support.chat.worlds import answers
 from tests.support.world import VERDICTS, eventually
 
 _PATIENCE_SECONDS = 600
@@ -23,6 +24,10 @@ def settle(scene):
     )
     eventually(lambda: world.http.get("/healthz").raise_for_status())
     try:
+        eventually(lambda: not _unanswered(scene), _PATIENCE_SECONDS, every=2)
+    except AssertionError:
+        raise AssertionError(f"chat never got a verdict on: {_unanswered(scene)}") from None
+    try:
         eventually(lambda: not world.sql(unended), _PATIENCE_SECONDS, every=2)
     except AssertionError:
         raise AssertionError(f"these never ended: {world.sql(unended)}") from None
@@ -33,6 +38,12 @@ def settle(scene):
         raise AssertionError(f"{paid} was paid, and the ledger has {_balances(scene)}") from None
 
 
+def _unanswered(scene):
+    """Each is owed two different answers: that it came, and how it ended."""
+    told = {words: {post.text for post in answers(*said)} for words, said in scene.chatted.items()}
+    return [words for words, texts in told.items() if len(texts) < 2]
+
+
 def _balances(scene):
     return scene.world.get("/v1/money")["balancesMicros"]
 
@@ -41,7 +52,7 @@ def audit(scene, *, long):
     """Returns the figures of the run."""
     events = scene.world.events()
     figures = {}
-    for check in (_thoughts, _votes, _changes, _spending, _ledger, _standing, _proof):
+    for check in (_thoughts, _chat, _votes, _changes, _spending, _ledger, _standing, _proof):
         figures |= check(scene, events)
     assert not scene.complaints, Counter(scene.complaints)
     if long:
@@ -69,6 +80,21 @@ def _thoughts(scene, events):
     ends = Counter(each["thought"] for each in _payloads(events, *VERDICTS, "idea.expired"))
     assert ends == Counter(injected), "a thought has no end, or two"
     return {"thoughts": len(injected), "expired": len(_payloads(events, "idea.expired"))}
+
+
+def _chat(scene, events):
+    rows = scene.world.sql(
+        "SELECT body, thoughts.id FROM thoughts JOIN texts ON texts.id = text_id"
+    )
+    taken = [(words, thought) for words, thought in rows if words in scene.chatted]
+    assert scene.chatted, "nothing was said in chat"
+    assert sorted(w for w, _ in taken) == sorted(scene.chatted), "chat lost one, or ran one twice"
+    repeats = 0
+    for words, thought in taken:
+        posts = answers(*scene.chatted[words])
+        assert all(f"/t/{thought}" in post.text for post in posts), "an answer went to another"
+        repeats += len(posts) - 2
+    return {"thoughts by chat": len(taken), "chat answers posted twice": repeats}
 
 
 def _votes(scene, events):

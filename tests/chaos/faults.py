@@ -41,6 +41,7 @@ def catalogue(*, own_disk):
         "terminate the workflows": terminated,
         "provider is down": provider_down,
         "Stripe answers 429": stripe_limits,
+        "chat is down": chat_down,
         "provider hangs": provider_hangs,
         "provider answers 503": partial(provider_says, Raw({}, 503)),
         "provider hides a 429 in a 200": partial(provider_says, Raw({"error": {"code": 429}})),
@@ -120,6 +121,15 @@ def stripe_limits(scene):
     scene.stripe.fault = lambda path: 429
     yield
     scene.stripe.fault = lambda path: None
+
+
+@contextmanager
+def chat_down(scene):
+    for platform in scene.platforms:
+        platform.is_down = True
+    yield
+    for platform in scene.platforms:
+        platform.is_down = False
 
 
 @contextmanager

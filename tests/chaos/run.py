@@ -17,6 +17,7 @@ from tests.chaos import traffic
 from tests.chaos.audit import audit, settle
 from tests.chaos.faults import catalogue, small_disk
 from tests.chaos.scene import make_scene
+from tests.support.chat.worlds import stand_ins, until_answering
 from tests.support.identity import IdentityProvider
 from tests.support.stripe import Stripe
 from tests.support.world import eventually
@@ -31,10 +32,15 @@ _LONG_RUN_FAULTS = 50
 
 def run(home, seed, count, only=None):
     chance = random.Random(seed)
-    with small_disk(home) as own_disk, Stripe() as stripe, IdentityProvider() as idp:
+    with (
+        small_disk(home) as own_disk,
+        Stripe() as stripe,
+        IdentityProvider() as idp,
+        stand_ins() as platforms,
+    ):
         if not own_disk:
             print("The disk is not filled, since only root may mount a small one.")
-        scene = make_scene(home, count, stripe, idp)
+        scene = make_scene(home, count, stripe, idp, platforms)
         faults = catalogue(own_disk=own_disk)
         faults = {name: faults[name] for name in only or faults if name in faults}
         # Shuffled rounds, so that a short run repeats no fault and a long one misses none.
@@ -43,7 +49,9 @@ def run(home, seed, count, only=None):
         try:
             with scene.world, traffic.flowing(scene, traffic.owner, traffic.observer):
                 payer = partial(traffic.payer, *asyncio.run(traffic.first_visit(scene)))
-                with traffic.flowing(scene, traffic.visitor, traffic.reader, payer):
+                until_answering(platforms, scene.world)
+                flows = traffic.visitor, traffic.chatter, traffic.reader, payer
+                with traffic.flowing(scene, *flows):
                     for number, name in enumerate(names, 1):
                         print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)
                         # In the second round every fault is long.

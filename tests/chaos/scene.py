@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
+from tests.support.chat.worlds import chat_config
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
 from tests.support.provider import Provider, Raw, own_vote
@@ -44,7 +45,10 @@ class Scene:
     provider: Billing
     stripe: Stripe
     idp: IdentityProvider
+    platforms: tuple
     daily_cap_micros: int
+    # By its words, the platform and the id of each thought that was handed in by chat.
+    chatted: dict = field(default_factory=dict)
     paid: list = field(default_factory=list)
     accepted: dict = field(default_factory=dict)
     open_changes: list = field(default_factory=list)
@@ -56,7 +60,7 @@ class Scene:
             self.first_seen.setdefault(words, time.time())
 
 
-def make_scene(home, faults, stripe, idp):
+def make_scene(home, faults, stripe, idp, platforms):
     provider = Billing()
     config = scripted_config(provider, price=str(_MICROS_PER_TOKEN), timeout_seconds=5)
     for family, roles in (
@@ -74,6 +78,7 @@ output_usd_per_mtok = "0"
 """
     config += section("identity", idp.settings(home))
     config += section("stripe", stripe.settings(home, poll_seconds=3, quick_poll_seconds=1))
+    config += chat_config(home, platforms)
     small_roster(home)
     # Low enough that a run meets it.
     cap_micros = 60_000 + 1000 * faults
@@ -86,4 +91,5 @@ output_usd_per_mtok = "0"
         "roster__least": 3,
         "daydream__enabled": False,
     }
-    return Scene(World(home, config, **settings, **NO_LIMITS), provider, stripe, idp, cap_micros)
+    world = World(home, config, **settings, **NO_LIMITS)
+    return Scene(world, provider, stripe, idp, platforms, cap_micros)

@@ -53,6 +53,17 @@ def visitor(scene, stop):
                 scene.open_changes += [sent.json()["id"]] * changing
 
 
+def chatter(scene, stop):
+    """Says each thought once, whether or not the world is there to hear it."""
+    for number, platform in enumerate(itertools.cycle(scene.platforms)):
+        if stop.wait(3):
+            return
+        if not _is_behind(scene):
+            words, where = f"Chat number {number}", {"room": platform.shared}
+            said = platform.say(f"!think {words}", author=platform.member, **where)
+            scene.chatted[words] = platform, said
+
+
 def _is_behind(scene):
     status = request(scene, "GET", "/v1/status")
     counts = status.json().get("thoughts") if status else None

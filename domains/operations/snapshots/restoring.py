@@ -15,6 +15,7 @@ from contract.shape import Instant, Shape
 from domains.billing.erase import erase_account
 from domains.billing.keys import forget_key
 from domains.changes.erase import merged_words
+from domains.chat.tables import chat_inbox, chat_outbox, chat_positions
 from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
@@ -100,6 +101,7 @@ async def restore_into(
     log = await Log.lock(connection)
     redacted = await _redact_again(log, folders, checked.tombstones)
     deleted = await _delete_again(log, checked.tombstones)
+    await _start_chat_afresh(connection)
     await hold_paid_calls(connection, last.taken_at)
     if thorough:
         await verify(connection)
@@ -147,6 +149,13 @@ async def _delete_again(log: Log, wanted: Collection[str]) -> list[str]:
     for name, account in (deleted := of_kind("account", fresh)).items():
         await erase_account(log, account, name)
     return sorted(set(deleted.values()))
+
+
+async def _start_chat_afresh(connection: AsyncConnection) -> None:
+    """What was waiting has since been run and answered, and its words may have been redacted."""
+    await connection.execute(chat_inbox.delete().filter_by(handled_at=None))
+    await connection.execute(chat_outbox.delete().filter_by(state="waiting"))
+    await connection.execute(chat_positions.delete())
 
 
 def _opened(source: Path, folders: Folders, key: str | None) -> SnapshotStore:

@@ -216,3 +216,40 @@ async def test_telegram_slack_discord_and_email_get_it_as_text(service, tmp_path
     (tmp_path / "secrets" / "one").chmod(0o644)
     with pytest.raises(InvalidRequest, match="Other users can read"):
         await channels.send(Channel(name="one", url_file="secrets/one"), tmp_path, "ask", "t", "b")
+
+
+async def test_quiet_hours_hold_all_but_alerts_and_a_test_and_end_in_one_summary(
+    store, service, clock
+):
+    url_file = saved(store.folders.home, "phone", f"json://127.0.0.1:{service.port}/phone")
+    settings = scripted_settings(
+        channels=[{"name": "phone", "url_file": url_file}], quiet_hours={"start": 22, "end": 7}
+    )
+    await store.found(settings)
+
+    async def after(hours, *happened):
+        clock.advance(hours=hours)
+        for event in happened:
+            async with appending(store.admin) as log:
+                await log.append(event)
+        before = len(service.taken)
+        both = [Notifier(store.broker, settings, store.folders.home) for _ in range(2)]
+        await both[0].report()
+        await asyncio.gather(*(each.deliver(settings.channels[0]) for each in both))
+        return service.titles("/phone")[before:]
+
+    signed_in = events.OwnerSignedIn(method="link")
+    at_midnight = await after(0, events.MindKilled(since=now()), LOST, events.ChannelsTested())
+    assert at_midnight == ["A model is set aside", "A test from Human42"]
+    assert await after(6, signed_in) == []
+    assert await after(1) == ["2 messages from your quiet hours"]
+    told = json.loads(service.taken[-1].body)["message"]
+    assert told.index("The mind is stopped") < told.index("A browser signed in")
+    states = [state for _, state, _ in await deliveries(store)]
+    assert (states.count("summarised"), states.count("delivered"), len(states)) == (2, 3, 5)
+
+    assert await after(15, signed_in) == []
+    assert await after(9) == ["A browser signed in to the console"]
+    assert await after(15, *[signed_in] * 22) == []
+    assert await after(9) == ["22 messages from your quiet hours"]
+    assert "The console has 2 more." in json.loads(service.taken[-1].body)["message"]

@@ -1,0 +1,157 @@
+"""Sees each answer, and each of the owner's messages, to its room."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import timedelta
+from typing import Final
+
+from contract.chain import sha256_hex
+from contract.errors import RateLimited, Unavailable
+from contract.messages import Message
+from contract.wording import chat_wording
+from domains.chat import offers, outbox, receipts
+from domains.chat.role import as_chat
+from domains.chat.tables import OutboxRow
+from domains.chat.views import blocks_of
+from domains.operations import outbox as owners_outbox
+from domains.operations.notifications import Letter
+from substrate.chat.adapter import Adapter, Outbound, Refused
+from substrate.chat.blocks import Block, split
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.log import now
+from substrate.settings.chat import Account
+from substrate.settings.schema import Settings
+
+# How soon a result is noticed. An answer that is ready at once does not wait for this.
+_LOOK_SECONDS: Final = 1
+_RETRY_SECONDS: Final = 5
+_RECEIPT_SECONDS: Final = 2
+# Whoever wrote this lately is taken to be awake, and waiting for the answer.
+_AWAKE: Final = timedelta(hours=1)
+
+_log = logging.getLogger(__name__)
+
+
+class Poster:
+    """A crash in mid-send repeats that part, unless the platform knows it by its key."""
+
+    def __init__(
+        self, database: Database, account: Account, adapter: Adapter, settings: Settings
+    ) -> None:
+        self._database = database
+        self._account = account
+        self._adapter = adapter
+        self._settings = settings
+        self._sending_to_owner = asyncio.Lock()
+        self.has_work = asyncio.Event()
+
+    async def post_answers(self) -> None:
+        busy: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as lanes:
+            while True:
+                self.has_work.clear()
+                busy = {lane: task for lane, task in busy.items() if not task.done()}
+                async with self._database.autocommit() as connection:
+                    ready = await outbox.ready_lanes(connection, self._account.platform)
+                for lane in (each for each in ready if each not in busy):
+                    busy[lane] = lanes.create_task(self._drain(lane))
+                    busy[lane].add_done_callback(lambda _: self.has_work.set())
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_SECONDS):
+                        await self.has_work.wait()
+
+    async def tell_owner(self, letter: Letter) -> None:
+        """News of something to approve is followed by the thing itself."""
+        blocks = [Block("heading", letter.title), Block("text", letter.body)]
+        parts = split([*blocks, Block("link", letter.url)], self._adapter.fits)
+        room = await self._adapter.owners_room(None)
+        for number, part in enumerate(parts):
+            while True:
+                try:
+                    await self._adapter.send(Outbound(_key(letter.key, room, number), room, part))
+                    break
+                except RateLimited as limit:
+                    await asyncio.sleep(limit.retry_after_seconds)
+        if letter.kind == "ask":
+            async with as_chat(self._database) as connection:
+                await offers.post_new_offers(connection, self._account.platform)
+            self.has_work.set()
+
+    async def wait_for_receipts(self) -> None:
+        """A reply can come before the platform has told us the id of what it replies to."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RECEIPT_SECONDS), self._sending_to_owner:
+                pass
+
+    async def _drain(self, lane: str) -> None:
+        while True:
+            async with self._database.autocommit() as connection:
+                answer = await outbox.next_answer(connection, self._account.platform, lane)
+            if answer is None:
+                return
+            try:
+                await (self._summarise if self._must_be_held(answer) else self._post)(answer)
+            except DatabaseUnavailable:
+                raise
+            except RateLimited as limit:
+                await asyncio.sleep(limit.retry_after_seconds)
+            except Unavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+            except Exception as error:
+                _log.exception("a chat answer was given up", extra={"facts": {"view": answer.view}})
+                failure = str(error) if isinstance(error, Refused) else chat_wording.FAULT
+                async with self._database.transaction() as connection:
+                    await outbox.update_answer(
+                        connection, answer, state="abandoned", failure=failure
+                    )
+
+    async def _post(self, answer: OutboxRow) -> None:
+        async with as_chat(self._database, isolation_level="REPEATABLE READ") as connection:
+            blocks = await blocks_of(connection, answer, self._settings.observatory.url)
+        parts = split(blocks, self._adapter.fits)
+        room = answer.room or ""
+        if answer.for_owner:
+            room = await self._adapter.owners_room(answer.room)
+        reply_to, thread = (answer.reply_to, answer.thread) if room == answer.room else (None, None)
+        if answer.view == "offer":
+            # An offer begins a thread of its own, in which a reply can only be about it.
+            reply_to = thread = None
+        if answer.parts_sent >= len(parts):
+            async with self._database.transaction() as connection:
+                await outbox.update_answer(connection, answer, state="sent")
+        for number, part in list(enumerate(parts, 1))[answer.parts_sent :]:
+            is_last = number == len(parts)
+            key, has_buttons = _key(answer.key, room, number), is_last and answer.view == "offer"
+            async with self._sending_to_owner if answer.for_owner else asyncio.Lock():
+                sent = await self._adapter.send(
+                    Outbound(key, room, part, reply_to, thread, has_buttons)
+                )
+                async with self._database.transaction() as connection:
+                    await receipts.note_posted(connection, answer, room, sent)
+                    state = "sent" if is_last else "waiting"
+                    await outbox.update_answer(connection, answer, parts_sent=number, state=state)
+
+    def _must_be_held(self, answer: OutboxRow) -> bool:
+        quiet, at = self._settings.quiet_hours, now()
+        is_result = answer.for_owner and answer.view in ("decision", "verdict")
+        return bool(is_result and answer.at < at - _AWAKE and quiet and quiet.cover(at))
+
+    async def _summarise(self, answer: OutboxRow) -> None:
+        """As one of the owner's messages, it is held with those, and is in their summary."""
+        noun, page = ("decision", "d") if answer.view == "decision" else ("thought", "t")
+        news = Message(
+            kind="receipt",
+            title=f"A {noun} of yours has ended",
+            body=f"To read it here, send: !show {answer.subject}",
+            path=f"/{page}/{answer.subject}",
+        )
+        key = f"chat-{_key(answer.key, answer.platform, 0)[:16]}"
+        async with self._database.transaction() as connection:
+            await owners_outbox.lock_outbox(connection)
+            await owners_outbox.post(connection, key, news, [self._account.channel], timedelta())
+            await outbox.update_answer(connection, answer, state="summarised")
+
+
+def _key(name: str, room: str, part: int) -> str:
+    return sha256_hex(f"{name}\n{room}\n{part}".encode())
