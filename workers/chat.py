@@ -25,6 +25,6 @@ async def chatting(settings: Settings, folders: Folders) -> AsyncIterator[None]:
             await forget_old_chat(database)
 
         gateways = [Gateway(database, account, settings, folders) for account in accounts]
-        loops = [Loop(gateway.serve, _RECONNECT_SECONDS) for gateway in gateways]
+        loops = [Loop(gateway.serve_chat, _RECONNECT_SECONDS) for gateway in gateways]
         async with looping(*loops, *([Loop(tidy_chat, _TIDY_SECONDS)] if accounts else [])):
             yield

@@ -35,7 +35,7 @@ class Gateway:
         self._folders = folders
         self._rest_seconds = 0
 
-    async def serve(self) -> None:
+    async def serve_chat(self) -> None:
         """For as long as one connection lasts. Of several brokers, one at a time is connected."""
         await asyncio.sleep(self._rest_seconds)
         async with self._database.advisory_lock(self._account.channel) as is_ours:

@@ -103,7 +103,8 @@ class SlackAdapter:
                             {"envelope_id": envelope["envelope_id"]}
                         )
         finally:
-            await socket.close()  # type: ignore[no-untyped-call]
+            # The failure that ended this may cancel it too, which would leave the socket open.
+            await asyncio.shield(socket.close())  # type: ignore[no-untyped-call]
 
     async def owners_room(self, preferred: str | None) -> str:
         return self._owners_room

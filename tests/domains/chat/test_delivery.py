@@ -90,7 +90,7 @@ async def test_a_second_broker_stands_by(make_chat, store):
     async with chat.running():
         second = Gateway(store.broker, chat.settings.chat.telegram, chat.settings, store.folders)
         # It would not return while it was connected.
-        await asyncio.wait_for(second.serve(), 20)
+        await asyncio.wait_for(second.serve_chat(), 20)
         await chat.settled()
 
 

@@ -32,7 +32,7 @@ class Chat:
         await store.sql("DELETE FROM chat_connections")
         (account,) = self.settings.chat.accounts
         gateway = Gateway(store.broker, account, self.settings, store.folders)
-        async with looping(Loop(gateway.serve, 0.05)):
+        async with looping(Loop(gateway.serve_chat, 0.05)):
             await self.rows("SELECT 1 FROM chat_connections WHERE state = :state", state=until)
             yield self
             # Or else the next run would post again what this one had yet to record.

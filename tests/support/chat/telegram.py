@@ -97,7 +97,7 @@ class Telegram(StandIn):
         return {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": 0}
 
     async def getChat(self, given):
-        if given["chat_id"] not in (self.owner, self.shared):
+        if given["chat_id"] in (self.unlisted, self.member):
             return _refusal(400, "Bad Request: chat not found")
         gifts = ("unlimited_gifts", "limited_gifts", "unique_gifts", "premium_subscription")
         return _chat(given["chat_id"]) | {
