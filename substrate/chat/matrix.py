@@ -184,7 +184,8 @@ class MatrixAdapter:
     async def _read_room(self, room: str, events: Sequence[Any]) -> list[Inbound]:
         shared, read = room in self._account.rooms, list[_Event]()
         for event in events:
-            if shared and self._is_arrival(event):
+            # The owner may write as soon as they have invited it, and a shared room once it joins.
+            if self._is_change_to("join" if shared else "invite", event):
                 read.clear()
             with suppress(ValidationError):
                 read.append(_Event.model_validate(event.source))
@@ -192,12 +193,12 @@ class MatrixAdapter:
         direct = bool(heard) and await self._is_private(room, or_encrypted=True)
         return [found for event in heard if (found := _inbound(room, event, direct=direct))]
 
-    def _is_arrival(self, event: Any) -> bool:
-        """What a shared room said before the bot joined was not said to it."""
+    def _is_change_to(self, membership: str, event: Any) -> bool:
+        """What a room said before the bot came was not said to it."""
         return (
             isinstance(event, nio.RoomMemberEvent)
-            and (event.state_key, event.membership) == (self.name, "join")
-            and event.prev_membership != "join"
+            and (event.state_key, event.membership) == (self.name, membership)
+            and event.prev_membership != membership
         )
 
     async def _is_private(self, room: str, *, or_encrypted: bool = False) -> bool:

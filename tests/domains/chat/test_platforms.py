@@ -184,6 +184,23 @@ async def test_a_result_leaves_a_room_to_which_someone_was_invited_meanwhile(cha
 
 
 @on_matrix
+async def test_what_a_room_said_before_the_bot_came_is_not_run(make_chat, platform, store):
+    notes, later = platform.make_room(), platform.make_room()
+    async with (await make_chat(account={"rooms": [later]})).running() as chat:
+        platform.say("A note to myself", room=notes)
+        platform.say("!think For another bot", room=later)
+        for room in (notes, later):
+            platform.call(
+                platform.owner, "POST", f"/rooms/{room}/invite", {"user_id": platform.bot}
+            )
+        platform.say("!status", room=notes)
+        assert (await chat.post("Thoughts:")).room == notes
+        platform.say("!help", room=later)
+        await chat.post("Your words will be public")
+    assert not await store.events("thought.injected", "decision.asked")
+
+
+@on_matrix
 async def test_edits_odd_events_and_encrypted_rooms_run_nothing(chat, platform, store):
     room, text = platform.shared, {"msgtype": "m.text", "body": "!think Edited"}
     first = platform.say("Hello", room=room)
