@@ -6,6 +6,7 @@ from typing import Final
 from rich.text import Text
 
 from contract.errors import Human42Error, Unavailable
+from human42.cli.checks.chat import check_accounts, check_gateways
 from human42.cli.checks.check import Check
 from human42.cli.checks.running import check_outside, check_world
 from human42.cli.checks.setup import check_machine, check_settings, secrets_at_hand
@@ -55,6 +56,9 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             settings.sources, folders.home, secrets_at_hand(folders)
         ):
             yield check
+        if settings.chat.accounts and "broker" in secrets_at_hand(folders):
+            async for check in check_accounts(settings, folders):
+                yield check
     try:
         async with as_owner() as owner:
             async for check in check_world(owner):
@@ -62,6 +66,8 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             async for check in check_outside(settings or Settings(), owner.database):
                 yield check
             for check in await check_polls(settings.sources, owner.database) if settings else ():
+                yield check
+            async for check in check_gateways(settings or Settings(), owner.database):
                 yield check
     except NotRunning as error:
         yield Check(name="world", result="note", message=str(error))
