@@ -14,9 +14,11 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from api import changes, decision_pages, decisions, reading, thoughts
 from api import live_routes as live
 from api.billing import routes as money
+from api.completions import routes as completions
 from api.credentials import is_signed_in
 from api.errors import DOCUMENTED_ERRORS, handle_errors
 from api.form_posts import FormPosts
+from api.mcp import routes as mcp
 from api.owner import routes as owner
 from api.pages import agents, home, incidents, journal, site, thought
 from api.policy import SecurityHeaders
@@ -42,12 +44,13 @@ def make_app(world: World) -> ASGIApp:
         servers=[{"url": observatory.root_path}] if observatory.root_path else None,
     )
     app.state.world = world
-    for routes in (thoughts, changes, decisions, reading, live):
+    for routes in (thoughts, changes, decisions, completions, reading, live):
         app.include_router(routes.router)
     for pages in (home, thought, decision_pages, agents, journal, site, incidents, recording):
         app.include_router(pages.router, include_in_schema=False)
     app.include_router(changes.pages, include_in_schema=False)
     app.include_router(incidents.routes)
+    app.include_router(mcp.router, include_in_schema=False)
     owner.add_console(app)
     money.add_money(app, world)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))

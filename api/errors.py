@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from api import openai_errors
 from api.forms import POSTED
 from api.render import page
 from contract.decisions import NewDecision
@@ -46,7 +47,10 @@ _FIELDS: Final = [
 def error_response(error: Human42Error, scope: Scope | None = None) -> Response:
     if (posted := POSTED.get()) and posted.error is None:
         posted.error = error
-    return _response(scope, STATUS_OF[error.code], error.code, str(error), headers_for(error))
+    field = next((name for name, told in error.fields.items() if told == str(error)), None)
+    return _response(
+        scope, STATUS_OF[error.code], error.code, str(error), headers_for(error), field
+    )
 
 
 def headers_for(error: Human42Error) -> dict[str, str]:
@@ -63,7 +67,9 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         problems = [_explain(problem) for problem in error.errors()[:_PROBLEMS_SHOWN]]
-        return _response(request.scope, 400, "invalid_request", " ".join(problems))
+        _, *path = error.errors()[0]["loc"]
+        field = path[0] if path and isinstance(path[0], str) else None
+        return _response(request.scope, 400, "invalid_request", " ".join(problems), field=field)
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
@@ -96,7 +102,10 @@ def _response(
     code: ErrorCode,
     message: str,
     headers: Mapping[str, str] | None = None,
+    field: str | None = None,
 ) -> Response:
+    if scope and scope["path"].startswith(openai_errors.PATHS):
+        return openai_errors.openai_response(status, code, message, field, headers or {})
     browsing = scope and "text/html" in Headers(scope=scope).get("accept", "")
     if scope and browsing and not scope["path"].startswith(("/v1/", "/healthz")):
         facts = {

@@ -71,7 +71,8 @@ class RequestLimits:
                 most_bytes = SIGNED_IN_MAX_BYTES
             return size > most_bytes
 
-        too_large = await is_over(int(Headers(scope=scope).get("content-length", 0)))
+        headers = Headers(scope=scope)
+        too_large = await is_over(int(headers.get("content-length", 0)))
         messages: list[Message] = []
         size = 0
         # A chunked body declares no length, so it is counted as it comes.
@@ -80,7 +81,9 @@ class RequestLimits:
             size += len(messages[-1].get("body", b""))
             too_large = await is_over(size)
         if too_large:
-            error = TooLarge(f"The request is over {most_bytes:,} bytes.", "Send a shorter one.")
+            is_unknown = "authorization" in headers and not await self._is_signed_in(scope)
+            remedy = "A longer one needs a valid token." if is_unknown else "Send a shorter one."
+            error = TooLarge(f"The request is over {most_bytes:,} bytes.", remedy)
             refusal = error_response(error, scope)
             # Otherwise the server would go on reading the body, to reach the next request.
             refusal.headers["connection"] = "close"

@@ -42,9 +42,18 @@ class Visitor:
     async def send(self, submission: Submission, response: Response) -> Receipt:
         """Only this gives a token, so that watching leaves no trace."""
         refuse_other_sites(self.request, self.world.site)
+        receipt, sender = await self.submit(submission)
+        token = _signer(self.world).sign(sender).decode()
+        set_cookie(response, self.world, COOKIE, token, COOKIE_LIFE)
+        return receipt
+
+    async def submit(
+        self, submission: Submission, account: str | None = None
+    ) -> tuple[Receipt, str]:
+        """Also returns whose the receipt is. `account` is that of a key, which has no session."""
         world = self.world
         async with world.database.transaction() as connection:
-            account = await signed_in_account(self.request, world, connection)
+            account = account or await signed_in_account(self.request, world, connection)
             receipt, sender = await submit_as_visitor(
                 connection, submission, self.sender, world.site, world.settings.intake, account
             )
@@ -52,8 +61,7 @@ class Visitor:
                 await note_thought(connection, account, receipt.id, sender)
         if receipt.status == "received" and not receipt.joined:
             begins_thought(self.request, receipt.id)
-        set_cookie(response, world, COOKIE, _signer(world).sign(sender).decode(), COOKIE_LIFE)
-        return receipt
+        return receipt, sender
 
     async def sending(self, thought: str) -> SentThought | None:
         """None unless this visitor sent it."""

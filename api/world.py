@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
+from api.closings import Closings
 from api.live.feed import Feed
 from api.memory import Memory
 from substrate.db.database import Database
@@ -27,6 +28,7 @@ class World:
     folders: Folders
     feed: Feed
     memory: Memory
+    closings: Closings
     secret: str = field(repr=False)
     oidc: OidcClient | None
 
@@ -38,7 +40,8 @@ class World:
         if known := settings.identity:
             secret = partial(read_secret, folders.home, known.client_secret_file, CLIENT_SECRET)
             oidc = OidcClient(known.issuer, known.client_id, secret)
-        return cls(database, owners, settings, folders, feed, memory, folders.secret("api"), oidc)
+        closings, own_secret = Closings(database), folders.secret("api")
+        return cls(database, owners, settings, folders, feed, memory, closings, own_secret, oidc)
 
     @property
     def has_accounts(self) -> bool:

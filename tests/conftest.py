@@ -19,6 +19,7 @@ from substrate.git import commands
 from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded
 from tests.support.brokers import Clock, brokers
+from tests.support.callers import served_api
 from tests.support.load import small_roster
 from tests.support.market import markets
 from tests.support.provider import Provider
@@ -118,6 +119,13 @@ async def make_broker(store, provider):
 async def make_market(store, provider):
     async with markets(store, provider) as make:
         yield make
+
+
+@pytest.fixture
+async def api(store, provider):
+    """The api on a real port, with a committee that sits when the test says so."""
+    async with served_api(store, provider) as served:
+        yield served
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from typing import Final
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from api.access.account import AccountHolder, MaybeHolder, SignedIn, stripe_of
 from api.access.owner import PRIVATE
@@ -19,6 +20,7 @@ from contract.money import Item
 from contract.vocabulary import SPEECH_MAX_CHARS
 from domains.billing import availability, orders
 from domains.billing.accounts import read_balance_micros
+from domains.billing.keys import ApiKey
 from domains.billing.orders import Purchase
 from domains.billing.statement import read_orders
 from domains.decisions.requests import with_files_read
@@ -59,16 +61,30 @@ async def read_for_buyer(holder: AccountHolder, new: NewDecision) -> NewDecision
 async def buy_decision_by_key(
     holder: AccountHolder, sender: Sender, new: NewDecision, once: str | None
 ) -> str:
-    if holder.key is None:
-        raise Unauthorized("This route takes an API key.", "Make one at /account.")
-    price = stripe_of(holder.world).prices_micros["decision"]
-    purchase = Purchase(
-        holder.account, "decision", price, holder.key.price_micros, once or new_id()
-    )
+    _key_of(holder)
     new = await read_for_buyer(holder, new)
     async with holder.database.transaction() as connection:
-        await hold_to_bans(connection, sender, holder.account)
-        return await orders.buy_decision(connection, purchase, new, holder.key)
+        return await buy_read_decision(connection, holder, sender, new, once)
+
+
+async def buy_read_decision(
+    connection: AsyncConnection,
+    holder: AccountHolder,
+    sender: Sender,
+    new: NewDecision,
+    once: str | None,
+) -> str:
+    """For a request that `read_for_buyer` has returned."""
+    key, price = _key_of(holder), stripe_of(holder.world).prices_micros["decision"]
+    purchase = Purchase(holder.account, "decision", price, key.price_micros, once or new_id())
+    await hold_to_bans(connection, sender, holder.account)
+    return await orders.buy_decision(connection, purchase, new, key)
+
+
+def _key_of(holder: AccountHolder) -> ApiKey:
+    if holder.key is None:
+        raise Unauthorized("This route takes an API key.", "Make one at /account.")
+    return holder.key
 
 
 @pages.get("/t/{thought}/spend")

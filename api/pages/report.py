@@ -23,28 +23,37 @@ def markdown_report(decision: DecisionView | PublicDecision) -> str:
     return "\n\n".join(_paragraphs(decision)) + "\n"
 
 
+def markdown_answer(decision: DecisionView) -> str:
+    """The result of a decision that has one, as a reply in a chat."""
+    return "\n\n".join([*_result(decision), f"[Every vote and remark]({decision.url})"])
+
+
+def _result(decision: DecisionView | PublicDecision) -> Iterator[str]:
+    winner = f"{quoted(decision.winner)} " if decision.winner else ""
+    yield winner + decision_wording.result(decision)
+    yield from decision.notes
+    for heading, writer, words in decision_wording.recommendation(decision):
+        yield f"**{heading}.** {quoted(words)} ({writer})"
+    yield "## The ranking"
+    yield "\n".join(
+        f"{place}. {quoted(each.option)}: {decision_wording.rank(each)}"
+        for place, each in enumerate(decision.ranking, 1)
+    )
+    for option, evidence in decision_wording.evidence_by_option(decision):
+        yield f"## The evidence on {quoted(option)}"
+        yield "\n".join(_evidence(decision.url, each) for each in evidence)
+    yield "## The strongest dissent"
+    if dissent := decision.dissent:
+        prefers = f"{dissent.agent} prefers {quoted(dissent.prefers)}, by {dissent.by}"
+        yield f"{prefers}: {quoted(dissent.rationale)}" if dissent.rationale else f"{prefers}."
+    else:
+        yield decision_wording.NO_DISSENT
+
+
 def _paragraphs(decision: DecisionView | PublicDecision) -> Iterator[str]:
     yield f"# {quoted(decision.question)}"
     if decision.ranking:
-        winner = f"{quoted(decision.winner)} " if decision.winner else ""
-        yield winner + decision_wording.result(decision)
-        yield from decision.notes
-        for heading, writer, words in decision_wording.recommendation(decision):
-            yield f"**{heading}.** {quoted(words)} ({writer})"
-        yield "## The ranking"
-        yield "\n".join(
-            f"{place}. {quoted(each.option)}: {decision_wording.rank(each)}"
-            for place, each in enumerate(decision.ranking, 1)
-        )
-        for option, evidence in decision_wording.evidence_by_option(decision):
-            yield f"## The evidence on {quoted(option)}"
-            yield "\n".join(_evidence(decision.url, each) for each in evidence)
-        yield "## The strongest dissent"
-        if dissent := decision.dissent:
-            prefers = f"{dissent.agent} prefers {quoted(dissent.prefers)}, by {dissent.by}"
-            yield f"{prefers}: {quoted(dissent.rationale)}" if dissent.rationale else f"{prefers}."
-        else:
-            yield decision_wording.NO_DISSENT
+        yield from _result(decision)
         yield "## The votes"
         rows = [
             ["Seat", "Model", *map(quoted, decision.options), "Reason"],

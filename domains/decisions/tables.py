@@ -16,6 +16,8 @@ class QuestionRow(Protocol):
     convened: Json
     waiting_for: Failure | None
     waiting_until: datetime | None
+    # Whether its result has been handed over, if `repeats.py` keeps track of it.
+    collected: bool | None
 
 
 questions: Final = table("questions", QuestionRow)

@@ -1,6 +1,7 @@
 """`human42 ask`, and following a decision to its result."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from domains.evidence.library import sync_library
 from domains.operations.recovery import paid_calls_wait_since
 from domains.roster.panels import read_panel
 from domains.world.queries import is_held
-from human42.cli import decision_lines
+from human42.cli import decision_lines, expecting
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner_of_any
@@ -56,6 +57,7 @@ class AskOptions:
     tools: bool | None
     libraries: Sequence[str]
     follows: str | None
+    expected: Sequence[str]
 
 
 async def ask(out: Output, asking: AskOptions) -> None:
@@ -72,7 +74,7 @@ async def ask(out: Output, asking: AskOptions) -> None:
         )
     new = NewDecision(
         question=asking.question,
-        options=asking.options,
+        options=expecting.options_for(asking.expected, asking.options),
         context=gathered.files,
         seats=asking.seats,
         max_cost_usd=None if asking.max_cost is None else typed_usd(asking.max_cost, "--max-cost"),
@@ -86,6 +88,8 @@ async def ask(out: Output, asking: AskOptions) -> None:
         follows=asking.follows and asking.follows[:100],
     )
     checked(new := await with_files_read(new))
+    if asking.expected:
+        expecting.refuse_empty_context(new)
     _check_reports(asking.reports, keep=asking.context)
     async with as_owner_of_any(Progress(out.aside)) as owner:
         # The broker does this too, but may not be able to see the folders.
@@ -101,15 +105,29 @@ async def ask(out: Output, asking: AskOptions) -> None:
             if since := await paid_calls_wait_since(connection):
                 out.aside.print(unstated(since))
         try:
-            await tell_decision(out, owner, decision, asking.reports, wait=True)
+            view = await _follow(out, owner, decision, asking.reports, wait=True)
         except asyncio.CancelledError:
             out.suggest("\nIt carries on. Follow it with:", f"show {decision} --wait")
             raise
+    if not asking.expected:
+        return out.done(view.wire(), [f"show {view.id}"])
+    status, explanation = expecting.judged(view, asking.expected)
+    out.say("", explanation)
+    out.done(view.wire() | {"asExpected": status == 0}, [f"show {view.id}"])
+    if status:
+        sys.exit(status)
 
 
 async def tell_decision(
     out: Output, owner: Owner, decision: str, reports: Sequence[Path], *, wait: bool
 ) -> None:
+    view = await _follow(out, owner, decision, reports, wait=wait)
+    out.done(view.wire(), [f"show {view.id}"])
+
+
+async def _follow(
+    out: Output, owner: Owner, decision: str, reports: Sequence[Path], *, wait: bool
+) -> DecisionView:
     _check_reports(reports)
     told: set[str] = set()
 
@@ -149,7 +167,7 @@ async def tell_decision(
         )
         commands = ["doctor", f"calls {view.id}", f"retry {view.id}"]
         out.fail(Unavailable(view.failure, remedy, commands=commands), {"decision": view.wire()})
-    out.done(view.wire(), [f"show {view.id}"])
+    return view
 
 
 async def _dry_run(out: Output, owner: Owner, new: NewDecision) -> None:

@@ -109,7 +109,9 @@ def runnable(command: str) -> str:
     return " ".join([*variables, shlex.join(program), command])
 
 
-def run(out: Output, work: Callable[[Output], Coroutine[Any, Any, None]]) -> None:
+def run(
+    out: Output, work: Callable[[Output], Coroutine[Any, Any, None]], *, is_check: bool = False
+) -> None:
     try:
         asyncio.run(work(out))
     except Human42Error as error:
@@ -117,8 +119,8 @@ def run(out: Output, work: Callable[[Output], Coroutine[Any, Any, None]]) -> Non
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants.
-        os._exit(0)
+        # The reader, such as `head`, has all that it wants. A cut-off check has not passed.
+        os._exit(1 if is_check else 0)
     except OSError as error:
         remedy = (
             f"Check its rights and the free space, or set {HOME_VARIABLE} and {CACHE_VARIABLE}."

@@ -24,12 +24,17 @@ def visiting(store, address="192.0.2.1", **sections):
 async def served(store, **sections):
     """Yields the world that the routes see, and their port."""
     world = World.of(store.api, store.owner, scripted_settings(**sections), store.folders)
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = make_server(make_app(world))
+    async with on_a_port(make_app(world)) as port, looping(Loop(world.feed.keep_up, DIFF_SECONDS)):
+        yield world, port
+
+
+@asynccontextmanager
+async def on_a_port(app, port=0):
+    listener = socket.create_server(("127.0.0.1", port))
+    server = make_server(app)
     serving = asyncio.create_task(server.serve([listener]))
     try:
-        async with looping(Loop(world.feed.keep_up, DIFF_SECONDS)):
-            yield world, listener.getsockname()[1]
+        yield listener.getsockname()[1]
     finally:
         server.should_exit = True
         await serving

@@ -22,6 +22,7 @@ from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
 from domains.world.queries import PROCESSES, absent_processes, read_roster_commit
 from human42.cli.checks.check import Check, either
+from human42.cli.checks.connecting import check_connecting
 from human42.cli.owner import Owner
 from human42.cli.payments import check_polling
 from human42.stack.address import Address
@@ -53,6 +54,9 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
     for name, present in up.items():
         log = f"{logs / name}.log" if address.pid else "its log"
         yield either(name, present, "running", f"It is not running. See {log}.")
+    if up["api"]:
+        async for check in check_connecting(address, owner.folders):
+            yield check
     held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, RUNNER_QUEUE))
     if alive and up["engine"] and up["runner"] and not held:
         yield await _canary(address)

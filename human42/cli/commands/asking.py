@@ -27,6 +27,14 @@ def ask(
             help="A document, a folder, or - for standard input. May be repeated.",
         ),
     ] = None,
+    expected: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--expect",
+            metavar="OPTION",
+            help="Exit with 0 if this wins, 3 if another does, and 4 if none. May be repeated.",
+        ),
+    ] = None,
     seats: Annotated[int | None, typer.Option(min=1, max=25)] = None,
     max_cost: Annotated[str | None, typer.Option(metavar="DOLLARS")] = None,
     local_only: Annotated[
@@ -77,8 +85,9 @@ def ask(
         tools=tools,
         libraries=libraries or (),
         follows=follow,
+        expected=expected or (),
     )
-    run(Output("ask", json), lambda out: ask(out, given))
+    run(Output("ask", json), lambda out: ask(out, given), is_check=bool(expected))
 
 
 @asking.command()
@@ -142,6 +151,21 @@ def recall(
     from human42.cli.thoughts import recall
 
     run(Output("recall", json), lambda out: recall(out, query, limit))
+
+
+@asking.command()
+def mcp(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--folder", metavar="PATH", help="Let the editor name files in it. May be repeated."
+        ),
+    ] = None,
+) -> None:
+    """Serve MCP on standard input and output. An editor runs this."""
+    from human42.cli.mcp_relay import serve
+
+    run(Output("mcp", False), lambda out: serve(folders or ()))
 
 
 @asking.command()
