@@ -87,8 +87,8 @@ def _explain(problem: dict[str, Any]) -> str:
     place, *path = problem["loc"]
     if place == "body" and (not path or problem["type"] == "json_invalid"):
         return (
-            'The body is not a JSON object. Send one, such as {"text": "..."}, '
-            "with the header Content-Type: application/json."
+            "The body is not a JSON object. "
+            "Send one, with the header Content-Type: application/json."
         )
     name = str(path[0])[:50] if path else place
     if problem["type"] == "extra_forbidden":
