@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from api import changes, decision_pages, decisions, reading, thoughts
+from api import changes, decision_pages, decisions, reading, sources, thoughts
 from api import live_routes as live
 from api.billing import routes as money
 from api.completions import routes as completions
@@ -53,6 +53,7 @@ def make_app(world: World) -> ASGIApp:
     app.include_router(mcp.router, include_in_schema=False)
     owner.add_console(app)
     money.add_money(app, world)
+    sources.add_webhooks(app, world)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))
     handle_errors(app)
     app.add_middleware(FormPosts, world=world)

@@ -5,13 +5,13 @@ from typing import Final
 
 from contract.decisions import DecisionView, NewDecision
 from contract.errors import InvalidRequest
+from contract.evidence import STANDARD_INPUT
 from contract.text import Untrusted, cleaned, quote_for_terminal
 from mind.options import YES_AND_NO, sameness
 
 # 1 is any error and 2 is misuse, as for every command.
 ANOTHER_ANSWER: Final = 3
 NO_ANSWER: Final = 4
-_PIPED: Final = "standard input"
 
 
 def options_for(expected: Sequence[str], options: Sequence[str]) -> Sequence[str]:
@@ -31,9 +31,10 @@ def options_for(expected: Sequence[str], options: Sequence[str]) -> Sequence[str
 def refuse_empty_context(new: NewDecision) -> None:
     """A command that fails before a pipe leaves nothing to object to, and a check would pass."""
     empty = [each.name for each in new.context if not (each.text or "").strip()]
-    if empty and (_PIPED in empty or len(empty) == len(new.context)):
+    if empty and (STANDARD_INPUT in empty or len(empty) == len(new.context)):
+        source = STANDARD_INPUT if STANDARD_INPUT in empty else empty[0]
         raise InvalidRequest(
-            f"The context from {_PIPED if _PIPED in empty else empty[0]} is empty.",
+            f"The context from {source} is empty.",
             "There is nothing to judge. Check the command or the file that gives it.",
         )
 

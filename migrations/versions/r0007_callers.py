@@ -2,9 +2,9 @@
 
 from migrations.scripts import run_script
 
-revision = "0006"
-down_revision = "0005"
+revision = "0007"
+down_revision = "0006"
 
 
 def upgrade() -> None:
-    run_script("0006_callers.sql")
+    run_script("0007_callers.sql")
