@@ -7,7 +7,7 @@ from typing import Final
 
 from contract.events import DecisionClosed
 from domains.decisions.queries import open_decisions
-from substrate.db.database import Database
+from substrate.db.database import Database, DatabaseUnavailable
 
 # The connection is checked this often, and is given up if nobody is waiting by then.
 _CHECK_SECONDS: Final = 10
@@ -37,8 +37,7 @@ class Closings:
         while self._watchers:
             try:
                 await self._listen()
-            # A connection that is lost as it starts to listen fails with the driver's own errors.
-            except Exception:
+            except DatabaseUnavailable:
                 # Meanwhile each request still looks for itself, only less promptly.
                 await asyncio.sleep(_RECONNECT_SECONDS)
 

@@ -26,6 +26,12 @@ _LIBPQ_ONLY = (
     *("keepalives", "keepalives_count", "keepalives_idle", "keepalives_interval"),
     *("load_balance_hosts", "require_auth", "sslcompression", "sslsni", "tcp_user_timeout"),
 )
+_DRIVERS_ERRORS = (
+    OSError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
 _ACT_FOR = text("SELECT set_config('human42.account', :account, true)")
 
 
@@ -101,7 +107,10 @@ class Database:
         """Calls `on_event` with each committed event's type, while the connection lasts."""
         connection = await self._connect()
         try:
-            await connection.add_listener(channel, lambda *notice: on_event(notice[-1]))
+            try:
+                await connection.add_listener(channel, lambda *notice: on_event(notice[-1]))
+            except _DRIVERS_ERRORS as error:
+                raise DatabaseUnavailable from error
             yield connection
         finally:
             connection.terminate()
@@ -139,7 +148,7 @@ class Database:
     async def _connect(self) -> asyncpg.Connection:
         try:
             return await asyncpg.connect(self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS, **self._tls)
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        except _DRIVERS_ERRORS as error:
             raise DatabaseUnavailable from error
 
 
