@@ -132,7 +132,7 @@ def quote_lines_for_terminal(text: Untrusted) -> list[str]:
 
 
 def quote_for_markdown(text: Untrusted) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~&#!$:@]", r"\\\g<0>", quote_for_terminal(text))
+    return re.sub(r"[\\`*_\[\]<>|~&#!$:@]|(?<=[wW]{3})\.", r"\\\g<0>", quote_for_terminal(text))
 
 
 def _one_line(text: Untrusted) -> str:

@@ -59,8 +59,11 @@ async def _wait_for(
     if look.view.closed_at is None:
         advised = {"message": f"{look.standing} {_STILL_OPEN}"}
         return result_of(look.answer.model_copy(update=advised))
-    await asyncio.shield(_collect(caller, decision))
-    return result_of(look.answer, failed=look.view.status == "failed")
+    # A client may have given up without hanging up, and cannot mark its retry. So a result goes on
+    # answering the same request, and only a failure makes way for a new decision.
+    if failed := look.view.status == "failed":
+        await asyncio.shield(_collect(caller, decision))
+    return result_of(look.answer, failed=failed)
 
 
 async def _collect(caller: Caller, decision: str) -> None:

@@ -26,8 +26,7 @@ MEMBERS_HELP: Final = (
 )
 NOT_A_COMMAND: Final = "That is not a command. Send !help for those that there are."
 NOT_FROM_CHAT: Final = (
-    "Chat cannot lift a hold or change a cap. To lift one, run on the world's machine: "
-    "human42 resume"
+    "Chat cannot lift a kill or change a cap. To resume, run on the world's machine: human42 resume"
 )
 OWNER_ONLY: Final = "Only the owner can do that. You can send !think and a thought."
 UNREADABLE: Final = "Only plain text can be read here: no files, and nothing encrypted."

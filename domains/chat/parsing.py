@@ -29,7 +29,11 @@ def kind_of(message: Inbound) -> tuple[Kind, str] | None:
         # A skin tone or a variation selector may follow.
         return (_THUMBS[text[0]], "") if text[:1] in _THUMBS else None
     if typed := _COMMAND.fullmatch(text):
-        return _command(typed[1]) or "unknown", typed[2] or ""
+        command = _command(typed[1])
+        # A mention of the bot comes as a prefix, and a question may follow it.
+        if command in (None, "kill", "pause") and text.endswith("?"):
+            return "plain", text[1:]
+        return command or "unknown", typed[2] or ""
     bare = _BARE.fullmatch(text) if message.direct else None
     if bare and (command := _command(bare[1] or bare[3])):
         return command, bare[4] or ""

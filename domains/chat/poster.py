@@ -128,7 +128,7 @@ class Poster:
                     Outbound(key, room, part, reply_to, thread, has_buttons)
                 )
                 async with self._database.transaction() as connection:
-                    await receipts.note_posted(connection, answer, room, sent)
+                    await receipts.note_posted(connection, answer, room, sent, is_last=is_last)
                     state = "sent" if is_last else "waiting"
                     await outbox.update_answer(connection, answer, parts_sent=number, state=state)
 

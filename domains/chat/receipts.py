@@ -31,12 +31,14 @@ async def note_question(connection: AsyncConnection, message: InboxRow, decision
 
 
 async def note_posted(
-    connection: AsyncConnection, answer: OutboxRow, room: str, message: str
+    connection: AsyncConnection, answer: OutboxRow, room: str, message: str, *, is_last: bool
 ) -> None:
+    """Only an offer's last part names the commit, so that no diff is approved half shown."""
     if answer.subject and answer.view in ("asked", "decision", "offer"):
         kind = "offer" if answer.view == "offer" else "decision"
         receipt = _receipt(answer.platform, room, message, kind, answer.subject)
-        await connection.execute(receipt.values(commit=answer.commit).on_conflict_do_nothing())
+        commit = answer.commit if is_last else None
+        await connection.execute(receipt.values(commit=commit).on_conflict_do_nothing())
 
 
 def _receipt(platform: str, room: str, message: str, kind: str, subject: str) -> Insert:

@@ -124,15 +124,19 @@ async def approve(request: Request) -> Sequence[Answer]:
         return [Answer("The proposal is accepted.", subject=task.thought)]
     if len(commit) < _COMMIT_MIN_CHARS:
         raise InvalidRequest(
-            "That names no commit.", "Send !approvals, and answer the patch there."
+            "That names no commit.",
+            "Answer the last message of the patch. !approvals shows it again.",
         )
     return [Answer(f"Commit {commit[:12].lower()} is approved.", subject=task.thought)]
 
 
 async def reject(request: Request) -> Sequence[Answer]:
     (thought, reason), commit = first_word(request.words), ""
-    if request.offer:
-        thought, reason, commit = request.offer.subject, request.words, request.offer.commit or ""
+    offer = request.offer
+    if offer and not await offers.offer_of(request.connection, typed_id(thought)):
+        thought, reason = offer.subject, request.words
+    if offer and offer.subject == typed_id(thought):
+        commit = offer.commit or ""
     log = await Log.lock(request.connection)
     try:
         task = await changes.reject(log, _named(thought), reason, commit)
@@ -156,6 +160,8 @@ async def pause(request: Request) -> Sequence[Answer]:
 
 
 async def kill(request: Request) -> Sequence[Answer]:
+    if request.words.lower().rstrip(".!") not in ("", "now"):
+        raise InvalidRequest("Nothing was stopped.", "To stop the mind, send !kill by itself.")
     await world.log_kill(await Log.lock(request.connection), request.folders)
     return [Answer(wording.STOPPED)]
 

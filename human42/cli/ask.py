@@ -61,6 +61,8 @@ class AskOptions:
 
 
 async def ask(out: Output, asking: AskOptions) -> None:
+    if asking.expected and asking.dry_run:
+        raise InvalidRequest("A dry run has no answer to expect.", "Leave out --expect.")
     home = Folders.from_environment().home
     gathered = gather(asking.context)
     if skipped := gathered.skipped:

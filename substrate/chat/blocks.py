@@ -63,4 +63,6 @@ def _pieces(block: Block, fits: Callable[[Sequence[Block]], bool]) -> Iterator[B
             end = next(filter(None, breaks), end)
         if (piece := rest[:end].rstrip("\n")).strip():
             yield replace(block, text=piece)
-        rest = rest[end:]
+        # The rest of a diff's line must not pass for a line of its own.
+        is_mid_line = block.style == "code" and 1 < end < len(rest) and rest[end - 1] != "\n"
+        rest = "…" * is_mid_line + rest[end:]

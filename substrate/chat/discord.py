@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
@@ -151,7 +152,10 @@ class DiscordAdapter:
                     followed = room in (self._owners_room, *self._account.rooms)
                     await inbox.keep([found], {room: found.message} if followed else None)
             case discord.RawReactionActionEvent():
-                key = f"{arrival.message_id}/{arrival.user_id}/{arrival.emoji.name}"
+                # A reaction has no id, and one that is taken off and put back is a new act.
+                key = (
+                    f"{arrival.message_id}/{arrival.user_id}/{arrival.emoji.name}/{time.time():.0f}"
+                )
                 place = arrival.channel_id, arrival.user_id, arrival.message_id
                 await inbox.keep([self._act(key, *place, arrival.emoji.name, is_reaction=True)])
             case discord.Interaction(message=discord.Message() as card, data=dict() as data):

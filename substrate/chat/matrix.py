@@ -42,6 +42,10 @@ _HTML: Final = {
     "quote": "<blockquote><code>{}</code></blockquote>",
     "code": "<pre><code>{}</code></pre>",
 }
+_NO_HISTORY_FOR_LATECOMERS: Final = {
+    "type": "m.room.history_visibility",
+    "content": {"history_visibility": "invited"},
+}
 _NO_BUTTONS: Final = Block("text", "React with 👍 to approve, or with 👎 to reject.")
 # Older clients begin a reply with the lines that it answers.
 _QUOTED_LINES: Final = re.compile(r"\A(>.*\n)+\n")
@@ -113,7 +117,7 @@ class MatrixAdapter:
                 if await self._is_private(room):
                     return room
             for room in sorted((await _answer(self._client.joined_rooms())).rooms):
-                if await self._is_private(room):
+                if await self._is_private(room, unasked=True):
                     break
             else:
                 made = self._client.room_create(
@@ -121,6 +125,7 @@ class MatrixAdapter:
                     is_direct=True,
                     preset=nio.RoomPreset.private_chat,
                     invite=[self._account.owner],
+                    initial_state=[_NO_HISTORY_FOR_LATECOMERS],
                 )
                 room = (await _answer(made)).room_id
             self._latest_room = room
@@ -201,7 +206,10 @@ class MatrixAdapter:
             and event.prev_membership != membership
         )
 
-    async def _is_private(self, room: str, *, or_encrypted: bool = False) -> bool:
+    async def _is_private(
+        self, room: str, *, or_encrypted: bool = False, unasked: bool = False
+    ) -> bool:
+        """`unasked` rules out a room that the owner named, which may be meant for a team."""
         if room in self._account.rooms:
             return False
         try:
@@ -215,8 +223,10 @@ class MatrixAdapter:
             if each["type"] == "m.room.member"
             and each["content"].get("membership") in ("join", "invite")
         }
+        is_own = any(e["type"] == "m.room.create" and e["sender"] == self.name for e in events)
         return (
-            present == {self.name, self._account.owner}
+            (is_own or not unasked or "m.room.name" not in state)
+            and present == {self.name, self._account.owner}
             and state.get("m.room.join_rules", {}).get("join_rule") == "invite"
             and "world_readable" not in state.get("m.room.history_visibility", {}).values()
             and (or_encrypted or "m.room.encryption" not in state)

@@ -214,9 +214,10 @@ class SlackAdapter:
         if event.get("subtype") not in _BY_PEOPLE or "bot_id" in event or "user" not in event:
             return
         text = re.sub(rf"\A\s*<@{self._bot}>[\s:,!/]*", "!", event.get("text", ""))
-        text = _LINK.sub(lambda link: link[2] or link[1], text)
+        text = _LINK.sub(_as_words, text)
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
         thread = event.get("thread_ts")
+        forwards = any(each.get("is_share") for each in event.get("attachments", ()))
         yield Inbound(
             key=f"{room}/{event['ts']}",
             room=room,
@@ -224,9 +225,18 @@ class SlackAdapter:
             direct=room == self._owners_room or event.get("channel_type") == "im",
             sent_at=datetime.fromtimestamp(float(event["ts"]), UTC),
             message=event["ts"],
-            text=None if event.get("files") else Untrusted(text),
+            text=None if event.get("files") or forwards else Untrusted(text),
             thread=thread if thread != event["ts"] else None,
         )
+
+
+def _as_words(link: re.Match[str]) -> str:
+    """A member's id must not reach a public thought, and a link keeps where it leads."""
+    target, label = link[1], link[2]
+    if target.startswith("@"):
+        return "someone"
+    is_hidden = label and target.startswith("http") and not target.rstrip("/").endswith(label)
+    return f"{label} ({target})" if is_hidden else label or target
 
 
 async def _next_of(arrived: asyncio.Queue[Json], socket: SocketModeClient) -> Json:

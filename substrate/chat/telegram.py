@@ -1,5 +1,6 @@
 """Telegram's Bot API by long polling, through python-telegram-bot."""
 
+import logging
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -31,6 +32,8 @@ _OVERALL_GAP_SECONDS: Final = 1 / 30
 
 @asynccontextmanager
 async def connect(account: Telegram, home: Path) -> AsyncIterator["TelegramAdapter"]:
+    # The client would log each address, which holds the token.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
     token = read_token(account, home)
     requests = HTTPXRequest(
         read_timeout=_REQUEST_SECONDS,
@@ -82,7 +85,7 @@ class TelegramAdapter:
         await self._pace.wait("", _OVERALL_GAP_SECONDS)
         buttons = [tg.InlineKeyboardButton(label, callback_data=c) for c, label in BUTTONS.items()]
         reply = message.reply_to and tg.ReplyParameters(
-            int(message.reply_to), allow_sending_without_reply=True
+            int(message.reply_to.rpartition(":")[2]), allow_sending_without_reply=True
         )
         with _translated():
             sent = await self._bot.send_message(
@@ -94,7 +97,7 @@ class TelegramAdapter:
                 reply_parameters=reply or None,
                 reply_markup=tg.InlineKeyboardMarkup([buttons]) if message.has_buttons else None,
             )
-        return str(sent.message_id)
+        return self._id(sent.message_id)
 
     async def check_room(self, room: str) -> None:
         with _translated():
@@ -112,6 +115,10 @@ class TelegramAdapter:
                     f"While the world runs, send /id to {self.name}, which tells you your id.",
                 ) from None
 
+    def _id(self, number: int) -> str:
+        """Each bot counts from 1, so another bot's receipts must not match this one's."""
+        return f"{self._bot.id}:{number}"
+
     def _read(self, update: tg.Update) -> Iterator[Inbound]:
         if (message := update.message) and message.from_user and not message.from_user.is_bot:
             yield from self._read_message(message, message.from_user)
@@ -123,23 +130,23 @@ class TelegramAdapter:
                 direct=press.message.chat.type == "private",
                 # Telegram does not say when.
                 sent_at=datetime.now(UTC),
-                message=str(press.message.message_id),
+                message=self._id(press.message.message_id),
                 text=Untrusted(f"/{press.data}"),
-                about=str(press.message.message_id),
+                about=self._id(press.message.message_id),
             )
         elif (change := update.message_reaction) and change.user:
             for added in set(change.new_reaction) - set(change.old_reaction):
                 if isinstance(added, tg.ReactionTypeEmoji):
                     yield Inbound(
-                        key=f"reaction/{update.update_id}/{added.emoji}",
+                        key=f"reaction/{self._id(update.update_id)}/{added.emoji}",
                         room=str(change.chat.id),
                         author=str(change.user.id),
                         direct=change.chat.type == "private",
                         sent_at=change.date,
-                        message=str(change.message_id),
+                        message=self._id(change.message_id),
                         text=Untrusted(added.emoji),
                         is_reaction=True,
-                        about=str(change.message_id),
+                        about=self._id(change.message_id),
                     )
 
     def _read_message(self, message: tg.Message, author: tg.User) -> Iterator[Inbound]:
@@ -158,14 +165,14 @@ class TelegramAdapter:
                 return
             text = command + text.removeprefix(first)
         yield Inbound(
-            key=f"{message.chat_id}/{message.message_id}",
+            key=f"{message.chat_id}/{self._id(message.message_id)}",
             room=str(message.chat_id),
             author=str(author.id),
             direct=message.chat.type == "private",
             sent_at=message.date,
-            message=str(message.message_id),
+            message=self._id(message.message_id),
             text=None if text is None else Untrusted(text),
-            about=str(message.reply_to_message.message_id) if message.reply_to_message else None,
+            about=self._id(earlier.message_id) if (earlier := message.reply_to_message) else None,
             thread=str(message.message_thread_id) if message.is_topic_message else None,
         )
 

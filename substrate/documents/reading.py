@@ -23,7 +23,7 @@ from contract.evidence import (
     Place,
     too_much_context,
 )
-from contract.text import cleaned, printable
+from contract.text import cleaned, printable, spelled_out
 from substrate.documents import formats
 from substrate.documents.keys import without_keys
 from substrate.documents.lines import COLOUR_CODE, Unreadable, decoded
@@ -46,6 +46,8 @@ CAUSES: Final = {
 _REPLY_MAX_BYTES: Final = 20 * CONTEXT_MAX_CHARS
 # Python takes these for the end of a line, and an editor does not.
 _FALSE_BREAKS: Final = re.compile("[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+# These can make code look other than it runs, so a seat is shown that they are there.
+_REORDERING: Final = re.compile("[\u202a-\u202e\u2066-\u2069]")
 # The soft hyphen, and the ligatures from "ff" to "st".
 _TYPESETTING: Final = {0xAD: ""} | {
     code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)
@@ -137,6 +139,7 @@ def _plain(name: str, content: bytes) -> NewDocument:
         text = _FALSE_BREAKS.sub(" ", decoded(content))
     except Unreadable:
         raise UnreadableFile(name, "not_text") from None
+    text = _REORDERING.sub(lambda mark: spelled_out(mark[0]), text)
     if len(text) > CONTEXT_MAX_CHARS:
         raise UnreadableFile(name, "too_long")
     lines = [printable(line) for line in text.splitlines()]

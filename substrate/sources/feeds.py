@@ -61,7 +61,9 @@ def _item(entry: Any) -> Item:
     bodies = map(_plain, (entry.get("summary_detail"), *entry.get("content", ())))
     text = item_text(title, next(filter(str.strip, bodies), ""))
     # Some feeds give every item the same link, so a link alone does not tell them apart.
-    key = entry.get("id") or f"{entry.get('link')} {title or text.unquoted}"
+    key = (
+        entry.get("id") or f"{entry.get('link')} {entry.get('published')} {title or text.unquoted}"
+    )
     return Item(key=cleaned(key), text=text, published_at=_published_at(entry))
 
 

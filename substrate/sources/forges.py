@@ -19,7 +19,7 @@ _GITHUB_HEADERS: Final = {
     "X-GitHub-Api-Version": "2026-03-10",
 }
 # An issue template's instructions, which the forge does not show either.
-_COMMENT: Final = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+_COMMENT: Final = re.compile(r"^ *<!--.*?(-->|\Z)|(?<!`)<!--.*?-->", re.DOTALL | re.MULTILINE)
 
 
 class _Label(BaseModel):
@@ -49,7 +49,7 @@ def poll(source: Source, secret: str | None, cursor: Cursor | None) -> Poll:
     }
     items = [
         Item(
-            key=Untrusted(f"{source.repository}#{number}".lower()),
+            key=Untrusted(f"{source.url or ''} {source.repository}#{number}".lower()),
             text=item_text(issue.title, _COMMENT.sub("", issue.body or "")),
         )
         for number, issue in sorted(issues.items())

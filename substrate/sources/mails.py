@@ -16,8 +16,10 @@ from substrate.sources.items import HTML_MAX_CHARS, MASK, Item, item_text, text_
 _SUBJECT_PREFIXES: Final = re.compile(r"^(\s*(re|fwd?|aw|wg|sv|tr)\s?:)+", re.IGNORECASE)
 # Where a signature begins, or a mail that is answered or forwarded.
 _END_OF_OWN_WORDS: Final = re.compile(
-    r"^(-- ?|_{20,}|-{2,} ?(original|forwarded) message ?-{2,}|begin forwarded message:"
-    r"|from: .*\n(sent|date|to|subject): .*)$",
+    r"^(-- ?|_{20,}|-{4,} ?[^\n-]{3,60}-{4,}|-{2,} ?(original|forwarded) message ?-{2,}"
+    r"|begin forwarded message:"
+    # "From:" in the commoner languages, above any other header.
+    r"|\*?(from|von|de|van|da|fra|från|od|от|发件人|差出人) ?[:：].*\n\*?[\w ]{1,15}[:：].*)$",
     re.IGNORECASE | re.MULTILINE,
 )
 # With the line before them that says who wrote them, which a mail program may have folded.
@@ -35,7 +37,9 @@ def read_mail(raw: bytes, place: str, senders: Collection[str]) -> Item | None:
     authors = [each.addr_spec.lower() for each in getattr(mail["from"], "addresses", ())]
     if senders and not (authors and all(_is_among(each, senders) for each in authors)):
         return None
-    automatic = str(mail.get("auto-submitted", "")).lower().startswith("auto-replied")
+    # A program's mail may hold a sign-in code, so it is taken only from a listed sender.
+    made = str(mail.get("auto-submitted", "no")).lower()
+    automatic = made.startswith("auto-replied") if senders else not made.startswith("no")
     if automatic or mail.get_content_type() == "multipart/report":
         return None
     subject, body = _SUBJECT_PREFIXES.sub("", str(mail.get("subject", ""))), _own_words(mail)
@@ -59,6 +63,9 @@ def _own_words(mail: EmailMessage) -> str:
     if part.get_content_subtype() == "html":
         page = LexborHTMLParser(text[:HTML_MAX_CHARS])
         for quoted in reversed(page.css(_QUOTED_MARKUP)):
+            # As a quoted line, so that the line which says who wrote it goes too.
+            if quoted.tag == "blockquote":
+                quoted.insert_before(LexborHTMLParser("<p>&gt;</p>").css("p")[0])
             quoted.decompose()
         text = text_of_html(page.html or "")
     own = _END_OF_OWN_WORDS.split(cleaned(text).unquoted, maxsplit=1)[0]

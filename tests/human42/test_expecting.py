@@ -67,6 +67,7 @@ async def test_a_check_whose_reader_has_gone_does_not_pass(api, ci, provider):
     [
         (["--expect", "Kafka"], DIFF, "not among the options"),
         (["--option", "Tea", "--option", "Coffee", "--expect", "Yes"], DIFF, "not among"),
+        (["--expect", "Yes", "--dry-run"], DIFF, "no answer to expect"),
         (["--expect", ""], DIFF, "not among the options"),
         (["--context", "style.md", "--expect", "Yes"], "\n", "standard input is empty"),
     ],

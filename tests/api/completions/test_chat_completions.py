@@ -93,10 +93,11 @@ async def test_a_long_message_with_no_options_is_read_whole_and_answered_as_json
 
 
 async def test_a_seats_words_cannot_link_or_show_a_picture_in_the_reply(api, client, provider):
-    advice = "![x](http://other.test/x.png) <img src=x>"
+    advice = "![x](http://other.test/x.png) <img src=x> www.a.test"
     provider.script("advice", {"why": advice, "risks": "Few.", "change": "New facts."})
     reply = await api.answered(client.chat.completions.create(**ASKING))
-    assert r"\!\[x\](http\://other.test/x.png) \<img src=x\>" in reply.choices[0].message.content
+    escaped = r"\!\[x\](http\://other.test/x.png) \<img src=x\> www\.a.test"
+    assert escaped in reply.choices[0].message.content
 
 
 async def test_a_stream_is_kept_alive_and_ends_with_the_answer_and_its_usage(api, client, brisk):

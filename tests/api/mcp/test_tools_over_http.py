@@ -45,7 +45,9 @@ async def test_ask_reports_progress_and_returns_the_result_with_its_evidence(
     async with over_http(api.url, api.token, mode) as client:
         asking = client.call_tool("ask", QUESTION | {"context": context}, None, on_progress)
         result = await api.answered(asking)
+        again = await client.call_tool("ask", QUESTION | {"context": context})
     answer = result.structured_content
+    assert again.structured_content["id"] == answer["id"]
     assert (result.is_error, answer["status"], answer["winner"]) == (False, "decided", "SQS")
     assert {(each["name"], each["place"]) for each in answer["evidence"]} == {("team.md", "line 2")}
     assert json.loads(result.content[0].text) == answer

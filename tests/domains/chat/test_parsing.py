@@ -19,6 +19,8 @@ def read(text, **fields):
         ("Status.", ("status", "")),
         ("pause for 1h 30m", ("pause", "1h 30m")),
         ("Pause the rollout?", ("plain", "Pause the rollout?")),
+        ("!Kill the old feature?", ("plain", "Kill the old feature?")),
+        ("!Should we ship?", ("plain", "Should we ship?")),
         ("kill?", ("plain", "kill?")),
         ("/etc/hosts or DNS?", ("plain", "/etc/hosts or DNS?")),
         ("/plain words", ("unknown", "words")),

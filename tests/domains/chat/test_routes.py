@@ -15,7 +15,7 @@ from tests.support import graduates
 from tests.support.snapshots import tables_that_say
 
 
-async def test_the_owner_pauses_and_kills_and_cannot_lift_either(chat, platform, store):
+async def test_the_owner_pauses_and_kills_and_cannot_resume(chat, platform, store):
     platform.say("Kill the old feature?")
     await chat.post("A committee will decide")
     platform.say("Pause 2h")
@@ -24,6 +24,8 @@ async def test_the_owner_pauses_and_kills_and_cannot_lift_either(chat, platform,
     assert abs(paused.decoded().until - now() - timedelta(hours=2)) < timedelta(minutes=1)
     platform.say("/pause soon")
     await chat.post("not a length of time")
+    platform.say("/kill the old feature")
+    await chat.post("Nothing was stopped")
     platform.say("/KILL@Mind_Bot")
     await chat.post("The mind is stopped")
     platform.say("/resume")
@@ -133,6 +135,27 @@ async def test_a_proposal_is_answered_by_a_reply_and_a_patch_never_without_its_c
     assert (await chat.stepped.read(unwanted)).proposal.reason.unquoted == "too dear"
     platform.say(f"/approve {patch.upper()} {'A' * 12}")
     await chat.post(f"Commit {'a' * 12} is approved")
+
+
+async def test_a_rejection_that_names_a_thought_is_for_that_one_whatever_it_replies_to(
+    chat, platform, store
+):
+    async with appending(store.admin) as log:
+        kept, named = [await graduates.graduated(log, "proposal") for _ in range(2)]
+    platform.say("/approvals")
+    shown = await chat.post(f"proposal of thought {kept}")
+    platform.say(f"/reject {named} too dear", reply_to=shown.id)
+    await chat.post("The proposal is declined")
+    reasons = [(await chat.stepped.read(each)).proposal.reason for each in (kept, named)]
+    assert [each and each.unquoted for each in reasons] == [None, "too dear"]
+
+
+async def test_a_long_patch_is_approved_only_at_its_end(chat, platform, store, offer):
+    await offer("a" * 40, words="Dig. " * 390, review="Sound. " * 400)
+    platform.say("/approvals")
+    platform.react(await chat.post("The patch of thought"), "👍")
+    await chat.post("Answer the last message")
+    assert not await store.events("task.approved")
 
 
 async def test_a_forwarded_command_is_only_words_and_a_file_is_not_passed_over(

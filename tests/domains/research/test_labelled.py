@@ -128,5 +128,7 @@ def test_a_table_holds_no_formula_and_parquet_keeps_the_text_and_the_types(tmp_p
 
 
 def test_the_shipped_sets_can_be_read():
-    sets = sorted(Path(__file__).parents[3].glob("benchmarks/sets/*-*.csv"))
+    # The facts are for the search's benchmark, and not for an evaluation.
+    files = Path(__file__).parents[3].glob("benchmarks/sets/*-*.csv")
+    sets = [path for path in files if not path.name.startswith("facts")]
     assert sum(len(read_labelled(path).rows) for path in sets) == 290

@@ -17,7 +17,7 @@ def fits(blocks):
 )
 def test_every_part_fits_and_every_letter_keeps_its_place_and_style(blocks):
     def letters(listed):
-        return [(block.style, c) for block in listed for c in block.text if not c.isspace()]
+        return [(block.style, c) for block in listed for c in block.text if c not in " \n…"]
 
     parts = split(blocks, fits)
     assert all(part and fits(part) for part in parts)
@@ -27,6 +27,11 @@ def test_every_part_fits_and_every_letter_keeps_its_place_and_style(blocks):
 def test_a_line_is_kept_whole_if_it_can_be():
     parts = split([Block("code", "first line\n  second line")], fits)
     assert [block.text for (block,) in parts] == ["first line", "  second line"]
+
+
+def test_the_rest_of_a_cut_line_of_code_does_not_pass_for_a_line():
+    parts = split([Block("code", "+ total = price - discount")], fits)
+    assert [block.text for (block,) in parts] == ["+ total = price ", "…- discount"]
 
 
 def test_a_quote_reads_the_same_and_holds_nothing_that_a_client_would_make_live():

@@ -112,6 +112,7 @@ async def test_a_table_reads_the_same_however_it_was_saved():
             "See /sk-telecom-AnnualReport2024English",
             "See /sk-telecom-AnnualReport2024English",
         ),
+        ("a.diff", "+user\u202e // admin", "+user<U+202E> // admin"),
         ("a.html", "<nav>Home</nav><footer>End</footer>", "End"),
     ],
 )

@@ -20,6 +20,9 @@ def said(message, *senders):
         (f"{ANSWERED}\nTrees.", "Trees."),
         ("Trees.\n\nFrom: Bo Lind\nSent: Tuesday\n\nPrivate", "Trees."),
         ("Trees.\n---------- Forwarded message ---------\nPrivate", "Trees."),
+        ("Trees.\n-----Ursprüngliche Nachricht-----\nPrivat", "Trees."),
+        ("Trees.\n\nVon: Bo Lind\nGesendet: Montag\n\nPrivat", "Trees."),
+        ("Trees.\n\n*From:* Bo Lind\n*Sent:* Monday\n\nPrivate", "Trees."),
         ("From: the start, I wanted:\n- trees", "From: the start, I wanted:\n- trees"),
         ("Ask ADA@example.org, or <o'bo+x@mail.bücher.de>.", "Ask [address], or <[address]>."),
         ("Ask ada@exam\u202eple.org", "Ask [address]"),
@@ -41,6 +44,7 @@ def test_html_is_read_as_text_without_what_it_quotes():
         '<style>p {}</style><p>Trees &amp; <a href="mailto:ada@example.org">ponds</a></p>'
         '<div class="gmail_signature">Ada</div>'
         '<div class="gmail_quote">Bo wrote:<blockquote>Earlier</blockquote></div>'
+        "<div>On Monday, Bo Lind wrote:</div><blockquote>Earlier</blockquote>"
     )
     assert said(mail("Parks", body, subtype="html")) == "Parks\n\nTrees & ponds"
 
@@ -62,6 +66,8 @@ def test_a_mail_is_read_in_its_charset(charset, encoding):
 
 def test_bounces_and_automatic_replies_are_left():
     assert said(mail("Away", Auto_Submitted="Auto-Replied")) is None
+    code = mail("Your code", "1234", "forms@example.org", Auto_Submitted="auto-generated")
+    assert (said(code), said(code, "forms@example.org")) == (None, "Your code\n\n1234")
     assert (
         said(b"Subject: Undelivered\r\nContent-Type: multipart/report; boundary=b\r\n\r\n") is None
     )
