@@ -44,6 +44,8 @@ def safe_summary(error: BaseException) -> str:
 def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
+    # A library may set its own logger to pass every detail.
+    handler.setLevel(logging.INFO)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("workers").setLevel(logging.INFO)
     # Failed activities are logged by the worker's own interceptor, with their tick and sync.

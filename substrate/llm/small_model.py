@@ -5,6 +5,7 @@ tone unless that is first restated, and it copies any reason that it is shown.
 """
 
 import json
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -94,8 +95,8 @@ class SmallModel(Model):
         if label.lower().startswith("yes"):
             return Posed("yes_no")
         named = [Untrusted(each) for each in listed.split("|")]
-        # It must not bring options of its own.
-        its_own = all(sameness(each) in sameness(question) for each in named)
+        # It must not bring options of its own, but may repeat a verb that they share.
+        its_own = all(_is_worded_from(question, each) for each in named)
         return replies.posed("options", [each.unquoted for each in named] if its_own else ())
 
     async def daydream(self, facts: Json, seed: int) -> Untrusted:
@@ -262,6 +263,11 @@ class SmallModel(Model):
     ) -> list[Message]:
         room_tokens = self.pair.card.context_tokens - reply_tokens
         return fitted(f"small/{framing}", room_tokens, heard, **facts)
+
+
+def _is_worded_from(question: Untrusted, option: Untrusted) -> bool:
+    asked, named = sameness(question), sameness(option)
+    return named in asked or set(re.findall(r"\w+", named)) <= set(re.findall(r"\w+", asked))
 
 
 def _asides(brief: Brief) -> list[Heard]:

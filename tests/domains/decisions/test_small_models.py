@@ -80,6 +80,7 @@ async def test_options_that_begin_alike_are_told_apart_by_a_further_call(decide,
     ("said", "form"),
     [
         ("choice: Kafka | SQS", "options"),
+        ("choice: use Kafka | use SQS", "options"),
         ("choice: Kafka | Pigeons", "open"),
         ("yes or no", "yes_no"),
     ],
@@ -87,7 +88,7 @@ async def test_options_that_begin_alike_are_told_apart_by_a_further_call(decide,
 async def test_it_reads_a_form_and_brings_no_option_of_its_own(decide, provider, said, form):
     provider.script("odds", odds(Cannot=-0.1))
     provider.script("prose", completion(said))
-    assert (await decide("Kafka or SQS?", ()))["form"] == form
+    assert (await decide("Do we use Kafka or SQS?", ()))["form"] == form
 
 
 @pytest.mark.parametrize(("doubt", "winner"), [(0.47, None), (0.4, None), (0.15, "SQS")])
