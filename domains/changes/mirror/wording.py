@@ -16,7 +16,7 @@ REDACTED: Final = "Redacted"
 _REASON_MAX_CHARS: Final = 600
 # GitHub finds mentions, references and links after it has read the Markdown, so a backslash does
 # not stop them. A space of no width does.
-_LINKING: Final = re.compile(r"[@#/]|gh(?=-\d)|www(?=\.)", re.IGNORECASE)
+_LINKING: Final = re.compile(r"[@#/]|gh(?=-\d)|www(?=\\?\.)", re.IGNORECASE)
 _DECIDED_AT_HOME: Final = "This is a mirror. Nothing done here reaches the mind."
 
 

@@ -68,7 +68,7 @@ async def test_a_slow_decision_gives_an_id_to_poll_and_is_asked_once(api, impati
         assert (await call("decision", {"id": first["url"].upper()}))["status"] == "decided"
         assert await api.asked() == 1
 
-        assert (await call("ask", QUESTION))["id"] != first["id"]
+        assert (await call("ask", QUESTION))["id"] == first["id"]
         follow_up = await call("ask", {"question": "And at scale?", "follows": first["id"]})
         assert (await api.read(follow_up["id"]))["follows"] == first["id"]
 
