@@ -10,12 +10,21 @@ from contract.tasks import PATCH_MAX_FILES, Check
 
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 RunState = Literal["pending", "running", "completed", "failed", "cancelled"]
+# "error" is an exit status other than 0, and "no_sandbox" says that the job never started. The
+# others name the limit at which it was stopped.
+RunFault = Literal["error", "time", "memory", "disk", "artifact", "no_sandbox"]
+Isolation = Literal["bubblewrap", "microvm", "kubernetes"]
 
 
 class RunLimits(Shape):
     seconds: float = 60
     memory_bytes: int = 2_000_000_000
     output_bytes: int = 65_536
+    # Threads count too.
+    processes: int = 512
+    # All that it can write, anywhere.
+    disk_bytes: int = 16_000_000
+    artifact_bytes: int = 0
 
 
 class RunRequest(Shape):

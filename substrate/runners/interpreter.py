@@ -16,7 +16,8 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
-from substrate.runners.runner import Job, Outcome, RunFault
+from contract.runs import RunFault
+from substrate.runners.runner import Job, Outcome
 
 _NO_OUTSIDE: Final[OSPolicy] = {
     "datetime": datetime(2000, 1, 1, tzinfo=UTC),

@@ -33,6 +33,7 @@ from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
 from substrate.settings.payments import Stripe
+from substrate.settings.runner import RunnerSettings
 from substrate.settings.sources import Sources
 from substrate.settings.tools import ToolServers
 from substrate.settings.values import (
@@ -280,6 +281,7 @@ class Settings(Section):
     """Without it, there is no [mirror](governance.md#a-mirror-on-github)."""
     broker: Broker = Broker()
     gate: Gate = Gate()
+    runner: RunnerSettings = RunnerSettings()
     telemetry: Telemetry = Telemetry()
     observatory: Observatory = Observatory()
     snapshots: Snapshots = Snapshots()
