@@ -46,6 +46,8 @@ httpcore2.default_ssl_context = lambda **options: _read_authorities(
     (os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")), **options
 )
 
+pytest.register_assert_rewrite("tests.support.program_runners")
+
 
 def pytest_collection_modifyitems(items):
     """Whole worlds take longest. They go first, so that no worker is left alone with one."""

@@ -46,9 +46,8 @@ async def test_a_job_that_fails_says_why(run):
 
 async def test_a_job_is_stopped_at_its_limits(run):
     assert (await run("while True:\n    pass", seconds=0.3)).fault == "time"
-    greedy = await run("out = len('x' * 10**9)", memory_bytes=200_000_000)
-    assert greedy.fault
-    assert "MemoryError" in greedy.output
+    greedy = await run("held = 'x' * 10**9\nwhile True:\n    pass", memory_bytes=200_000_000)
+    assert greedy.fault == "memory"
 
 
 async def test_a_job_reaches_no_file_key_or_socket_of_the_world(run, tmp_path, monkeypatch):
@@ -91,7 +90,6 @@ async def test_cancelling_kills_every_descendant_and_leaves_no_tree(tmp_path):
             each for each in psutil.Process().children(recursive=True) if each.name() == "sleep"
         ]
 
-    (tmp_path / "trees" / "left-by-a-crash").mkdir(parents=True)
     job = Job(["sh", "-c", "setsid sleep 99 & sleep 99"])
     running = asyncio.create_task(Bubblewrap(tmp_path / "trees").run(job))
     await until(lambda: len(sleepers()) == 2)
