@@ -20,14 +20,13 @@ import psutil
 
 from contract.runs import RunFault
 from substrate.runners import host_view
-from substrate.runners.host_view import HOME, JOB_ID, OWN_FILES, HostView
+from substrate.runners.host_view import JOB_ID, OWN_FILES, WRITABLE, HostView
+from substrate.runners.job_files import INPUT, write_job
 from substrate.runners.output import BoundedOutput
 from substrate.runners.runner import SCRATCH, TREE, Job, Outcome, Sandbox
 from substrate.runners.sandbox_folders import SandboxFolders, environment_for, uninterrupted
 from substrate.runners.usage import Usage
 
-_WRITABLE: Final = (SCRATCH, HOME, "/tmp", "/var/tmp", "/dev/shm")  # noqa: S108
-_INPUT: Final = "/run/input"
 _NOBODY: Final = 65534
 _SAMPLE_SECONDS: Final = 0.05
 _STARTED: Final = b"started\n"
@@ -36,7 +35,7 @@ _STARTED: Final = b"started\n"
 _START: Final = f"""
 {{ ulimit -u "$1" || ulimit -p "$1"; }} 2>/dev/null; ulimit -c 0; umask 022; shift
 echo 1000 >/proc/self/oom_score_adj
-echo started && read -r _ && exec "$@" <{_INPUT}
+echo started && read -r _ && exec "$@" <{INPUT}
 """
 
 
@@ -61,7 +60,7 @@ class Bubblewrap:
         if missing := [each for each in self._toolchains if not os.path.isdir(each)]:
             return Outcome(f"The toolchain {missing[0]} is not a folder.", "no_sandbox")
         async with self._folders.new(job.name) as folder:
-            await uninterrupted(asyncio.to_thread(_write, job, folder))
+            await uninterrupted(asyncio.to_thread(write_job, job, folder / "root"))
             running = _Running(job)
             try:
                 layers = self._layers(Path(program).resolve(), job, folder, running.info_descriptor)
@@ -76,8 +75,8 @@ class Bubblewrap:
         shown = view.mounts()
         if not view.shows(python := Path(sys.executable)):
             shown += ["--symlink", str(python.resolve()), str(python)]
-        own = [TREE, _INPUT, *OWN_FILES]
-        parts = {path: f"/disk/{number}" for number, path in enumerate(_WRITABLE)}
+        own = [TREE, INPUT, *OWN_FILES]
+        parts = {path: f"/disk/{number}" for number, path in enumerate(WRITABLE)}
 
         outer = [str(program), "--die-with-parent", *shown]
         outer += ["--dev", "/dev", "--bind", "/proc", "/proc", "--dir", "/tmp"]  # noqa: S108
@@ -239,22 +238,6 @@ class _Running:
         for end in ends:
             self._open.callback(os.close, end)
         return ends
-
-
-def _write(job: Job, folder: Path) -> None:
-    root = folder / "root"
-    (tree := root / TREE[1:]).mkdir(parents=True)
-    files = {root / path[1:]: text.encode() for path, text in OWN_FILES.items()}
-    files[root / _INPUT[1:]] = job.given.encode()
-    for name, content in job.files.items():
-        if tree in (path := Path(os.path.normpath(tree / name))).parents:
-            files[path] = content
-    for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    # Whatever the umask is, since the job may run as another user.
-    for path in (root, *root.rglob("*")):
-        path.chmod(0o755 if path.is_dir() else 0o644)
 
 
 def _can_give_up_root() -> bool:

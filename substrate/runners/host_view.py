@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
+from substrate.runners.runner import SCRATCH
 from substrate.settings.folders import Folders
 
 JOB_ID: Final = 1000
 HOME: Final = "/home/job"
+WRITABLE: Final = (SCRATCH, HOME, "/tmp", "/var/tmp", "/dev/shm")  # noqa: S108
 # Written for the job, since the host's own name its people and its neighbours.
 OWN_FILES: Final = {
     "/etc/passwd": f"job:x:{JOB_ID}:{JOB_ID}:job:{HOME}:/bin/sh\n",
@@ -86,19 +88,22 @@ class HostView:
         }
         return cls(shown, sorted(covered))
 
-    def mounts(self) -> list[str]:
+    def mounts(self, under: str = "") -> list[str]:
         """As arguments of bubblewrap."""
         arguments: list[str] = []
+        sealing: list[str] = []
         showing: dict[Path, bool] = {}
         for path in sorted({*self.shown, *self.covered}):
             inside_shown = next((showing[up] for up in path.parents if up in showing), False)
             showing[path] = path not in self.covered
             if showing[path] and not inside_shown:
                 # Left to bubblewrap, the folders above it would be closed to other users.
-                arguments += ["--dir", str(path.parent), "--ro-bind", str(path), str(path)]
+                arguments += ["--dir", f"{under}{path.parent}"]
+                arguments += ["--ro-bind", str(path), f"{under}{path}"]
             elif inside_shown and not showing[path]:
-                arguments += ["--tmpfs", str(path)]
-        return arguments + [part for path in self.covered for part in ("--remount-ro", str(path))]
+                arguments += ["--tmpfs", f"{under}{path}"]
+                sealing += ["--remount-ro", f"{under}{path}"]
+        return arguments + sealing
 
     def shows(self, path: Path) -> bool:
         nearest = (up for up in (path, *path.parents) if up in self.shown or up in self.covered)
