@@ -11,6 +11,7 @@ from activities.binding import Activity, Binder, answering
 from activities.tasks import TaskBinder
 from contract import steps
 from contract.steps import Acted, IdeaRef, IdeaState, Nothing, Procedure
+from contract.workload_steps import CONSULT
 from domains.changes.implementing import ImplementerSteps
 from domains.changes.reviewing import ReviewSteps
 from domains.changes.task_steps import TaskSteps
@@ -22,6 +23,7 @@ from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.sources.steps import SourceSteps
 from domains.thoughts.daydreaming import Daydreamer
 from domains.thoughts.intake_steps import IntakeSteps
+from domains.workloads.model_steps import ModelSteps
 from substrate.db.database import Database
 from substrate.integrations.mcp_tools import McpTools
 from substrate.settings.folders import Folders
@@ -43,6 +45,7 @@ class BrokerActivities:
         shared = TaskSteps(self.database, self.broker, self.settings)
         implementing = ImplementerSteps(shared, self.folders.roster)
         reviewing = ReviewSteps(shared, self.snapshots.before_merge)
+        consulting = ModelSteps(self.database, self.broker, self.settings)
 
         def moderate(idea: IdeaRef) -> Awaitable[IdeaState]:
             return intake.moderate(idea, is_retry=activity.info().attempt > 1)
@@ -56,6 +59,7 @@ class BrokerActivities:
             tasks.step(steps.TASK_STEPS["review"], reviewing.review),
             tasks.step(steps.TASK_STEPS["snapshot"], reviewing.snapshot),
             tasks.step(steps.TASK_STEPS["judge"], reviewing.judge),
+            bind.step(CONSULT, consulting.consult, consulting.give_up),
             bind.chore(
                 steps.SOURCES, SourceSteps(self.database, self.settings, self.folders).gather
             ),

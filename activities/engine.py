@@ -6,6 +6,7 @@ from temporalio.client import Client
 
 from activities.binding import Activity, Binder, answering
 from activities.tasks import TaskBinder
+from activities.workloads import workload_activities
 from contract import steps
 from contract.steps import Checking, IdeaRef, SignalResult
 from domains.changes.merging import MergeSteps
@@ -51,4 +52,5 @@ def engine_activities(
         bind.chore(steps.ARCHIVE, partial(archive_histories, client, database)),
         bind.chore(steps.AUDIT_ROSTER, partial(note_direct_push, database, folders.roster)),
         bind.chore(steps.FORGET_BLOBS, partial(forget_passing_blobs, database)),
+        *workload_activities(database, settings.workloads, folders),
     ]

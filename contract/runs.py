@@ -1,12 +1,13 @@
-"""What a runner is asked to do with a patch, and what it answers. Bulk travels by digest."""
+"""What a runner is asked to do, and what it answers. Bulk travels by digest."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from contract.hooks import Digest
-from contract.shape import Shape
+from contract.shape import Instant, Shape
 from contract.tasks import PATCH_MAX_FILES, Check
+from contract.text import Untrusted
 
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 RunState = Literal["pending", "running", "completed", "failed", "cancelled"]
@@ -45,3 +46,40 @@ class RunResult(Shape):
     files: tuple[Annotated[str, Field(max_length=100)], ...] = Field((), max_length=PATCH_MAX_FILES)
     results: dict[Check, bool] = Field(default_factory=dict)
     logs: Digest | None = None
+
+
+class JobRequest(Shape):
+    """A workload's job. Its files come as tar archives in parts, and `job.sh` among them is run."""
+
+    workload: str
+    name: str
+    repository: tuple[Digest, ...]
+    files: tuple[Digest, ...]
+    limits: RunLimits
+    network: bool = False
+
+
+class JobResult(Shape):
+    fault: RunFault | None = None
+    status: int | None = Field(None, ge=-255, le=255)
+    output: tuple[Digest, ...] = ()
+    artifact: tuple[Digest, ...] = ()
+
+
+class SandboxOrder(Shape):
+    act: Literal["list", "cleanup", "canary"]
+
+
+class SandboxView(Shape):
+    name: str = Field(pattern=r"^[\w.-]{1,80}$")
+    since: Instant
+    in_use: bool
+
+
+class SandboxReport(Shape):
+    """A runner's answer is small, so it counts all of its sandboxes and names only the oldest."""
+
+    isolation: Isolation
+    count: int = 0
+    sandboxes: tuple[SandboxView, ...] = ()
+    trouble: Untrusted | None = None

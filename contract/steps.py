@@ -245,6 +245,8 @@ class Step(Generic[Input, Result]):
     queue: str
     takes: type[Input]
     gives: type[Result]
+    # For one of the engine's that may take longer than a few seconds.
+    slow: bool = False
 
 
 SURVEY: Final = Step("survey", ENGINE_QUEUE, Survey, Agenda)

@@ -19,10 +19,23 @@ from workflows.canary import Canary
 from workflows.decision import Decision
 from workflows.idea import Idea
 from workflows.mind import Mind
+from workflows.sandboxes import Janitor, Sandboxes
 from workflows.tick import Tick
 from workflows.upkeep import Housekeeping, Upkeep
+from workflows.workload import Workload
 
-WORKFLOWS: Final = (Mind, Tick, Idea, Decision, Upkeep, Housekeeping, Canary)
+WORKFLOWS: Final = (
+    Mind,
+    Tick,
+    Idea,
+    Decision,
+    Upkeep,
+    Housekeeping,
+    Canary,
+    Workload,
+    Sandboxes,
+    Janitor,
+)
 _CLEAN_SECONDS: Final = 5
 _RECONNECT_SECONDS: Final = 0.5
 

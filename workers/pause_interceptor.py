@@ -8,6 +8,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from contract.steps import HOUSEKEEPING
+from contract.workload_steps import ENDING_STEPS
 from domains.world.pause_guard import Held, PauseGuard
 
 _LONGEST_WAIT: Final = timedelta(seconds=30)
@@ -31,7 +32,7 @@ class _HeldActivity(ActivityInboundInterceptor):
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
-        if info.activity_type in HOUSEKEEPING:
+        if info.activity_type in HOUSEKEEPING or info.activity_type in ENDING_STEPS:
             return await super().execute_activity(input)
         # Most of its time must be left for the work, should the hold end meanwhile.
         patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)

@@ -16,6 +16,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from contract import steps
 from contract.steps import Chore
+from contract.workload_steps import TIDY_WORKLOADS
 from substrate.settings.schema import Settings
 from workflows.calling import IDEA_PRIORITY
 
@@ -34,12 +35,19 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
         steps.AUDIT_ROSTER.name: timedelta(minutes=1),
         steps.REMEMBER.name: timedelta(minutes=1),
         steps.FORGET_BLOBS.name: timedelta(minutes=10),
+        TIDY_WORKLOADS.name: timedelta(minutes=10),
     }
 
 
 async def keep_schedules(client: Client, settings: Settings) -> None:
     for chore, every in paces(settings).items():
         await (_keep(client, chore, every) if every else _drop(client, chore))
+
+
+def _workflow_of(chore: str) -> str:
+    if chore == TIDY_WORKLOADS.name:
+        return "Janitor"
+    return "Housekeeping" if chore in steps.HOUSEKEEPING else "Upkeep"
 
 
 async def _drop(client: Client, chore: str) -> None:
@@ -55,7 +63,7 @@ async def _keep(client: Client, chore: str, every: timedelta) -> None:
     every = timedelta(seconds=round(every.total_seconds()))
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every)])
     action = ScheduleActionStartWorkflow(
-        "Housekeeping" if chore in steps.HOUSEKEEPING else "Upkeep",
+        _workflow_of(chore),
         Chore(name=chore),
         id=name,
         task_queue=steps.ENGINE_QUEUE,

@@ -18,6 +18,7 @@ from substrate.settings.schema import Settings
 from workers.namespace import prepare_namespace
 from workers.schedules import keep_schedules
 from workers.task_waker import TaskWaker
+from workers.workload_starter import WORKLOAD_NEWS, start_workloads
 from workflows.calling import DECISION_PRIORITY, TICK_PRIORITY
 from workflows.decision import Decision
 from workflows.mind import Mind
@@ -62,7 +63,7 @@ class WorkflowStarter:
         news, heard = asyncio.Event(), set[str]()
 
         def on_event(event_type: str) -> None:
-            if event_type in _NEWS or event_type in _NEWS_FOR_TASKS:
+            if any(event_type in each for each in (_NEWS, _NEWS_FOR_TASKS, WORKLOAD_NEWS)):
                 heard.add(event_type)
                 news.set()
 
@@ -78,12 +79,16 @@ class WorkflowStarter:
                 async with self._database.transaction() as connection:
                     await show_presence(connection, "engine")
                 await self._start_decisions()
+                await self._start_workloads()
                 await self._tasks.wake_tasks()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), PRESENCE_SECONDS)
                 for_the_mind, quiet = bool(heard & _NEWS), not heard
+                for_workloads = bool(heard & WORKLOAD_NEWS)
                 news.clear()
                 heard.clear()
+                if for_workloads:
+                    await self._start_workloads()
                 if for_the_mind:
                     await self._start_decisions()
                     await self._wake_mind()
@@ -105,6 +110,9 @@ class WorkflowStarter:
                 priority=DECISION_PRIORITY,
                 rpc_timeout=_RPC_TIMEOUT,
             )
+
+    async def _start_workloads(self) -> None:
+        await start_workloads(self._client, self._database, self._settings.workloads.at_once)
 
     async def _mind_is_running(self) -> bool:
         mind = await self._client.get_workflow_handle(steps.MIND_ID).describe(

@@ -34,7 +34,7 @@ _RUNNER_PATIENCE: Final = timedelta(seconds=10)
 
 
 async def run_step(step: Step[Input, Result], given: Input, summary: str) -> Result:
-    slow = step.queue != steps.ENGINE_QUEUE or step.name in steps.HOUSEKEEPING
+    slow = step.slow or step.queue != steps.ENGINE_QUEUE or step.name in steps.HOUSEKEEPING
     result: Result = await workflow.execute_activity(
         step.name,
         given,
@@ -55,8 +55,13 @@ async def ask_runner(
     seconds: float,
     *,
     heartbeats: bool = False,
+    patient: bool = False,
 ) -> str | None:
-    """What a runner said, if one did. It stays unread: a wrong type fails the workflow task."""
+    """What a runner said, if one did. It stays unread: a wrong type fails the workflow task.
+
+    One that is `patient` waits for a runner to come and, if cancelled, for its job to stop.
+    """
+    cancelling = workflow.ActivityCancellationType
     try:
         raw: RawValue = await workflow.execute_activity(
             step.name,
@@ -64,9 +69,12 @@ async def ask_runner(
             result_type=RawValue,
             task_queue=step.queue,
             summary=summary,
-            schedule_to_start_timeout=_RUNNER_PATIENCE,
+            schedule_to_start_timeout=None if patient else _RUNNER_PATIENCE,
             start_to_close_timeout=timedelta(seconds=seconds),
             heartbeat_timeout=_BROKER_HEARTBEAT if heartbeats else None,
+            cancellation_type=(
+                cancelling.WAIT_CANCELLATION_COMPLETED if patient else cancelling.TRY_CANCEL
+            ),
             retry_policy=RetryPolicy(maximum_attempts=1),
         )
     except ActivityError:

@@ -11,4 +11,5 @@ from contract.events.roster import *
 from contract.events.sources import *
 from contract.events.tasks import *
 from contract.events.ticks import *
+from contract.events.workloads import *
 from contract.events.world import *

@@ -41,6 +41,7 @@ REPORTED: Final = (
             e.PaymentSetAside,
             e.SourceLost,
             e.SourceRecovered,
+            e.CanaryFailed,
         )
     ),
 )
@@ -131,6 +132,9 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
         case e.SourceRecovered():
             body = f"The source {event.source} is being read again."
             return alert(f"source/{event.source}", "A source is back", body, "")
+        case e.CanaryFailed():
+            body = "A trial job failed. To see why, run: human42 workload sandboxes check"
+            return alert("canary", "The runner's sandbox does not work", body, "")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."

@@ -21,12 +21,14 @@ from substrate.db.database import Database
 
 # Temporal lists a workflow as closed some time after it has closed, and not always in order.
 _LISTING_LAG: Final = timedelta(minutes=10)
+# They are no part of the mind's story.
+_UNARCHIVED: Final = ("Housekeeping", "Janitor", "Sandboxes", "Workload")
 _TICK: Final = SearchAttributeKey.for_int(TICK_ATTRIBUTE)
 
 
 async def archive_histories(client: Client, database: Database) -> int:
     """Returns how many it added. The oldest go first, so an interruption leaves no gap."""
-    query, known = "ExecutionStatus != 'Running' AND WorkflowType != 'Housekeeping'", set()
+    query, known = f"ExecutionStatus != 'Running' AND WorkflowType NOT IN {_UNARCHIVED}", set()
     async with database.autocommit() as connection:
         if newest := await connection.scalar(select(func.max(histories.c.closed_at))):
             since = newest - _LISTING_LAG

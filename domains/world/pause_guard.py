@@ -34,6 +34,10 @@ class PauseGuard:
         self._read_at = float("-inf")
         self._reading = asyncio.Lock()
 
+    @property
+    def is_killed(self) -> bool:
+        return killed_at(self._folders) is not None
+
     async def check(self, queue: str) -> None:
         if held := await self.holding(queue):
             raise held

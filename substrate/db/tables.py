@@ -56,3 +56,13 @@ class BlobRow(Protocol):
 
 
 blobs: Final = table("blobs", BlobRow)
+
+
+class JobBlobRow(Protocol):
+    workload: str
+    digest: str
+    job: str
+    content: bytes
+
+
+job_blobs: Final = table("job_blobs", JobBlobRow)

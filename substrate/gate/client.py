@@ -1,7 +1,7 @@
 """How another host reaches the gate."""
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 import grpc
@@ -12,6 +12,8 @@ from substrate.gate import protocol
 from substrate.gate.identity import GATE_NAME, Identity
 
 _TIMEOUT_SECONDS: Final = 10
+_PART_SECONDS: Final = 120
+_PUT_PART_BYTES: Final = protocol.PUT_MAX_BYTES - 10_000
 _CACHED_BLOBS: Final = 1000
 
 
@@ -47,6 +49,23 @@ class Blobs:
         self._keep(digest := sha256_hex(content), content)
         return digest
 
+    async def get_parts(self, token: bytes, digests: Sequence[str]) -> bytes:
+        """A workload's files are private, so none stays in the cache."""
+        parts = [
+            self._cache.pop(digest, None)
+            or await self._call(protocol.GET_BLOB, token, digest.encode(), _PART_SECONDS)
+            for digest in digests
+        ]
+        return b"".join(parts)
+
+    async def put_parts(self, token: bytes, content: bytes) -> list[str]:
+        starts = range(0, len(content), _PUT_PART_BYTES)
+        parts = (content[start : start + _PUT_PART_BYTES] for start in starts)
+        return [
+            (await self._call(protocol.PUT_BLOB, token, part, _PART_SECONDS)).decode()
+            for part in parts
+        ]
+
     async def confirm_start(self, token: bytes) -> None:
         """Raises if the owner has held the runner since the task was handed out."""
         await self._call(protocol.ASK_LEAVE, token, b"")
@@ -63,7 +82,9 @@ class Blobs:
             if len(self._cache) > _CACHED_BLOBS:
                 self._cache.popitem(last=False)
 
-    async def _call(self, method: str, token: bytes, body: bytes) -> bytes:
+    async def _call(
+        self, method: str, token: bytes, body: bytes, seconds: float = _TIMEOUT_SECONDS
+    ) -> bytes:
         metadata = grpc.aio.Metadata((protocol.TOKEN_HEADER, token))
         call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(method)
-        return await call(body, metadata=metadata, timeout=_TIMEOUT_SECONDS, wait_for_ready=True)
+        return await call(body, metadata=metadata, timeout=seconds, wait_for_ready=True)

@@ -2,20 +2,25 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Final, TypeVar
 
+from sqlalchemy.exc import IntegrityError
 from temporalio.api.common.v1 import Payloads
 from temporalio.api.failure.v1 import ApplicationFailureInfo, Failure
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice import v1 as calls
 from temporalio.client import Client
 
+from contract.runs import JobRequest
 from contract.steps import RUNNER_QUEUE
-from substrate.db.blobs import put_blob, read_blob, read_small_blobs
+from contract.workload_steps import RUN_JOB
+from substrate.db.blobs import put_blob, read_small_blobs
 from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.job_blobs import put_parts, read_parts
 from substrate.gate import protocol
 from substrate.gate.holds import QueueHolds
 from substrate.gate.server import GateRequest, Methods
@@ -125,18 +130,15 @@ class RunnerService:
             return b""
         if task.task_token:
             self._handed_at = time.monotonic()
-            named = [
-                d.decode() for given in task.input.payloads for d in _DIGEST.findall(given.data)
-            ]
-            task.task_token = self._tokens.seal(visit.holder, Grant(task.task_token, named))
-            await self._enclose(task, named)
+            grant = _grant_for(task)
+            task.task_token = self._tokens.seal(visit.holder, grant)
+            await self._enclose(task, grant)
         return task.SerializeToString()
 
-    async def _enclose(self, task: calls.PollActivityTaskQueueResponse, named: list[str]) -> None:
+    async def _enclose(self, task: calls.PollActivityTaskQueueResponse, grant: Grant) -> None:
         # The task is taken by now, and the runner can still ask for what it lacks.
         with suppress(DatabaseUnavailable):
-            async with self._database.autocommit() as connection:
-                small = await read_small_blobs(connection, named, protocol.SMALL_BLOB_MAX_BYTES)
+            small = await self._read(grant, grant.digests, protocol.SMALL_BLOB_MAX_BYTES)
             for digest, content in small.items():
                 task.header.fields[protocol.ENCLOSED + digest].data = content
 
@@ -161,7 +163,14 @@ class RunnerService:
         return (await self._temporal.respond_activity_task_canceled(request)).SerializeToString()
 
     async def _heartbeat(self, visit: GateRequest) -> bytes:
-        request = self._rebuilt(calls.RecordActivityTaskHeartbeatRequest, visit)
+        kind = calls.RecordActivityTaskHeartbeatRequest
+        request = self._rebuilt(kind, visit)
+        is_job = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token).job
+        # A job can run for hours, so a kill stops it too. It is run again after `resume`.
+        if is_job and self._pause_guard.is_killed:
+            return calls.RecordActivityTaskHeartbeatResponse(
+                cancel_requested=True
+            ).SerializeToString()
         return (await self._temporal.record_activity_task_heartbeat(request)).SerializeToString()
 
     def _rebuilt(self, kind: type[Request], visit: GateRequest) -> Request:
@@ -174,13 +183,34 @@ class RunnerService:
 
     async def _get_blob(self, visit: GateRequest) -> bytes:
         digest = visit.body.decode(errors="replace")
-        if digest in self._tokens.open(visit.holder, visit.token).digests:
-            async with self._database.autocommit() as connection:
-                if (content := await read_blob(connection, digest)) is not None:
-                    return content
+        grant = self._tokens.open(visit.holder, visit.token)
+        wanted = [digest] if digest in grant.digests else []
+        if found := await self._read(grant, wanted, protocol.MESSAGE_MAX_BYTES):
+            return found[digest]
         raise Refused("The task names no such blob.")
 
     async def _put_blob(self, visit: GateRequest) -> bytes:
-        self._tokens.open(visit.holder, visit.token)
+        job = self._tokens.open(visit.holder, visit.token).job
         async with self._database.autocommit() as connection:
-            return (await put_blob(connection, visit.body, keep=False)).encode()
+            if not job:
+                return (await put_blob(connection, visit.body, keep=False)).encode()
+            try:
+                return (await put_parts(connection, job[0], job[1], [visit.body]))[0].encode()
+            except IntegrityError:
+                raise Refused("The job's workload is gone.") from None
+
+    async def _read(self, grant: Grant, digests: Sequence[str], max_bytes: int) -> dict[str, bytes]:
+        async with self._database.autocommit() as connection:
+            if grant.job:
+                return await read_parts(connection, grant.job[0], digests, max_bytes)
+            return await read_small_blobs(connection, digests, max_bytes)
+
+
+def _grant_for(task: calls.PollActivityTaskQueueResponse) -> Grant:
+    inputs = [given.data for given in task.input.payloads]
+    grant = Grant(task.task_token, [d.decode() for each in inputs for d in _DIGEST.findall(each)])
+    if task.activity_type.name != RUN_JOB.name:
+        return grant
+    job = JobRequest.model_validate_json(inputs[0])
+    life_seconds = task.start_to_close_timeout.seconds
+    return replace(grant, job=(job.workload, job.name), life_seconds=life_seconds)

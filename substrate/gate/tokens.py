@@ -22,6 +22,9 @@ class Grant:
     token: bytes
     # The blobs that the task names, and so may read.
     digests: Sequence[str]
+    # For a workload's job, whose blobs are kept apart: the workload's id and the job's name.
+    job: Sequence[str] = ()
+    life_seconds: int = _LIFE_SECONDS
 
 
 class Tokens:
@@ -31,12 +34,14 @@ class Tokens:
         )
 
     def seal(self, holder: str, grant: Grant) -> bytes:
-        body = [base64.b64encode(grant.token).decode(), list(grant.digests)]
+        token = base64.b64encode(grant.token).decode()
+        body = [token, list(grant.digests), list(grant.job), grant.life_seconds]
         return self._signer.dumps(body, salt=holder).encode()
 
     def open(self, holder: str, sealed: bytes) -> Grant:
         try:
-            token, digests = self._signer.loads(sealed, max_age=_LIFE_SECONDS, salt=holder)
-        except BadData:
+            token, digests, job, life_seconds = self._signer.loads(sealed, salt=holder)
+            self._signer.loads(sealed, max_age=life_seconds, salt=holder)
+        except (BadData, ValueError):
             raise Refused("The task token was not handed to this certificate.") from None
-        return Grant(base64.b64decode(token), digests)
+        return Grant(base64.b64decode(token), digests, job, life_seconds)

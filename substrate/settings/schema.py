@@ -46,6 +46,7 @@ from substrate.settings.values import (
     Usd,
     WebAddress,
 )
+from substrate.settings.workloads import Workloads
 
 _NEAREST_HOST: Final = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 EMBEDDED_DEFAULTS: Final = {
@@ -277,6 +278,7 @@ class Settings(Section):
     roster: RosterRules = RosterRules()
     daydream: Daydream = Daydream()
     change: Change = Change()
+    workloads: Workloads = Workloads()
     github: GitHub | None = None
     """Without it, there is no [mirror](governance.md#a-mirror-on-github)."""
     broker: Broker = Broker()

@@ -1,0 +1,25 @@
+# Makes a clean copy of the repository with the changes so far, and leaves $start naming the files
+# as they were before this stage's own changes. Needs only sh and git.
+set -e
+read -r base </tree/base
+mkdir -p /scratch/repository/.git/objects/info /scratch/repository/.git/refs /scratch/repository/.git/info
+cd /scratch/repository
+echo "$base" >.git/HEAD
+echo "$base" >.git/shallow
+echo /tree/objects >.git/objects/info/alternates
+printf '[user]\nname = Human42\nemail = substrate@human42.invalid\n' >.git/config
+# Files keep the very bytes that git holds, so that a patch shows only what a command changed.
+echo '* -text -filter -ident -working-tree-encoding' >.git/info/attributes
+printf '__pycache__/\nnode_modules/\n' >.git/info/exclude
+git read-tree HEAD
+start=$base
+if [ -s /tree/earlier.patch ]; then
+  git apply --cached --whitespace=nowarn /tree/earlier.patch
+  start=$(git write-tree)
+fi
+if [ -s /tree/own.patch ]; then
+  git apply --cached --whitespace=nowarn /tree/own.patch
+fi
+git checkout-index --all --index
+export CI=true HUMAN42_OUTPUTS=/tree/outputs
+set +e
