@@ -5,6 +5,7 @@ from pathlib import Path
 
 from temporalio.client import TLSConfig
 
+from activities.jobs import JobActivities
 from activities.runner import RunnerActivities
 from contract.steps import RUNNER_QUEUE
 from domains.changes.checking import PatchChecker
@@ -12,14 +13,19 @@ from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import GATE_NAME, Identity
 from substrate.runners.bubblewrap import Bubblewrap
 from substrate.runners.interpreter import Interpreter
+from substrate.settings.runner import RunnerSettings
 from workers.blob_interceptor import BlobInterceptor
 from workers.process import run_until_stopped
 from workers.renewals import across_renewals
 from workers.temporal import GATE_KEEPALIVE, connect_when_up, make_worker
 
 
-async def serve(gate: str, certificate: Path) -> None:
+async def serve(gate: str, certificate: Path, settings: RunnerSettings, folder: Path) -> None:
     identity = Identity.read(certificate)
+    # A patch's checks need this Python and our packages, which only bubblewrap shows.
+    local = Bubblewrap(folder / "trees", settings.toolchains)
+    isolated = local
+    await local.remove_abandoned()
     tls = TLSConfig(
         server_root_ca_cert=identity.authority,
         domain=GATE_NAME,
@@ -30,12 +36,17 @@ async def serve(gate: str, certificate: Path) -> None:
     client = await connect_when_up(gate, "default", tls, GATE_KEEPALIVE)
     async with open_channel(gate, identity) as channel, Interpreter() as sandbox:
         blobs = Blobs(channel)
-        running = RunnerActivities(blobs, sandbox, PatchChecker(Bubblewrap(Path("trees"))))
-        activities = (running.hook, running.check)
+        running = RunnerActivities(blobs, sandbox, PatchChecker(local))
+        jobs = JobActivities(blobs, isolated, settings.isolation)
+        activities = (running.hook, running.check, jobs.run_job, jobs.tend_sandboxes)
         await make_worker(client, RUNNER_QUEUE, activities, guards=[BlobInterceptor(blobs)]).run()
 
 
+def main(gate: str, certificate: str, settings: str) -> None:
+    """It treats the folder that it is started in as its own."""
+    given = gate, Path(certificate), RunnerSettings.model_validate_json(settings), Path.cwd()
+    run_until_stopped(across_renewals(Path(certificate), lambda: serve(*given)))
+
+
 if __name__ == "__main__":
-    run_until_stopped(
-        across_renewals(Path(sys.argv[2]), lambda: serve(sys.argv[1], Path(sys.argv[2])))
-    )
+    main(*sys.argv[1:])

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Final
 
+from contract.errors import Human42Error
 from contract.runs import Isolation, RunLimits, SandboxOrder, SandboxReport, SandboxView
 from contract.text import cleaned
 from substrate.runners.runner import ARTIFACT, TREE, Job, ProgramRunner, Sandbox
@@ -28,7 +29,10 @@ async def tend(runner: ProgramRunner, isolation: Isolation, order: SandboxOrder)
         trouble = await _canary_trouble(runner)
         told = None if trouble is None else cleaned(trouble[:_TROUBLE_MAX_CHARS])
         return SandboxReport(isolation=isolation, trouble=told)
-    found = await (runner.sandboxes() if order.act == "list" else runner.remove_abandoned())
+    try:
+        found = await (runner.sandboxes() if order.act == "list" else runner.remove_abandoned())
+    except Human42Error as error:
+        return SandboxReport(isolation=isolation, trouble=cleaned(str(error)[:_TROUBLE_MAX_CHARS]))
     return SandboxReport(isolation=isolation, count=len(found), sandboxes=_oldest(found))
 
 

@@ -16,6 +16,7 @@ from human42.cli.commands.recovery import recovery
 from human42.cli.commands.research import research
 from human42.cli.commands.sources import sources
 from human42.cli.commands.thoughts import thoughts
+from human42.cli.commands.workloads import workload
 from human42.cli.commands.world import world
 from human42.cli.output import Output
 from substrate.gc_tuning import collect_seldom
@@ -39,6 +40,7 @@ app.add_typer(agents, name="agents")
 app.add_typer(models, name="models")
 app.add_typer(library, name="library")
 app.add_typer(sources, name="sources")
+app.add_typer(workload, name="workload")
 app.add_typer(research)
 app.add_typer(hosts)
 

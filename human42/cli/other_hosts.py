@@ -1,27 +1,42 @@
 """`human42 worker runner` and `human42 worker inference`. Neither needs a world's folder."""
 
+import os
 import shutil
+import stat
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from contract.errors import InvalidRequest
+from contract.errors import Conflict, InvalidRequest, NotFound
 from human42.cli.output import Output
 from human42.stack.exec_service import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
+from substrate.settings.loading import load_settings
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import HostAndPort, WebAddress, is_loopback
 
 
-async def runner(out: Output, gate: str, certificate: Path) -> None:
-    service = _service("runner", gate, certificate)
+async def runner(out: Output, gate: str, certificate: Path, config: Path | None) -> None:
+    if config and not config.is_file():
+        raise NotFound(f"There is no file {config}.", "Name one that has a [runner] section.")
+    settings = load_settings(config or Path(os.devnull)).runner
+    service = _service("runner", gate, certificate, settings.model_dump_json())
     if not shutil.which("bwrap"):
         out.aside.print("With no bubblewrap installed, this runner cannot check patches to hooks.")
-    # A runner treats the folder that it is in as its own.
-    become(replace(service, folder=Path(tempfile.mkdtemp(prefix="human42-runner-"))))
+    become(replace(service, folder=_runners_folder()))
+
+
+def _runners_folder() -> Path:
+    """The same at each start, so that a runner finds what the last one left when it crashed."""
+    (folder := Path(tempfile.gettempdir(), f"human42-runner-{os.geteuid()}")).mkdir(
+        0o700, exist_ok=True
+    )
+    if ((found := folder.lstat()).st_uid, found.st_mode) != (os.geteuid(), stat.S_IFDIR | 0o700):
+        raise Conflict(f"{folder} is not this user's alone.", "Remove it, or set TMPDIR.")
+    return folder
 
 
 async def inference(

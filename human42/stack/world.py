@@ -117,7 +117,8 @@ async def _start(
     await supervisor.start(process_of("gate", logins["gate"], settings, folders))
     if settings.gate.local_runner:
         certificate = authority.ensure(LOCAL_RUNNER, "runner")
-        command = [*PYTHON_MODULE, "workers.runner", address.gate_address, str(certificate)]
+        given = address.gate_address, str(certificate), settings.runner.model_dump_json()
+        command = [*PYTHON_MODULE, "workers.runner", *given]
         path = {"PATH": await path_with_sandbox(folders.cache, progress)}
         await supervisor.start(Service("runner", command, folders.run / "runner", path))
     if settings.uses_embedded_models:

@@ -10,7 +10,7 @@ from temporalio.testing import ActivityEnvironment
 from activities import binding
 from activities.broker import BrokerActivities
 from activities.engine import engine_activities
-from contract import steps
+from contract import steps, workload_steps
 from contract.decisions import NewDecision
 from contract.steps import Nothing
 from contract.wording.message_wording import message_about
@@ -41,7 +41,7 @@ async def stepped(store, provider, temporal, monkeypatch):
             *brokers.for_ideas(),
             *brokers.for_committees(),
         ]
-        known = [*vars(steps).values(), *steps.TASK_STEPS.values()]
+        known = [*vars(steps).values(), *vars(workload_steps).values(), *steps.TASK_STEPS.values()]
         by_name = {step.name: step for step in known if isinstance(step, steps.Step)}
         named = {
             by_name[getattr(each, "__temporal_activity_definition").name]: each

@@ -67,11 +67,18 @@ def broker(json: Json = False) -> None:
 
 
 @worker.command()
-def runner(gate: Gate, certificate: Certificate, json: Json = False) -> None:
-    """Run what the mind wrote, on a host that holds only a certificate."""
+def runner(
+    gate: Gate,
+    certificate: Certificate,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file with a [runner] section.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Run workloads and what the mind wrote, on a host that holds only a certificate."""
     from human42.cli.other_hosts import runner
 
-    run(Output("worker runner", json), lambda out: runner(out, gate, certificate))
+    run(Output("worker runner", json), lambda out: runner(out, gate, certificate, config))
 
 
 @worker.command()

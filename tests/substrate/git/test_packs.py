@@ -1,0 +1,54 @@
+import pytest
+
+from contract.errors import Human42Error
+from substrate.git.bare_copy import BareCopy
+from substrate.git.commands import GitFailed
+from substrate.git.packs import pack_of, shown_as
+from tests.support.workloads import git, repository
+
+
+@pytest.fixture
+def project(tmp_path):
+    repository(folder := tmp_path / "project", {"secret": "in the past", "src/a": "1"})
+    git(folder, "tag", "--annotate", "--message=First", "v1")
+    (folder / "secret").unlink()
+    return repository(folder, {"src/a": "2"})
+
+
+def test_a_pack_holds_its_commit_and_none_of_the_history(project, tmp_path):
+    copy = BareCopy.of(pack := pack_of(str(project), "HEAD"), tmp_path / "copy")
+    assert copy.files(pack.commit) == ["src/a"]
+    held = git(copy.folder, "cat-file", "--batch-all-objects", "--batch-check=%(objecttype)")
+    assert sorted(held.split()) == ["blob", "commit", "tree", "tree"]
+
+
+def test_an_address_takes_any_revision_that_a_folder_does(project):
+    first = git(project, "rev-parse", "HEAD~1")
+    for location in (str(project), project.as_uri()):
+        for revision in ("v1", "HEAD~1", "main^", first, first[:8]):
+            assert pack_of(location, revision).commit == first
+        assert pack_of(location, "HEAD").commit == git(project, "rev-parse", "HEAD")
+
+
+def test_what_is_no_repository_or_no_commit_is_refused_with_its_cause(project, tmp_path):
+    for location, revision, named in [
+        (project / "src", "HEAD", "only a part of the repository"),
+        (tmp_path / "none", "HEAD", "no folder"),
+        (tmp_path, "HEAD", "not a git repository"),
+        (project, "--all", "no commit '--all'"),
+        (project.as_uri(), "nowhere", "could not fetch 'nowhere'"),
+    ]:
+        with pytest.raises(Human42Error, match=named):
+            pack_of(str(location), revision)
+
+
+def test_an_address_is_shown_without_its_password():
+    assert shown_as("https://me:hunter2@forge.example/a.git") == "https://forge.example/a.git"
+
+
+@pytest.mark.parametrize("path", [".git/hooks/pre-commit", "../outside", "src/.GIT/config"])
+def test_a_patch_cannot_name_a_path_outside_the_files(project, tmp_path, path):
+    copy = BareCopy.of(pack := pack_of(str(project), "HEAD"), tmp_path / "copy")
+    patch = f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
+    with pytest.raises(GitFailed, match="invalid path"):
+        copy.patched(pack.commit, patch.encode())
