@@ -5,31 +5,21 @@ inner one is the sandbox, in which each folder that can be written is a part of 
 """
 
 import asyncio
-import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Final
 
-import psutil
-
-from contract.runs import RunFault
 from substrate.runners import host_view
 from substrate.runners.host_view import JOB_ID, OWN_FILES, WRITABLE, HostView
 from substrate.runners.job_files import INPUT, write_job
-from substrate.runners.output import BoundedOutput
 from substrate.runners.runner import SCRATCH, TREE, Job, Outcome, Sandbox
-from substrate.runners.sandbox_folders import SandboxFolders, environment_for, uninterrupted
-from substrate.runners.usage import Usage
+from substrate.runners.sandbox_folders import SandboxFolders, uninterrupted
+from substrate.runners.watched_job import WatchedJob
 
 _NOBODY: Final = 65534
-_SAMPLE_SECONDS: Final = 0.05
-_STARTED: Final = b"started\n"
 # Says that it has started, so that a sandbox which cannot be made is told from a failing command,
 # and waits until it is being watched. Bash calls the limit on processes -u, and dash -p.
 _START: Final = f"""
@@ -60,11 +50,14 @@ class Bubblewrap:
         if missing := [each for each in self._toolchains if not os.path.isdir(each)]:
             return Outcome(f"The toolchain {missing[0]} is not a folder.", "no_sandbox")
         async with self._folders.new(job.name) as folder:
-            await uninterrupted(asyncio.to_thread(write_job, job, folder / "root"))
-            running = _Running(job)
+            running = WatchedJob(job.limits)
             try:
+                await uninterrupted(asyncio.to_thread(write_job, job, folder / "root"))
                 layers = self._layers(Path(program).resolve(), job, folder, running.info_descriptor)
                 await uninterrupted(running.start(layers, folder))
+            except OSError as error:
+                return Outcome(f"The sandbox could not be made: {error.strerror}.", "no_sandbox")
+            else:
                 return await running.outcome()
             finally:
                 await uninterrupted(running.close())
@@ -109,135 +102,6 @@ class Bubblewrap:
         # One more, for bubblewrap's own first process.
         start = ["/bin/sh", "-c", _START, "sh", str(job.limits.processes + 1)]
         return [*outer, *inner, *start, *job.command]
-
-
-class _Running:
-    """The processes of one job. Once it is closed, none of them is left."""
-
-    def __init__(self, job: Job) -> None:
-        self._limits = job.limits
-        self._output = BoundedOutput(job.limits.output_bytes)
-        self._opening = b""
-        self._spoke = asyncio.Event()
-        self._process: asyncio.subprocess.Process | None = None
-        self._first: psutil.Process | None = None
-        self._open = ExitStack()
-        self._info, self.info_descriptor = self._pipe()
-        self._said, self._stdout = self._pipe()
-        self._stdin, self._go = self._pipe()
-        # Otherwise a job that runs as another user cannot open /dev/stderr.
-        os.fchmod(self._stdout, 0o622)
-        os.set_blocking(self._said, False)
-        os.set_blocking(self._info, False)
-
-    async def start(self, command: Sequence[str], folder: Path) -> None:
-        self._process = await asyncio.create_subprocess_exec(
-            *command,
-            env=environment_for(folder),
-            stdin=self._stdin,
-            stdout=self._stdout,
-            stderr=subprocess.STDOUT,
-            pass_fds=[self.info_descriptor],
-            start_new_session=True,
-        )
-        self._exit = asyncio.create_task(self._process.wait())
-        self._exit.add_done_callback(lambda _: self._spoke.set())
-        asyncio.get_running_loop().add_reader(self._said, self._read)
-
-    async def outcome(self) -> Outcome:
-        fault: RunFault | None
-        try:
-            async with asyncio.timeout(self._limits.seconds):
-                await self._spoke.wait()
-                if (usage := self._watched()) is None:
-                    self._drain()
-                    return Outcome(self._opening.decode(errors="replace"), "no_sandbox")
-                os.write(self._go, b"\n")
-                fault = await self._watch(usage)
-        except TimeoutError:
-            fault = "time"
-        await self._stop()
-        self._drain()
-        if fault in ("time", "memory") or usage is None:
-            return Outcome(self._output.text, fault)
-        status, most = self._exit.result(), self._limits.artifact_bytes
-        artifact = await uninterrupted(asyncio.to_thread(usage.artifact, most)) if most else b""
-        if artifact is None:
-            return Outcome(self._output.text, "artifact", status)
-        return Outcome(self._output.text, fault, status, artifact)
-
-    async def close(self) -> None:
-        await self._stop()
-        asyncio.get_running_loop().remove_reader(self._said)
-        # The kernel frees the whole disk in this call.
-        await asyncio.to_thread(self._open.close)
-
-    def _watched(self) -> Usage | None:
-        if not self._opening.endswith(_STARTED):
-            return None
-        first = json.loads(os.read(self._info, 4096))["child-pid"]
-        try:
-            self._first, usage = psutil.Process(first), Usage(first)
-        except (OSError, psutil.Error) as error:
-            self._opening = f"The sandbox cannot be watched: {error}".encode()
-            return None
-        self._open.callback(usage.close)
-        return usage
-
-    async def _watch(self, usage: Usage) -> RunFault | None:
-        was_full = False
-        while not (await asyncio.wait([self._exit], timeout=_SAMPLE_SECONDS))[0]:
-            # Many programs remove what they could not finish writing.
-            was_full = was_full or usage.disk_is_full()
-            sample = asyncio.to_thread(usage.memory_exceeds, self._limits.memory_bytes)
-            if await uninterrupted(sample):
-                return "memory"
-        if not self._exit.result():
-            return None
-        return "disk" if was_full or usage.disk_is_full() else "error"
-
-    async def _stop(self) -> None:
-        if self._process is None:
-            return
-        if self._first is None:
-            # Killed while it is being made, a sandbox can leave a process waiting for ever.
-            await self._spoke.wait()
-            self._watched()
-        if self._first is not None:
-            with suppress(psutil.NoSuchProcess):
-                # The first process of a namespace takes the others along, and ends last.
-                self._first.kill()
-                while self._first.status() != psutil.STATUS_ZOMBIE:
-                    await asyncio.sleep(0.002)
-        elif self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        await asyncio.wait([self._exit])
-
-    def _read(self) -> bool:
-        try:
-            more = os.read(self._said, 65_536)
-        except BlockingIOError:
-            return False
-        if self._first is not None:
-            self._output.add(more)
-        else:
-            self._opening = (self._opening + more)[-4096:]
-            if self._opening.endswith(_STARTED):
-                self._spoke.set()
-        return True
-
-    def _drain(self) -> None:
-        # A pipe holds a megabyte at most.
-        for _ in range(16):
-            if not self._read():
-                break
-
-    def _pipe(self) -> tuple[int, int]:
-        ends = os.pipe()
-        for end in ends:
-            self._open.callback(os.close, end)
-        return ends
 
 
 def _can_give_up_root() -> bool:

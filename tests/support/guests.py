@@ -1,4 +1,4 @@
-"""A kernel and a small system for microVMs, made from Debian's packages and this host's programs."""
+"""A kernel and a small system for microVMs, from a Debian package and the programs at hand."""
 
 import re
 import shutil
@@ -12,7 +12,7 @@ from filelock import FileLock
 from substrate.settings.folders import Folders
 
 PROGRAMS = """sh git tar cat chmod cp date env head id ln ls mkdir mkfifo printf rm sha256sum sleep
-    tail timeout wc od""".split()  # noqa: SIM905
+    tail timeout true wc od""".split()  # noqa: SIM905
 
 
 def cloud_kernel():

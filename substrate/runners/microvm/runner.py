@@ -51,6 +51,8 @@ class MicroVmRunner:
                 return await self._run(job, folder, hardware, snapshot)
         except NoSandbox as error:
             return Outcome(str(error), "no_sandbox")
+        except OSError as error:
+            return Outcome(f"The sandbox could not be made: {error.strerror}.", "no_sandbox")
 
     async def prepare(self, limits: RunLimits) -> tuple[Hardware, Path | None]:
         """Makes the images for such a job, which can take minutes. `run` does so if need be."""

@@ -1,7 +1,15 @@
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
 import pytest
 
+from contract.runs import RunLimits
 from substrate.runners.bubblewrap import Bubblewrap
-from tests.support.program_runners import ProgramRunnerContract
+from substrate.runners.runner import Job, Outcome
+from tests.support.program_runners import ProgramRunnerContract, shell
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -21,3 +29,72 @@ def runner_source(tmp_path):
 
 class TestBubblewrap(ProgramRunnerContract):
     pass
+
+
+async def test_a_toolchain_is_on_the_path_without_the_homes_inside_it(tmp_path, monkeypatch):
+    tools = tmp_path / "tools"
+    for path in ("bin/greet", "owner/.netrc", "owner/node/bin/node", "world/config.toml"):
+        (tools / path).parent.mkdir(parents=True, exist_ok=True)
+        (tools / path).write_text("#!/bin/sh\necho hello")
+        (tools / path).chmod(0o755)
+    monkeypatch.setenv("HOME", str(tools / "owner"))
+    monkeypatch.setenv("HUMAN42_HOME", str(tools / "world"))
+    runner = Bubblewrap(tools / "sandboxes", [tools, "~", "~/node"])
+    script = (
+        f"greet; node; cd {tools}; find . -type f | sort; touch x owner/x 2>&1 | grep -c Read-only"
+    )
+    assert await runner.run(shell(script)) == Outcome(
+        "hello\nhello\n./bin/greet\n./owner/node/bin/node\n2\n"
+    )
+
+
+def test_a_python_that_lives_in_a_home_shows_nothing_else_of_it(tmp_path):
+    venv.create(home := tmp_path / "home", symlinks=True)
+    [packages] = home.glob("lib/*/site-packages")
+    (packages / "ours.pth").write_text("\n".join(sys.path))
+    for name in ("config.toml", "pip.conf", "bin/with-a-key"):
+        (home / name).write_text("hunter2")
+    looking = f"import os, sys; print(sys.prefix, *os.listdir('{home}/bin'), *os.listdir('{home}'))"
+    source = f"""import asyncio, pathlib, sys
+from substrate.runners.bubblewrap import Bubblewrap, Job
+runner = Bubblewrap(pathlib.Path("{home}/run"))
+print(asyncio.run(runner.run(Job([sys.executable, "-c", {looking!r}]))).output)"""
+    environment = {**os.environ, "HOME": str(home), "HUMAN42_HOME": str(home)}
+    said = subprocess.check_output([home / "bin/python", "-c", source], env=environment, text=True)
+    assert set(said.split()) - {"lib64"} == {str(home), "python", "bin", "lib", "pyvenv.cfg"}
+
+
+async def test_a_job_has_a_name_and_only_its_three_streams(runner):
+    assert await runner.run(shell("whoami; ls /proc/$$/fd; :")) == Outcome("job\n0\n1\n2\n")
+
+
+async def test_a_job_cannot_make_a_namespace_in_which_to_mount_a_disk(runner):
+    refused = await runner.run(Job(["unshare", "--user", "true"]))
+    assert (refused.fault, "unshare failed" in refused.output) == ("error", True)
+
+
+async def test_a_network_comes_with_a_resolver_and_authorities(runner):
+    script = "cat /etc/resolv.conf; test -s /etc/ssl/certs/ca-certificates.crt"
+    resolver = Path("/etc/resolv.conf").read_text()
+    assert await runner.run(shell(script, network=True)) == Outcome(resolver)
+    assert "No such file" in (await runner.run(shell(script))).output
+
+
+async def test_memory_that_forks_share_counts_once(runner):
+    source = "import os, time; held = b'x' * 60_000_000; os.fork(); os.fork(); time.sleep(0.3)"
+    job = Job([sys.executable, "-c", source], limits=RunLimits(memory_bytes=150_000_000))
+    assert await runner.run(job) == Outcome()
+
+
+async def test_a_sandbox_that_cannot_be_made_says_why(runner, tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="small letters"):
+        await runner.run(Job(["true"], name="../up"))
+    clashing = await runner.run(Job(["true"], {"a": b"", "a/b": b""}))
+    assert clashing == Outcome("The sandbox could not be made: File exists.", "no_sandbox")
+    lacking = await Bubblewrap(tmp_path / "other", ["/opt/absent"]).run(Job(["true"]))
+    assert lacking == Outcome("The toolchain /opt/absent is not a folder.", "no_sandbox")
+    (refusing := tmp_path / "bwrap").write_text("#!/bin/sh\necho No namespaces >&2; exit 1")
+    refusing.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert await runner.run(Job(["true"])) == Outcome("No namespaces\n", "no_sandbox")
+    assert await runner.sandboxes() == []
