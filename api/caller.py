@@ -13,7 +13,6 @@ from fastapi import Depends
 from api.access.account import AccountHolder, MaybeHolder
 from api.access.owner import Bearer, is_owner_token
 from api.billing.buying import buy_read_decision, read_for_buyer
-from api.closings import is_set_within
 from api.tracing import leads_to_decision
 from api.visitors import TheVisitor, Visitor
 from api.world import World
@@ -31,6 +30,7 @@ from domains.thoughts.intake import Submission, submit_as_owner
 from domains.world.queries import is_held
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending
+from substrate.waiting import is_set_within
 
 
 @dataclass(frozen=True)

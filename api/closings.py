@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Final
 
 from contract.events import DecisionClosed
 from domains.decisions.queries import open_decisions
 from substrate.db.database import Database, DatabaseUnavailable
+from substrate.waiting import is_set_within
 
 # The connection is checked this often, and is given up if nobody is waiting by then.
 _CHECK_SECONDS: Final = 10
@@ -63,10 +64,3 @@ class Closings:
         for closed, decision in watchers:
             if decision not in still_open:
                 closed.set()
-
-
-async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()

@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from domains.operations.snapshots.drill import run_drill
@@ -13,6 +13,7 @@ from domains.operations.snapshots.writing import Basing
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from substrate.waiting import is_set_within
 from workers.loops import FailureLog
 from workers.process import database_url, run_process
 
@@ -29,9 +30,7 @@ async def shipping(snapshot_writer: SnapshotWriter, seconds: float) -> AsyncIter
 
     async def keep_shipping() -> None:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), seconds)
-            if stopping.is_set():
+            if await is_set_within(stopping, seconds):
                 # A base might not fit in the time that a process is given to stop.
                 return await ship("only_if_needed")
             await ship("when_due")

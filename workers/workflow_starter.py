@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from datetime import timedelta
 from typing import Final
 
@@ -15,6 +14,7 @@ from domains.decisions.queries import open_decisions
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.settings.schema import Settings
+from substrate.waiting import is_set_within
 from workers.namespace import prepare_namespace
 from workers.schedules import keep_schedules
 from workers.task_waker import TaskWaker
@@ -79,8 +79,7 @@ class WorkflowStarter:
                     await show_presence(connection, "engine")
                 await self._start_decisions()
                 await self._tasks.wake_tasks()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), PRESENCE_SECONDS)
+                await is_set_within(news, PRESENCE_SECONDS)
                 for_the_mind, quiet = bool(heard & _NEWS), not heard
                 news.clear()
                 heard.clear()

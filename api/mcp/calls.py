@@ -10,9 +10,9 @@ from mcp.types import CallToolResult
 from api.caller import Caller
 from api.mcp import tools
 from api.mcp.server import Context, result_of
+from contract.addresses import id_in
 from contract.decisions import NewDecision
 from contract.shape import Shape
-from contract.text import typed_id
 from contract.views import NewThought
 from domains.decisions.repeats import mark_collected
 from domains.thoughts.intake import Submission, thought_text
@@ -34,9 +34,7 @@ async def call_tool(caller: Caller, context: Context, arguments: Shape) -> CallT
             )
             return await _wait_for(caller, context, await caller.ask(new), until)
         case tools.ReadDecision():
-            # The address of its page will do too.
-            decision = typed_id(arguments.id).rstrip("/").rpartition("/")[2]
-            return await _wait_for(caller, context, decision, until)
+            return await _wait_for(caller, context, id_in(arguments.id), until)
         case NewThought():
             submission = Submission(thought_text(arguments.text), arguments.kind)
             return result_of(await asyncio.shield(caller.think(submission)))

@@ -11,6 +11,7 @@ from api.forms import TheForm
 from api.owner.pages import back_to, console_page
 from api.paging import Before
 from api.thoughts import Words
+from contract.addresses import id_in
 from contract.errors import InvalidRequest
 from contract.text import printable
 from contract.vocabulary import ThoughtStatus
@@ -42,7 +43,7 @@ async def thoughts_page(
             limit=_THOUGHTS_PER_PAGE,
             words=q,
             # An id, or the address of a page, finds that thought.
-            akin=[printable(q).strip().rpartition("/")[2].lower()],
+            akin=[id_in(q)],
         )
         bans = await list_bans(connection)
     older = urlencode({"q": q, "status": status, "before": found.next_before})

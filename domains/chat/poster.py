@@ -22,6 +22,7 @@ from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import now
 from substrate.settings.chat import Account
 from substrate.settings.schema import Settings
+from substrate.waiting import is_set_within
 
 # How soon a result is noticed. An answer that is ready at once does not wait for this.
 _LOOK_SECONDS: Final = 1
@@ -57,9 +58,7 @@ class Poster:
                 for lane in (each for each in ready if each not in busy):
                     busy[lane] = lanes.create_task(self._drain(lane))
                     busy[lane].add_done_callback(lambda _: self.has_work.set())
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_SECONDS):
-                        await self.has_work.wait()
+                await is_set_within(self.has_work, _LOOK_SECONDS)
 
     async def tell_owner(self, letter: Letter) -> None:
         """News of something to approve is followed by the thing itself."""

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from contract.addresses import id_in
 from contract.chain import sha256_hex
 from contract.decisions import NewDecision
 from contract.errors import Conflict, InvalidRequest
@@ -89,7 +90,7 @@ async def think(request: Request) -> Sequence[Answer]:
 
 async def show(request: Request) -> Sequence[Answer]:
     """One that is still open is shown when it ends."""
-    wanted = typed_id(request.words).rstrip("/").rpartition("/")[2]
+    wanted = id_in(request.words)
     if len(wanted) == decisions.DECISION_ID_CHARS:
         decision = unless_redacted(await find_decision(request.connection, wanted))
         waiting = [] if decision.closed_at else [Answer(wording.ASKED, "asked", decision.id)]

@@ -130,8 +130,7 @@ async def add_from_libraries(
         with suppress(NotFound):
             await sync_library(database, embedder, name)
     documents = await with_library_files(database, embedder, asked, documents, earlier)
-    parts = [await embed_once(database, embedder, each) for each in documents]
-    vectors = None if None in parts else b"".join(filter(None, parts))
+    vectors = await embed_once(database, embedder, documents)
     async with database.autocommit() as connection:
         stored = {"documents": [each.wire() for each in documents], "drawn": True}
         await connection.execute(contexts.update().where(*its).values(**stored, vectors=vectors))

@@ -147,13 +147,20 @@ async def draw_from_libraries(
     return drawn
 
 
-async def embed_once(database: Database, embedder: Embedder, document: Document) -> bytes | None:
-    """Its vectors, which a library may already hold."""
-    held = select(library_files.c.vectors).filter_by(digest=_digest(document)).limit(1)
+async def embed_once(
+    database: Database, embedder: Embedder, documents: Sequence[Document]
+) -> bytes | None:
+    """Their vectors, in order. Those that a library already holds are not worked out again."""
+    columns, digests = library_files.c, list(map(_digest, documents))
+    held = select(columns.digest, columns.vectors).ext(distinct_on(columns.digest))
+    held = held.where(columns.digest.in_(digests), columns.vectors.is_not(None))
     async with database.autocommit() as connection:
-        known = await connection.scalar(held)
-    vectors = await embed_passages([document], embedder, known)
-    return None if vectors is None else vectors.tobytes()
+        known = {row.digest: row.vectors for row in await connection.execute(held)}
+    for digest, document in zip(digests, documents, strict=True):
+        if (vectors := await embed_passages([document], embedder, known.get(digest))) is None:
+            return None
+        known[digest] = vectors.tobytes()
+    return b"".join(known[digest] for digest in digests)
 
 
 def _digest(document: Document) -> str:
@@ -201,7 +208,7 @@ async def _keep(
         "stamp": stamp,
         "digest": _digest(document),
         "document": document.wire(),
-        "vectors": await embed_once(database, embedder, document),
+        "vectors": await embed_once(database, embedder, [document]),
     }
     keeping = insert(library_files).values(library=library, name=name, **row)
     async with database.autocommit() as connection:

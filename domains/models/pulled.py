@@ -12,6 +12,7 @@ from substrate.gate import jobs
 from substrate.llm.failures import NoAnswer
 from substrate.llm.server_errors import failure_of, may_have_billed, status_inside
 from substrate.settings.models import Provider
+from substrate.waiting import is_set_within
 
 _LOOK_SECONDS: Final = 0.5
 
@@ -68,7 +69,8 @@ class PulledServer:
         """Only the time in which a loaded model works on it counts toward the timeout."""
         working_since: tuple[int, float] | None = None
         while True:
-            await jobs.wait_for(rung, _LOOK_SECONDS)
+            await is_set_within(rung, _LOOK_SECONDS)
+            rung.clear()
             async with self._database.autocommit() as connection:
                 seen = await jobs.look_at_job(connection, job)
             if seen and seen.status is not None:

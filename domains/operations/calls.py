@@ -9,9 +9,10 @@ from sqlalchemy import exists, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from contract.addresses import id_in
 from contract.calls import CallView, PromptMessage
 from contract.errors import NotFound
-from contract.text import Untrusted, cleaned, printable
+from contract.text import Untrusted, cleaned
 from domains.world.queries import read_parameters
 from substrate.db.columns import table
 from substrate.db.log import now
@@ -41,7 +42,7 @@ _LATELY: Final = timedelta(days=1)
 
 async def read_calls(connection: AsyncConnection, subject: str) -> list[CallView]:
     """Those about a thought or a decision, or the one with that id. Oldest first."""
-    wanted = printable(subject).strip().rpartition("/")[2].lower()
+    wanted = id_in(subject)
     about = (_CALLS.c.thought == wanted) | (_CALLS.c.decision == wanted) | (_CALLS.c.id == wanted)
     rows = await connection.execute(select(_CALLS).where(about).order_by(_CALLS.c.issued_at))
     if not (calls := list(map(_view, rows))):

@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from substrate.chat.adapter import Adapter
-from substrate.chat.requirements import LIBRARIES, require_library
+from substrate.chat.requirements import LIBRARIES
+from substrate.extras import require_extra
 from substrate.settings.chat import Account
 
 Connect = Callable[[Account, Path], AbstractAsyncContextManager[Adapter]]
@@ -17,7 +18,7 @@ Connect = Callable[[Account, Path], AbstractAsyncContextManager[Adapter]]
 @asynccontextmanager
 async def connected(account: Account, home: Path) -> AsyncIterator[Adapter]:
     """Each platform has a module of its name, with a `connect`. The tokens are read each time."""
-    require_library(account.platform)
+    require_extra(account.platform, LIBRARIES[account.platform])
     # Its lines quote messages, and addresses with a token in them.
     library_log = logging.getLogger(LIBRARIES[account.platform])
     library_log.propagate, library_log.handlers = False, [logging.NullHandler()]

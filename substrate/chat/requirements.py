@@ -1,15 +1,13 @@
 """What an account needs before it can connect: its library, its tokens and a route."""
 
-import shlex
-import sys
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Final
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from contract.errors import InvalidRequest
+from substrate.extras import require_extra
 from substrate.settings.chat import Account, Chat, Platform, Slack
 from substrate.settings.secret_files import read_key, secret_file
 from substrate.settings.values import is_loopback
@@ -22,16 +20,6 @@ LIBRARIES: Final[dict[Platform, str]] = {
 }
 
 
-def require_library(platform: Platform) -> None:
-    if find_spec(LIBRARIES[platform]) is None:
-        extra = f"'human42[{platform}]'"
-        raise InvalidRequest(
-            f"The library for {platform.capitalize()} is not installed.",
-            f"Run: {shlex.quote(sys.executable)} -m pip install {extra} "
-            f"(with pipx: pipx runpip human42 install {extra})",
-        )
-
-
 def read_token(account: Account, home: Path, setting: str = "token_file") -> str:
     return read_key(home, getattr(account, setting), f"chat.{account.platform}.{setting}")
 
@@ -40,7 +28,7 @@ def unusable_accounts(chat: Chat, home: Path) -> Iterator[str]:
     """It opens no token's file, so any process may ask."""
     for account in chat.accounts:
         try:
-            require_library(account.platform)
+            require_extra(account.platform, LIBRARIES[account.platform])
             for setting in ("token_file", *["app_token_file"] * isinstance(account, Slack)):
                 secret_file(home, getattr(account, setting), f"chat.{account.platform}.{setting}")
         except InvalidRequest as error:

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -13,6 +13,7 @@ from sqlalchemy.engine import AdaptedConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from contract.errors import Unavailable
+from substrate.waiting import is_set_within
 
 Read = TypeVar("Read")
 
@@ -123,8 +124,7 @@ class Database:
 
         async def show_life() -> None:
             while not ending.is_set():
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(ending.wait(), LOCK_IDLE_SECONDS / 6)
+                await is_set_within(ending, LOCK_IDLE_SECONDS / 6)
                 await connection.execute("SELECT")
 
         try:

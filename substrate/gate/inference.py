@@ -13,6 +13,7 @@ from substrate.gate import jobs, protocol
 from substrate.gate.holds import QueueHolds
 from substrate.gate.server import GateRequest, Methods
 from substrate.gate.tokens import Refused
+from substrate.waiting import is_set_within
 
 Message = TypeVar("Message", bound=Shape)
 
@@ -49,7 +50,8 @@ class InferenceService:
                     async with self._database.autocommit() as connection:
                         if job := await jobs.claim_job(connection, visit.holder, free, pull.loaded):
                             return job.model_dump_json().encode()
-                await jobs.wait_for(rung, _LOOK_SECONDS)
+                await is_set_within(rung, _LOOK_SECONDS)
+                rung.clear()
         return b""
 
     async def _renew(self, visit: GateRequest) -> bytes:

@@ -168,10 +168,3 @@ class JobListener:
         for rung, awaited in self._waiting.items():
             if awaited == news:
                 rung.set()
-
-
-async def wait_for(rung: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await rung.wait()
-    rung.clear()

@@ -14,9 +14,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from contract.errors import Human42Error
 from contract.shape import Shape
+from substrate.extras import require_extra
 from substrate.settings.secret_files import read_key, read_secret
 from substrate.settings.sources import Source, SourceKind
-from substrate.sources.extra import require_library
 from substrate.sources.items import Cursor, Poll, SourceFailed
 
 POLL_SECONDS: Final = 60
@@ -27,6 +27,7 @@ _MODULES: Final[dict[SourceKind, str]] = {
     "github": "forges",
     "gitea": "forges",
 }
+_LIBRARIES: Final[dict[SourceKind, str]] = {"feed": "feedparser", "imap": "imapclient"}
 
 
 class _Order(Shape):
@@ -67,7 +68,8 @@ async def poll_apart(
 
 
 def poll_here(source: Source, home: Path, cursor: Cursor | None) -> Poll:
-    require_library(source)
+    if library := _LIBRARIES.get(source.kind):
+        require_extra("sources", library)
     # A password may hold a space or an equals sign, and a token may not.
     read = read_secret if source.user else read_key
     secret = read(home, source.secret_file, source.secret_setting) if source.secret_file else None

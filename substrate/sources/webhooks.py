@@ -8,9 +8,9 @@ from pydantic_core import from_json
 
 from contract.errors import InvalidRequest, Unauthorized
 from contract.text import cleaned
+from substrate.extras import require_extra
 from substrate.settings.secret_files import read_key
 from substrate.settings.sources import Source
-from substrate.sources.extra import require_library
 from substrate.sources.items import Item, SourceFailed, item_text
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _BASE64: Final = set("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz012345
 
 def verifier(source: Source, home: Path) -> "Webhook":
     """Reads the secret each time, so that a new one needs no restart."""
-    require_library(source)
+    require_extra("sources", "standardwebhooks")
     from standardwebhooks import Webhook
 
     written = read_key(home, source.secret_file or "", source.secret_setting)

@@ -1,4 +1,5 @@
 import pytest
+from sqlalchemy import Engine, event
 from sqlalchemy.exc import DBAPIError
 
 from contract.decisions import NewDecision
@@ -6,9 +7,11 @@ from contract.errors import Conflict, Forbidden, NotFound
 from contract.evidence import CONTEXT_MAX_CHARS, Document
 from domains.decisions import service as decisions
 from domains.decisions.planning import plan_on_paper
+from domains.evidence.index import embed_passages
 from domains.evidence.library import (
     add_library,
     draw_from_libraries,
+    embed_once,
     list_libraries,
     remove_library,
     search_libraries,
@@ -125,3 +128,22 @@ async def test_a_file_that_was_too_heavy_is_tried_again_only_once_it_changes(
     assert await found(store, "Zeppelins") == []
     (vault / "plan.pdf").write_bytes(content)
     assert await found(store, "Zeppelins") == [("plan.pdf", "Zeppelins")]
+
+
+async def test_held_vectors_are_fetched_in_one_query_and_keep_their_order(store, vault):
+    await found(store, "bread")
+    rows = await store.sql("SELECT document FROM library_files ORDER BY name")
+    documents = [Document.model_validate(row.document) for row in rows]
+    documents.insert(1, Document.model_validate(rows[0].document | {"text": "Not in a library"}))
+    embedder, asked = Embedder(store.folders.encoder), []
+
+    def note(connection, cursor, statement, *_):
+        asked.append(statement)
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        vectors = await embed_once(store.owner, embedder, documents)
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert sum("library_files" in each for each in asked) == 1
+    assert vectors == b"".join([(await embed_passages([d], embedder)).tobytes() for d in documents])

@@ -5,6 +5,7 @@ import threading
 import psutil
 import pytest
 
+from contract.errors import InvalidRequest
 from substrate.settings.sources import Source
 from substrate.sources.items import SourceFailed
 from substrate.sources.polling import poll_apart, poll_here
@@ -56,6 +57,9 @@ async def test_a_poll_that_is_late_or_cancelled_leaves_no_process(tmp_path):
 
 def test_a_missing_library_comes_with_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "feedparser", None)
-    with Feed() as feed, pytest.raises(SourceFailed) as raised:
+    with Feed() as feed, pytest.raises(InvalidRequest) as raised:
         poll_here(Source(**feed.source()), tmp_path, None)
-    assert raised.value.remedy == f"Run: {sys.executable} -m pip install 'human42[sources]'"
+    assert raised.value.remedy == (
+        f"Run: {sys.executable} -m pip install 'human42[sources]' "
+        "(with pipx: pipx runpip human42 install 'human42[sources]')"
+    )
