@@ -33,8 +33,10 @@ async def require_room(connection: AsyncConnection, source: str) -> None:
 async def accept_delivery(connection: AsyncConnection, source: str, item: Item) -> None:
     thought_text(item.text.unquoted)
     await connection.execute(_ONE_AT_A_TIME)
-    await require_room(connection, source)
-    await record_items(connection, source, [item])
+    # A repeat needs no room, and its sender must learn that it has arrived.
+    if not await connection.scalar(select(items.c.key).filter_by(source=source, key=_key(item))):
+        await require_room(connection, source)
+        await record_items(connection, source, [item])
 
 
 async def record_items(
@@ -59,7 +61,7 @@ async def record_items(
     # What one source passed over as old may still be news from another.
     earlier = select(items.c.fingerprint).where(
         _among(items.c.fingerprint, prints.values()),
-        its_own | items.c.state.in_(("waiting", "taken")),
+        its_own | items.c.state.in_(("waiting", "taken", "redacted")),
     )
     said, rows = set(await connection.scalars(earlier)), []
     for key, fingerprint in prints.items():

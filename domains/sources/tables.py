@@ -5,7 +5,7 @@ from typing import Final, Literal, Protocol
 
 from substrate.db.columns import Json, table
 
-ItemState = Literal["waiting", "taken", "old", "repeated", "discarded"]
+ItemState = Literal["waiting", "taken", "old", "repeated", "discarded", "redacted"]
 
 
 class SourceRow(Protocol):

@@ -75,12 +75,13 @@ async def test_a_bad_delivery_gets_its_cause_and_is_not_kept(store, visit, hook)
     assert await store.sql("TABLE source_items") == []
 
 
-async def test_a_full_queue_asks_the_sender_to_come_back(store, visit, hook, monkeypatch):
+async def test_a_full_queue_puts_off_only_a_new_delivery(store, visit, hook, monkeypatch):
     monkeypatch.setattr(service, "WAITING_MAX", 1)
     client, second = visit(sources=[hook]), signed({"data": {"text": "Dig a pond"}}, "msg_2")
     await client.post(PATH, **signed(PARK))
     refused = await client.post(PATH, **second)
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "3600")
+    assert (await client.post(PATH, **signed(PARK))).status_code == 202
     await run_round(store, hook)
     await client.post(PATH, **second)
     assert await run_round(store, hook) == ["Plant a park", "Dig a pond"]

@@ -128,6 +128,20 @@ async def test_a_redacted_item_is_gone_and_does_not_come_back(store, feed, later
     assert await tables_that_say(store.admin_url, "Zelda") == set()
 
 
+@pytest.mark.parametrize("daily_limit", [0, 1], ids=["waiting", "dropped as a repeat"])
+async def test_nor_does_one_with_the_words_of_a_redacted_thought_from_elsewhere(
+    store, feed, later, daily_limit
+):
+    await store.found()
+    await store.submit("Zelda lives here")
+    feed.publish("Zelda  lives HERE", "Plant a park")
+    await later(first_items=2, daily_limit=daily_limit)
+    await redact(store.owner, store.folders, await first_thought(store))
+    assert await tables_that_say(store.admin_url, "Zelda") == set()
+    with Feed("Zelda lives here") as second:
+        assert await later(second.source(name="other", first_items=1)) == ["Plant a park"]
+
+
 async def test_nor_does_it_after_a_restore_from_before_it_was_seen(
     store, feed, later, clock, tmp_path
 ):

@@ -80,6 +80,15 @@ def test_items_with_no_id_are_told_apart_though_they_share_a_link():
     assert len({item.key for item in read_feed(rss(*entries).encode())}) == 2
 
 
+def test_items_with_no_id_and_one_title_are_told_apart_by_date_and_survive_an_edit():
+    def key(day, words):
+        entry = {"link": "https://example.org", "title": "Minutes", "description": words}
+        (item,) = read_feed(rss(entry | {"pubDate": f"{day} Jan 2030 00:00:00 GMT"}).encode())
+        return item.key
+
+    assert key("01", "We met.") == key("01", "We met at noon.") != key("08", "We met again.")
+
+
 def test_nothing_that_a_feed_points_to_is_fetched_or_opened(feed, poll, tmp_path):
     (private := tmp_path / "private.xml").write_text(rss("Private words"))
     with WebService() as other:

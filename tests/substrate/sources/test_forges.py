@@ -54,6 +54,30 @@ def test_githubs_pages_are_read_by_number_and_its_pull_requests_left(tmp_path, m
             poll(tmp_path, **keys)
 
 
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        ("Trees <!-- say\nwhy --> for shade", "Trees for shade"),
+        ("Trees\n<!-- never closed\nand so hidden", "Trees"),
+        ("Allow <!-- in titles, please", "Allow <!-- in titles, please"),
+        ("Keep `<!-- this -->` as it is", "Keep `<!-- this -->` as it is"),
+    ],
+)
+def test_only_a_comment_that_the_forge_hides_is_left_out(tmp_path, body, shown):
+    with GitHubIssues(1, "") as github:
+        github.issues[0]["body"] = body
+        assert texts(poll(tmp_path, kind="github", url=github.url).items) == [f"Issue 1\n\n{shown}"]
+
+
+def test_the_same_repository_and_number_on_another_host_is_another_item(tmp_path):
+    with GitHubIssues(1, "") as first, GitHubIssues(1, "") as second:
+        here, again, there = (
+            poll(tmp_path, kind="github", url=each.url).items[0].key
+            for each in (first, first, second)
+        )
+    assert here == again != there
+
+
 def test_a_server_that_is_no_forge_is_named(tmp_path):
     with Feed() as feed, pytest.raises(SourceFailed, match="not a list of issues"):
         poll(tmp_path, kind="gitea", url=feed.url)
