@@ -267,7 +267,9 @@ class SmallModel(Model):
 
 def _is_worded_from(question: Untrusted, option: Untrusted) -> bool:
     asked, named = sameness(question), sameness(option)
-    return named in asked or set(re.findall(r"\w+", named)) <= set(re.findall(r"\w+", asked))
+    # "C#" is not a word of a question about C and C++.
+    its, given = (set(re.findall(r"\w+[+#]*", each)) for each in (named, asked))
+    return named in asked or bool(its and its <= given)
 
 
 def _asides(brief: Brief) -> list[Heard]:

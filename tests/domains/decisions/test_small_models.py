@@ -82,6 +82,8 @@ async def test_options_that_begin_alike_are_told_apart_by_a_further_call(decide,
         ("choice: Kafka | SQS", "options"),
         ("choice: use Kafka | use SQS", "options"),
         ("choice: Kafka | Pigeons", "open"),
+        ("choice: Kafka | SQS++", "open"),
+        ("choice: Kafka | SQS | ???", "open"),
         ("yes or no", "yes_no"),
     ],
 )
