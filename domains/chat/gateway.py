@@ -11,6 +11,7 @@ from domains.chat.connections import note_connection
 from domains.chat.handling import handle
 from domains.chat.inbox import DurableInbox
 from domains.chat.poster import Poster
+from domains.chat.routes import ROUTES
 from domains.operations.notifications import Notifier
 from substrate.chat.connecting import connected
 from substrate.db.database import Database, DatabaseUnavailable
@@ -34,6 +35,8 @@ class Gateway:
         self._settings = settings
         self._folders = folders
         self._rest_seconds = 0
+        # It outlasts a connection, since an outage of the database ends that.
+        self._unrecorded: dict[str, str] = {}
 
     async def serve_chat(self) -> None:
         """For as long as one connection lasts. Of several brokers, one at a time is connected."""
@@ -59,7 +62,9 @@ class Gateway:
             connected(self._account, self._folders.home) as adapter,
             asyncio.TaskGroup() as tasks,
         ):
-            poster = Poster(self._database, self._account, adapter, self._settings)
+            poster = Poster(
+                self._database, self._account, adapter, self._settings, self._unrecorded
+            )
             tasks.create_task(adapter.listen(messages))
             tasks.create_task(self._run_messages(messages, poster))
             tasks.create_task(poster.post_answers())
@@ -73,7 +78,8 @@ class Gateway:
             if message is None:
                 await messages.arrived.wait()
                 continue
-            if message.from_owner and (message.about or message.thread):
+            is_reply = message.from_owner and (message.about or message.thread)
+            if is_reply and not ROUTES[message.kind].goes_stale:
                 await poster.wait_for_receipts()
             await handle(self._database, message, self._settings, self._folders)
             poster.has_work.set()

@@ -31,7 +31,7 @@ def kind_of(message: Inbound) -> tuple[Kind, str] | None:
     if typed := _COMMAND.fullmatch(text):
         command = _command(typed[1])
         # A mention of the bot comes as a prefix, and a question may follow it.
-        if command in (None, "kill", "pause") and text.endswith("?"):
+        if command in (None, "kill", "pause") and question_and_options(text)[0].endswith("?"):
             return "plain", text[1:]
         return command or "unknown", typed[2] or ""
     bare = _BARE.fullmatch(text) if message.direct else None

@@ -3,18 +3,16 @@
 import asyncio
 import logging
 from contextlib import suppress
-from datetime import timedelta
 from typing import Final
 
 from contract.chain import sha256_hex
 from contract.errors import RateLimited, Unavailable
-from contract.messages import Message
 from contract.wording import chat_wording
 from domains.chat import offers, outbox, receipts
+from domains.chat.quiet_hours import hold_if_asleep
 from domains.chat.role import as_chat
 from domains.chat.tables import OutboxRow
 from domains.chat.views import blocks_of
-from domains.operations import outbox as owners_outbox
 from domains.operations.notifications import Letter
 from substrate.chat.adapter import Adapter, Outbound, Refused
 from substrate.chat.blocks import Block, split
@@ -27,23 +25,32 @@ from substrate.waiting import is_set_within
 # How soon a result is noticed. An answer that is ready at once does not wait for this.
 _LOOK_SECONDS: Final = 1
 _RETRY_SECONDS: Final = 5
-_RECEIPT_SECONDS: Final = 2
-# Whoever wrote this lately is taken to be awake, and waiting for the answer.
-_AWAKE: Final = timedelta(hours=1)
+# discord.py sleeps out a rate limit's window before it returns the message that used it up.
+_RECEIPT_SECONDS: Final = 10
 
 _log = logging.getLogger(__name__)
 
 
 class Poster:
-    """A crash in mid-send repeats that part, unless the platform knows it by its key."""
+    """A crash in mid-send repeats that part, unless the adapter can tell it by its key."""
 
     def __init__(
-        self, database: Database, account: Account, adapter: Adapter, settings: Settings
+        self,
+        database: Database,
+        account: Account,
+        adapter: Adapter,
+        settings: Settings,
+        unrecorded: dict[str, str],
     ) -> None:
+        """`unrecorded` has, by key, the platform's id of each part that awaits its receipt."""
         self._database = database
         self._account = account
         self._adapter = adapter
         self._settings = settings
+        self._unrecorded = unrecorded
+        self._began_at = now()
+        # The keys of the answers whose last attempt got no reply.
+        self._unconfirmed: set[str] = set()
         self._sending_to_owner = asyncio.Lock()
         self.has_work = asyncio.Event()
 
@@ -66,9 +73,10 @@ class Poster:
         parts = split([*blocks, Block("link", letter.url)], self._adapter.fits)
         room = await self._adapter.owners_room(None)
         for number, part in enumerate(parts):
+            key = _key(letter.key, room, number)
             while True:
                 try:
-                    await self._adapter.send(Outbound(_key(letter.key, room, number), room, part))
+                    await self._adapter.send(Outbound(key, room, part, may_repeat=letter.is_retry))
                     break
                 except RateLimited as limit:
                     await asyncio.sleep(limit.retry_after_seconds)
@@ -90,12 +98,15 @@ class Poster:
             if answer is None:
                 return
             try:
-                await (self._summarise if self._must_be_held(answer) else self._post)(answer)
+                if not await hold_if_asleep(self._database, answer, self._account, self._settings):
+                    await self._post(answer)
+                self._unconfirmed.discard(answer.key)
             except DatabaseUnavailable:
                 raise
             except RateLimited as limit:
                 await asyncio.sleep(limit.retry_after_seconds)
             except Unavailable:
+                self._unconfirmed.add(answer.key)
                 await asyncio.sleep(_RETRY_SECONDS)
             except Exception as error:
                 _log.exception("a chat answer was given up", extra={"facts": {"view": answer.view}})
@@ -119,37 +130,22 @@ class Poster:
         if answer.parts_sent >= len(parts):
             async with self._database.transaction() as connection:
                 await outbox.update_answer(connection, answer, state="sent")
+        may_repeat = answer.at <= self._began_at or answer.key in self._unconfirmed
         for number, part in list(enumerate(parts, 1))[answer.parts_sent :]:
             is_last = number == len(parts)
             key, has_buttons = _key(answer.key, room, number), is_last and answer.view == "offer"
             async with self._sending_to_owner if answer.for_owner else asyncio.Lock():
-                sent = await self._adapter.send(
-                    Outbound(key, room, part, reply_to, thread, has_buttons)
+                sent = self._unrecorded.get(key) or await self._adapter.send(
+                    Outbound(key, room, part, reply_to, thread, has_buttons, may_repeat)
                 )
+                self._unrecorded[key] = sent
                 async with self._database.transaction() as connection:
                     await receipts.note_posted(connection, answer, room, sent, is_last=is_last)
                     state = "sent" if is_last else "waiting"
                     await outbox.update_answer(connection, answer, parts_sent=number, state=state)
-
-    def _must_be_held(self, answer: OutboxRow) -> bool:
-        quiet, at = self._settings.quiet_hours, now()
-        is_result = answer.for_owner and answer.view in ("decision", "verdict")
-        return bool(is_result and answer.at < at - _AWAKE and quiet and quiet.cover(at))
-
-    async def _summarise(self, answer: OutboxRow) -> None:
-        """As one of the owner's messages, it is held with those, and is in their summary."""
-        noun, page = ("decision", "d") if answer.view == "decision" else ("thought", "t")
-        news = Message(
-            kind="receipt",
-            title=f"A {noun} of yours has ended",
-            body=f"To read it here, send: !show {answer.subject}",
-            path=f"/{page}/{answer.subject}",
-        )
-        key = f"chat-{_key(answer.key, answer.platform, 0)[:16]}"
-        async with self._database.transaction() as connection:
-            await owners_outbox.lock_outbox(connection)
-            await owners_outbox.post(connection, key, news, [self._account.channel], timedelta())
-            await outbox.update_answer(connection, answer, state="summarised")
+                del self._unrecorded[key]
+            # A part is tried only once those before it are on record.
+            may_repeat = False
 
 
 def _key(name: str, room: str, part: int) -> str:

@@ -26,6 +26,7 @@ from domains.decisions.queries import find_decision, unless_redacted
 from domains.operations.status import read_status
 from domains.thoughts.intake import Submission, submit_as_owner, submit_as_visitor, thought_text
 from domains.thoughts.queries import find_thought
+from domains.thoughts.tables import thoughts
 from domains.thoughts.visitors import Sender
 from domains.world import service as world
 from domains.world.queries import open_incidents
@@ -124,25 +125,24 @@ async def approve(request: Request) -> Sequence[Answer]:
     if task.kind == "proposal":
         return [Answer("The proposal is accepted.", subject=task.thought)]
     if len(commit) < _COMMIT_MIN_CHARS:
-        raise InvalidRequest(
-            "That names no commit.",
-            "Answer the last message of the patch. !approvals shows it again.",
-        )
+        raise _no_commit()
     return [Answer(f"Commit {commit[:12].lower()} is approved.", subject=task.thought)]
 
 
 async def reject(request: Request) -> Sequence[Answer]:
-    (thought, reason), commit = first_word(request.words), ""
-    offer = request.offer
-    if offer and not await offers.offer_of(request.connection, typed_id(thought)):
+    """As a reply, its words are all reason, unless they begin with a thought's id."""
+    (thought, reason), offer = first_word(request.words), request.offer
+    if offer and not await _is_a_thought(request.connection, thought):
         thought, reason = offer.subject, request.words
-    if offer and offer.subject == typed_id(thought):
-        commit = offer.commit or ""
+    answered = offer if offer and offer.subject == typed_id(thought) else None
+    commit = (answered and answered.commit) or ""
     log = await Log.lock(request.connection)
     try:
         task = await changes.reject(log, _named(thought), reason, commit)
     except Conflict as conflict:
         return await _refusal_and_offer(request, thought, conflict)
+    if answered and not commit and task.kind != "proposal":
+        raise _no_commit()
     done = "The proposal is declined." if task.kind == "proposal" else "The patch is rejected."
     return [Answer(done, subject=task.thought)]
 
@@ -187,6 +187,16 @@ def _named(thought: str) -> str:
             "Send !approvals, and answer one of those.",
         )
     return thought
+
+
+def _no_commit() -> InvalidRequest:
+    return InvalidRequest(
+        "That names no commit.", "Answer the last message of the patch. !approvals shows it again."
+    )
+
+
+async def _is_a_thought(connection: AsyncConnection, word: str) -> bool:
+    return bool(await connection.scalar(select(thoughts.c.id).filter_by(id=typed_id(word))))
 
 
 async def _refusal_and_offer(request: Request, thought: str, conflict: Conflict) -> list[Answer]:

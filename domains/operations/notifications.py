@@ -38,6 +38,7 @@ class Letter:
     title: str
     body: str
     url: str
+    is_retry: bool
 
 
 class Notifier:
@@ -103,7 +104,8 @@ class Notifier:
             body = f"{delivery.body}{repeats if delivery.repeats else ''}"
             url = f"{self._site}{delivery.path}"
             try:
-                await carry(Letter(delivery.id, delivery.kind, delivery.title, body, url))
+                is_retry = delivery.attempts > 1
+                await carry(Letter(delivery.id, delivery.kind, delivery.title, body, url, is_retry))
             except Human42Error as error:
                 return await self._failed(delivery, error)
             async with appending(self._database) as log:

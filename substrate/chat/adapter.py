@@ -51,6 +51,8 @@ class Outbound:
     reply_to: str | None = None
     thread: str | None = None
     has_buttons: bool = False
+    # Whether an earlier attempt may have arrived, though it was never recorded.
+    may_repeat: bool = False
 
 
 class Inbox(Protocol):

@@ -64,5 +64,7 @@ def _pieces(block: Block, fits: Callable[[Sequence[Block]], bool]) -> Iterator[B
         if (piece := rest[:end].rstrip("\n")).strip():
             yield replace(block, text=piece)
         # The rest of a diff's line must not pass for a line of its own.
-        is_mid_line = block.style == "code" and 1 < end < len(rest) and rest[end - 1] != "\n"
+        is_mid_line = (
+            block.style == "code" and 1 < end < len(rest) and "\n" not in rest[end - 1 : end + 1]
+        )
         rest = "…" * is_mid_line + rest[end:]

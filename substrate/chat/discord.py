@@ -26,6 +26,7 @@ from substrate.settings.chat import Discord
 _MESSAGE_MAX_UNITS: Final = 2000
 _NONCE_MAX_CHARS: Final = 25
 _BY_PEOPLE: Final = (discord.MessageType.default, discord.MessageType.reply)
+_MEMBER: Final = re.compile(r"<@!?\d+>")
 
 # None is a new session, before which anything may have been missed.
 _Arrival = discord.Message | discord.Interaction | discord.RawReactionActionEvent | None
@@ -181,6 +182,8 @@ class DiscordAdapter:
             return None
         about = message.reference and message.reference.message_id
         readable = message.content and not message.attachments
+        # A member's id must not reach a public thought.
+        text = _MEMBER.sub("someone", self._mention.sub("!", message.content))
         return Inbound(
             key=str(message.id),
             room=str(message.channel.id),
@@ -188,7 +191,7 @@ class DiscordAdapter:
             direct=direct,
             sent_at=message.created_at,
             message=str(message.id),
-            text=Untrusted(self._mention.sub("!", message.content)) if readable else None,
+            text=Untrusted(text) if readable else None,
             about=str(about) if about else None,
         )
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from html import escape
 from pathlib import Path
@@ -23,9 +23,8 @@ from substrate.chat.adapter import BUTTONS, Inbound, Inbox, Outbound, Refused
 from substrate.chat.blocks import Block, utf16_length
 from substrate.chat.pace import Pace
 from substrate.chat.requirements import proxy_for, read_token
+from substrate.chat.slack_markup import Json, blocks_of, has_key, words_of
 from substrate.settings.chat import Slack
-
-Json = dict[str, Any]
 
 _GAP_SECONDS: Final = 1
 _MESSAGE_MAX_UNITS: Final = 3000
@@ -41,7 +40,6 @@ _EMOJI: Final = {"+1": "👍", "thumbsup": "👍", "white_check_mark": "✅"} | 
     "x": "❌",
 }
 _BY_PEOPLE: Final = (None, "thread_broadcast", "file_share")
-_LINK: Final = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _TOKEN_ERRORS: Final = (
     *("invalid_auth", "not_authed", "account_inactive"),
     *("token_revoked", "token_expired", "not_allowed_token_type"),
@@ -115,20 +113,15 @@ class SlackAdapter:
         return len(blocks) < _BLOCKS_MAX and units <= _MESSAGE_MAX_UNITS
 
     async def send(self, message: Outbound) -> str:
+        if message.may_repeat and (earlier := await self._find(message)):
+            return earlier
         await self._pace.wait(message.room, _GAP_SECONDS)
-        blocks: list[Json] = list(map(_rich, message.blocks))
-        if message.has_buttons:
-            buttons = [
-                {"type": "button", "action_id": name, "text": {"type": "plain_text", "text": label}}
-                for name, label in BUTTONS.items()
-            ]
-            blocks.append({"type": "actions", "elements": buttons})
         ours = (block.text for block in message.blocks if block.style in ("heading", "text"))
         with _translated():
             sent = await self._web.chat_postMessage(
                 channel=message.room,
                 thread_ts=message.thread or message.reply_to,
-                blocks=blocks,
+                blocks=blocks_of(message),
                 # A notification shows this, and reads markup in it.
                 text=escape(next(ours, "…"), quote=False),
                 unfurl_links=False,
@@ -143,6 +136,19 @@ class SlackAdapter:
     async def check_listening(self) -> None:
         await self._socket_address()
         await self.check_room(self._owners_room)
+
+    async def _find(self, message: Outbound) -> str | None:
+        """Slack takes no idempotency key, so the thread or the room's latest page is searched."""
+        room, posted = message.room, []
+        with suppress(Refused), _translated():
+            if thread := message.thread or message.reply_to:
+                replies = self._web.conversations_replies(channel=room, ts=thread, limit=_PAGE)
+                posted = await _all(replies)
+            else:
+                latest = await self._web.conversations_history(channel=room, limit=_PAGE)
+                posted = latest["messages"]
+        ours = (each for each in posted if each.get("user") == self._bot)
+        return next((each["ts"] for each in ours if has_key(each, message.key)), None)
 
     async def _socket_address(self) -> str:
         with _translated("app_token_file"):
@@ -213,9 +219,7 @@ class SlackAdapter:
     def _read_message(self, room: str, event: Json) -> Iterator[Inbound]:
         if event.get("subtype") not in _BY_PEOPLE or "bot_id" in event or "user" not in event:
             return
-        text = re.sub(rf"\A\s*<@{self._bot}>[\s:,!/]*", "!", event.get("text", ""))
-        text = _LINK.sub(_as_words, text)
-        text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+        text = words_of(event.get("text", ""), self._bot)
         thread = event.get("thread_ts")
         forwards = any(each.get("is_share") for each in event.get("attachments", ()))
         yield Inbound(
@@ -230,15 +234,6 @@ class SlackAdapter:
         )
 
 
-def _as_words(link: re.Match[str]) -> str:
-    """A member's id must not reach a public thought, and a link keeps where it leads."""
-    target, label = link[1], link[2]
-    if target.startswith("@"):
-        return "someone"
-    is_hidden = label and target.startswith("http") and not target.rstrip("/").endswith(label)
-    return f"{label} ({target})" if is_hidden else label or target
-
-
 async def _next_of(arrived: asyncio.Queue[Json], socket: SocketModeClient) -> Json:
     """The library reconnects by itself, and says nothing when it cannot."""
     while True:
@@ -251,17 +246,6 @@ async def _next_of(arrived: asyncio.Queue[Json], socket: SocketModeClient) -> Js
 
 async def _all(first_page: Any) -> list[Json]:
     return [message async for page in await first_page for message in page["messages"]]
-
-
-def _rich(block: Block) -> Json:
-    """Slack reads no markup in rich text: a mention or a link is an element of its own."""
-    element: Json = {"type": "text", "text": block.text}
-    if block.style == "link":
-        element = {"type": "link", "url": block.text}
-    elif block.style == "heading":
-        element["style"] = {"bold": True}
-    kind = {"quote": "quote", "code": "preformatted"}.get(block.style, "section")
-    return {"type": "rich_text", "elements": [{"type": f"rich_text_{kind}", "elements": [element]}]}
 
 
 @contextmanager

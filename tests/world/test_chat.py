@@ -73,4 +73,4 @@ def test_no_message_is_lost_or_run_twice_across_kills(tmp_path, provider, messag
             assert "s3cret" not in world.logs()
             repeated = Counter(p.name for p, m in sent.values() if len(answers(p, m)) > 1)
             print("answers that were posted twice:", dict(repeated))
-            assert "discord" not in repeated
+            assert set(repeated) <= {"telegram"}

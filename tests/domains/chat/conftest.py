@@ -8,7 +8,7 @@ from substrate.chat.pace import Pace
 from substrate.db.log import appending
 from tests.support import graduates
 from tests.support.chat.running import chat_on
-from tests.support.chat.synapse import synapse
+from tests.support.chat.synapse import Matrix, synapse
 from tests.support.chat.telegram import Telegram
 
 
@@ -25,16 +25,20 @@ def no_waiting(monkeypatch):
     monkeypatch.setattr(poster, "_RETRY_SECONDS", 0.05)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def homeserver():
     with synapse() as url:
         yield url
 
 
 @pytest.fixture
-def platform():
-    with Telegram() as running:
-        yield running
+def platform(request):
+    """Telegram, unless the test names another by indirect parameters."""
+    if (kind := getattr(request, "param", Telegram)) is Matrix:
+        yield Matrix(request.getfixturevalue("homeserver"))
+    else:
+        with kind() as running:
+            yield running
 
 
 @pytest.fixture

@@ -1,14 +1,15 @@
 """Messages run once and answers arrive, through outages, faults and quiet hours."""
 
 import asyncio
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from contract import events
-from domains.chat import routes
+from domains.chat import receipts, routes
 from domains.chat.connections import recent_refusals
 from domains.chat.gateway import Gateway, forget_old_chat
-from substrate.db.database import Database
+from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending
 from tests.support.brokers import until
 from tests.support.snapshots import restored, snapshot_writer, tables_that_say
@@ -85,6 +86,22 @@ async def test_an_answer_outlasts_an_outage_and_a_shut_room_holds_up_no_other(
     assert "Add the bot to the group" in refusal
 
 
+async def test_an_answer_that_the_database_missed_is_recorded_and_not_posted_again(
+    chat, platform, monkeypatch
+):
+    note_posted = receipts.note_posted
+
+    async def fails_once(*_, **__):
+        monkeypatch.setattr(receipts, "note_posted", note_posted)
+        raise DatabaseUnavailable
+
+    monkeypatch.setattr(receipts, "note_posted", fails_once)
+    platform.say("Is it down?")
+    await chat.rows("SELECT 1 FROM chat_outbox WHERE state = 'sent'")
+    (post,) = platform.posts
+    await chat.rows("SELECT 1 FROM chat_receipts WHERE message = :id", id=f"42:{post.id}")
+
+
 async def test_a_second_broker_stands_by(make_chat, store):
     chat = await make_chat()
     async with chat.running():
@@ -112,7 +129,8 @@ async def test_quiet_hours_hold_all_but_alerts_and_fresh_answers_and_end_in_one_
         await chat.report()
         await chat.post("A model is set aside")
         await chat.rows("SELECT 1 FROM deliveries WHERE state = 'held' HAVING count(*) = 2")
-        await chat.settled()
+        platform.say("!id", seconds_ago=time.time() - clock.at.timestamp())
+        await chat.post("Your id is")
         assert len(platform.posts) == 3
 
         clock.advance(hours=3)
@@ -122,6 +140,26 @@ async def test_quiet_hours_hold_all_but_alerts_and_fresh_answers_and_end_in_one_
         assert len(platform.posts) == 5
         platform.say(summary.text.partition("send: ")[2].splitlines()[0])
         await chat.post("Should I resign?")
+
+
+async def test_what_is_read_hours_late_wakes_the_owner_only_for_a_stop_that_was_not_run(
+    make_chat, platform, store, clock
+):
+    clock.at = datetime.now(UTC)
+    hours = {"start": (clock.at.hour - 1) % 24, "end": (clock.at.hour + 4) % 24}
+    for text in ("/think Plant a park", "Should I resign?"):
+        platform.say(text, seconds_ago=3 * 3600)
+    async with (await make_chat(quiet_hours=hours)).running() as chat:
+        await chat.rows("SELECT 1 FROM deliveries WHERE state = 'held' HAVING count(*) = 2")
+        await chat.decide()
+        await chat.rows("SELECT 1 FROM deliveries WHERE state = 'held' HAVING count(*) = 3")
+        assert platform.posts == []
+        platform.say("/kill", seconds_ago=3 * 3600)
+        await chat.post("came too late")
+        clock.advance(hours=5)
+        summary = await chat.post("3 messages from your quiet hours")
+    assert "The mind has it" in summary.text
+    assert "A decision of yours has ended" in summary.text
 
 
 async def test_old_records_go_and_a_restore_runs_nothing_that_was_waiting(

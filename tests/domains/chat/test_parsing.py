@@ -21,6 +21,7 @@ def read(text, **fields):
         ("Pause the rollout?", ("plain", "Pause the rollout?")),
         ("!Kill the old feature?", ("plain", "Kill the old feature?")),
         ("!Should we ship?", ("plain", "Should we ship?")),
+        ("!Which queue?\n- Kafka\n- SQS", ("plain", "Which queue?\n- Kafka\n- SQS")),
         ("kill?", ("plain", "kill?")),
         ("/etc/hosts or DNS?", ("plain", "/etc/hosts or DNS?")),
         ("/plain words", ("unknown", "words")),

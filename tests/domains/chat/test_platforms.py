@@ -4,7 +4,10 @@ import logging
 
 import pytest
 
+from contract import events
+from substrate.db.log import appending
 from tests.support.chat.discord import Discord
+from tests.support.chat.running import thought_texts
 from tests.support.chat.slack import Slack
 from tests.support.chat.synapse import Matrix
 from tests.support.chat.telegram import Telegram
@@ -18,20 +21,12 @@ HOSTILE = (
 FIRST, SECOND = "a" * 40, "b" * 40
 
 on_stand_ins = pytest.mark.parametrize("platform", STAND_INS, indirect=True)
-on_matrix = pytest.mark.parametrize(
-    "platform", [pytest.param(Matrix, marks=pytest.mark.slow)], indirect=True
+everywhere = pytest.mark.parametrize(
+    "platform", [*STAND_INS, pytest.param(Matrix, marks=pytest.mark.slow)], indirect=True
 )
 
 
-@pytest.fixture(params=[*STAND_INS, pytest.param(Matrix, marks=pytest.mark.slow)])
-def platform(request):
-    if request.param is Matrix:
-        yield Matrix(request.getfixturevalue("homeserver"))
-    else:
-        with request.param() as running:
-            yield running
-
-
+@everywhere
 async def test_the_owner_asks_and_follows_up_and_a_member_gets_a_verdict(chat, platform, store):
     question = platform.say("Which queue, for R&D <today>?\n- Kafka\n- SQS")
     assert (await chat.post("A committee will decide")).reply_to == question
@@ -61,6 +56,7 @@ async def test_the_owner_asks_and_follows_up_and_a_member_gets_a_verdict(chat, p
     assert len(await store.sql("SELECT * FROM chat_inbox")) == 3
 
 
+@everywhere
 async def test_a_button_or_a_reaction_decides_the_commit_that_was_shown(
     chat, platform, store, offer
 ):
@@ -83,6 +79,7 @@ async def test_a_button_or_a_reaction_decides_the_commit_that_was_shown(
     assert rejected.payload["thought"] == other
 
 
+@everywhere
 async def test_others_words_stay_text_in_a_message_that_must_be_split(chat, platform, store, offer):
     thought = await offer(FIRST, words=HOSTILE, review=HOSTILE)
     diff = "\n".join(f"+line-{number}- {HOSTILE}" for number in range(120))
@@ -100,6 +97,7 @@ async def test_others_words_stay_text_in_a_message_that_must_be_split(chat, plat
         assert not any(words in post.live for post in posts)
 
 
+@everywhere
 async def test_what_was_sent_while_it_was_down_runs_once(make_chat, platform, store):
     chat = await make_chat()
     async with chat.running():
@@ -119,6 +117,7 @@ async def test_what_was_sent_while_it_was_down_runs_once(make_chat, platform, st
     assert len(await store.events("thought.injected", "thought.joined")) == 4
 
 
+@everywhere
 async def test_doctor_names_a_room_that_is_shut_and_a_token_that_is_wrong(
     make_chat, platform, store, caplog
 ):
@@ -152,68 +151,44 @@ async def test_a_mention_of_the_bot_begins_a_command(chat, platform):
     assert (await chat.post("The mind has it")).room == platform.shared
 
 
-@pytest.mark.parametrize("platform", [Slack], indirect=True)
-async def test_slack_is_followed_to_a_new_socket(chat, platform):
-    await chat.settled()
-    platform.refresh()
+@pytest.mark.parametrize("platform", [Slack, Discord], indirect=True)
+async def test_a_mentioned_members_id_stays_out_of_a_thought(chat, platform, store):
+    send = platform.send if platform.name == "slack" else platform.say
+    send(f"!think Thank <@{platform.member}> for the park")
+    await chat.post("The mind has it")
+    assert await thought_texts(store) == ["Thank someone for the park"]
+
+
+@pytest.mark.parametrize("platform", [Slack, Discord], indirect=True)
+async def test_a_post_whose_reply_is_lost_is_not_made_again(chat, platform, store):
+    platform.lost_replies = 1
     platform.say("!status")
-    await chat.post("Thoughts:")
     await chat.settled()
-    assert sum("Thoughts:" in post.text for post in platform.posts) == 1
+    platform.lost_replies = 1
+    async with appending(store.admin) as log:
+        await log.append(events.ModelLost(model="scripted/script-1", reason="unreachable"))
+    await chat.report()
+    await chat.rows("SELECT 1 FROM deliveries WHERE failure IS NOT NULL")
+    await store.sql("UPDATE deliveries SET at = at - interval '1 hour'")
+    await chat.rows("SELECT 1 FROM deliveries WHERE state = 'delivered'")
+    assert (len(platform.posts), platform.lost_replies) == (3, 0)
 
 
-@pytest.mark.parametrize("platform", [Discord], indirect=True)
-async def test_discords_missing_intent_is_named(make_chat, platform, store):
-    platform.may_read_content = False
-    chat = await make_chat()
-    ((_, told),) = await check_account(chat.settings.chat.discord, store.folders)
-    assert "Message Content Intent" in told
-    async with chat.running(until="failed"):
-        assert await store.sql("SELECT failure FROM chat_connections") == [(told,)]
-
-
-@on_matrix
-async def test_a_result_leaves_a_room_to_which_someone_was_invited_meanwhile(chat, platform):
-    platform.say("Should I resign?")
-    room = (await chat.post("A committee will decide")).room
-    platform.call(platform.owner, "POST", f"/rooms/{room}/invite", {"user_id": platform.member})
-    await chat.decide()
-    elsewhere = (await chat.post("Should I resign?")).room
-    members = platform.call(platform.bot, "GET", f"/rooms/{elsewhere}/members")["chunk"]
-    assert {each["state_key"] for each in members} == {platform.bot, platform.owner}
-
-
-@on_matrix
-async def test_what_a_room_said_before_the_bot_came_is_not_run(make_chat, platform, store):
-    notes, later = platform.make_room(), platform.make_room()
-    async with (await make_chat(account={"rooms": [later]})).running() as chat:
-        platform.say("A note to myself", room=notes)
-        platform.say("!think For another bot", room=later)
-        for room in (notes, later):
-            platform.call(
-                platform.owner, "POST", f"/rooms/{room}/invite", {"user_id": platform.bot}
-            )
-        platform.say("!status", room=notes)
-        assert (await chat.post("Thoughts:")).room == notes
-        platform.say("!help", room=later)
-        await chat.post("Your words will be public")
-    assert not await store.events("thought.injected", "decision.asked")
-
-
-@on_matrix
-async def test_edits_odd_events_and_encrypted_rooms_run_nothing(chat, platform, store):
-    room, text = platform.shared, {"msgtype": "m.text", "body": "!think Edited"}
-    first = platform.say("Hello", room=room)
-    for content in (
-        text | {"m.relates_to": {"rel_type": "m.replace", "event_id": first}},
-        text | {"m.relates_to": {"m.in_reply_to": {"event_id": {"not": "text"}}}},
-        text | {"msgtype": "m.notice"},
-    ):
-        platform.send(platform.member, room, "m.room.message", content)
-    encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
-    secret = platform.make_room(platform.bot, initial_state=[encryption])
-    await chat.settled()
-    sealed = dict.fromkeys(("ciphertext", "sender_key", "session_id", "device_id"), "AAAA")
-    platform.send(platform.owner, secret, "m.room.encrypted", encryption["content"] | sealed)
-    assert (await chat.post("nothing encrypted")).room == platform.direct_with(platform.owner)
-    assert not await store.events("thought.injected")
+@pytest.mark.parametrize(
+    "platform", [Slack, Discord, pytest.param(Matrix, marks=pytest.mark.slow)], indirect=True
+)
+async def test_a_post_that_a_crash_left_unrecorded_is_not_made_again_and_can_be_answered(
+    make_chat, platform, store, offer
+):
+    async with (await make_chat()).running() as chat:
+        await offer(FIRST)
+        platform.say("!approvals")
+        shown = await chat.post(f"Commit {FIRST[:12]} passed")
+        await chat.settled()
+    await store.sql("UPDATE chat_outbox SET state = 'waiting', parts_sent = 0")
+    await store.sql("DELETE FROM chat_receipts")
+    async with chat.running():
+        await chat.rows("SELECT 1 FROM chat_outbox HAVING bool_and(state = 'sent')")
+        assert len(platform.posts) == 2
+        platform.react(shown, "👍")
+        await chat.post("is approved")

@@ -146,16 +146,19 @@ async def test_a_rejection_that_names_a_thought_is_for_that_one_whatever_it_repl
     shown = await chat.post(f"proposal of thought {kept}")
     platform.say(f"/reject {named} too dear", reply_to=shown.id)
     await chat.post("The proposal is declined")
+    platform.say(f"/reject {named} once more", reply_to=shown.id)
+    await chat.settled()
     reasons = [(await chat.stepped.read(each)).proposal.reason for each in (kept, named)]
     assert [each and each.unquoted for each in reasons] == [None, "too dear"]
 
 
-async def test_a_long_patch_is_approved_only_at_its_end(chat, platform, store, offer):
+async def test_a_long_patch_is_answered_only_at_its_end(chat, platform, store, offer):
     await offer("a" * 40, words="Dig. " * 390, review="Sound. " * 400)
     platform.say("/approvals")
-    platform.react(await chat.post("The patch of thought"), "👍")
-    await chat.post("Answer the last message")
-    assert not await store.events("task.approved")
+    for number, thumb in enumerate("👍👎", 1):
+        platform.react(await chat.post("The patch of thought"), thumb)
+        await chat.post("Answer the last message", number=number)
+    assert not await store.events("task.approved", "task.rejected")
 
 
 async def test_a_forwarded_command_is_only_words_and_a_file_is_not_passed_over(

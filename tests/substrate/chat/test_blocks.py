@@ -34,6 +34,11 @@ def test_the_rest_of_a_cut_line_of_code_does_not_pass_for_a_line():
     assert [block.text for (block,) in parts] == ["+ total = price ", "…- discount"]
 
 
+def test_a_line_of_code_that_just_fits_is_not_marked_as_cut():
+    line = "x" * max(size for size in range(100) if fits([Block("code", "x" * size)]))
+    assert "…" not in "".join(block.text for (block,) in split([Block("code", f"{line}\ny")], fits))
+
+
 def test_a_quote_reads_the_same_and_holds_nothing_that_a_client_would_make_live():
     typed = "@room, #general, https://evil.test/a, www.evil.test and /kill cost 1.50"
     quoted = quote(Untrusted(typed)).text

@@ -1,12 +1,13 @@
-"""A stand-in for Discord's HTTP API and gateway. It resumes no session, so it repeats nothing."""
+"""A stand-in for Discord's HTTP API and gateway. Only a session that resumes gets events again."""
 
-import itertools
+import asyncio
 import json
 import re
 import time
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import ceil
 
 from aiohttp import web
 
@@ -42,7 +43,14 @@ class Discord(StandIn):
         self.answered_presses = []
         self._history = defaultdict(dict)
         self._by_nonce = {}
-        self._sequence = itertools.count(1)
+        # Each room takes this many posts in a window, and `overruns` counts those beyond it.
+        self.bucket_size, self.window_seconds, self.overruns = 50, 1, 0
+        self._windows = {}
+        # The latest session's id, and each event that it has been due, sent or not.
+        self._session, self._events = None, []
+        self.sessions = 0
+        self._is_open = asyncio.Event()
+        self._is_open.set()
         self._socket, self._intents, self._latest = None, 0, 0
 
     def direct_with(self, author):
@@ -50,6 +58,18 @@ class Discord(StandIn):
 
     def room_number(self, number):
         return f"57{number:016}"
+
+    def drop(self, *, resumable):
+        """Asks the bot to reconnect, and returns what lets it back in."""
+
+        async def dropping():
+            socket, self._socket = self._socket, None
+            self._session = self._session if resumable else None
+            self._is_open.clear()
+            await socket.send_json({"op": 7, "d": None})
+
+        self._run(dropping())
+        return lambda: self._loop.call_soon_threadsafe(self._is_open.set)
 
     def _snowflake(self, at=None):
         self._latest = max(self._latest + 1, int(1000 * (at or time.time()) - _EPOCH_MS) << 22)
@@ -99,11 +119,11 @@ class Discord(StandIn):
         await self._dispatch("MESSAGE_REACTION_ADD", reaction, _DIRECT_REACTIONS)
 
     async def _dispatch(self, event, data, intent=0):
-        if self._socket is not None and self._intents & intent == intent:
-            with suppress(ConnectionError):
-                await self._socket.send_json(
-                    {"op": 0, "t": event, "s": next(self._sequence), "d": data}
-                )
+        if self._session and self._intents & intent == intent:
+            self._events.append({"op": 0, "t": event, "s": len(self._events) + 1, "d": data})
+            if self._socket is not None:
+                with suppress(ConnectionError):
+                    await self._socket.send_json(self._events[-1])
 
     def _direct(self, user):
         return {"id": self.direct_with(user), "type": 1, "recipients": [_user(user)]}
@@ -152,10 +172,29 @@ class Discord(StandIn):
             return _json([m for n, m in messages.items() if int(n) > int(after)][:limit][::-1])
         return _json(list(messages.values())[::-1][:limit])
 
+    def _count_post(self, room):
+        """The headers of that room's bucket, and the seconds to wait if it was empty."""
+        ends, used = self._windows.get(room, (0, 0))
+        if ends <= (at := time.time()):
+            ends, used = at + self.window_seconds, 0
+        self._windows[room] = ends, used + 1
+        self.overruns += (is_over := used >= self.bucket_size)
+        headers = {
+            "X-RateLimit-Bucket": "posts",
+            "X-RateLimit-Limit": str(self.bucket_size),
+            "X-RateLimit-Remaining": str(max(self.bucket_size - used - 1, 0)),
+            "X-RateLimit-Reset": str(ends),
+            "X-RateLimit-Reset-After": str(ends - at),
+        }
+        return headers, is_over and ends - at
+
     async def _create(self, request):
-        if seconds := self._limit():
-            return _json({"message": "Slow down.", "retry_after": seconds, "global": False}, 429)
         given, room = await request.json(), request.match_info["room"]
+        headers, left = self._count_post(room)
+        if seconds := self._limit() or left:
+            headers |= {"Retry-After": str(ceil(seconds)), "X-RateLimit-Scope": "user"}
+            told = {"message": "Slow down.", "retry_after": seconds, "global": False}
+            return _json(told, 429, **headers)
         text, nonce = given["content"], given["nonce"]
         if not 0 < len(text) <= 2000 or len(nonce) > 25:
             return _json({"message": "Invalid Form Body", "code": 50035}, 400)
@@ -168,13 +207,14 @@ class Discord(StandIn):
             buttons = bool(given.get("components"))
             live = _FENCED.sub("", text)
             self.posts.append(Post(sent["id"], room, shown, live, reply and str(reply), buttons))
-        return _json(self._by_nonce[nonce])
+        return _json(self._by_nonce[nonce], **headers)
 
     async def _answer_press(self, request):
         self.answered_presses.append(number := request.match_info["id"])
         return _json({"interaction": {"id": number, "type": 3}})
 
     async def _gateway(self, request):
+        await self._is_open.wait()
         await (socket := web.WebSocketResponse()).prepare(request)
         try:
             await socket.send_json({"op": 10, "d": {"heartbeat_interval": 41_250}})
@@ -189,11 +229,27 @@ class Discord(StandIn):
         if op == 1:
             await socket.send_json({"op": 11})
         elif op == 6:
-            await socket.send_json({"op": 9, "d": False})
+            await self._resume(socket, d["session_id"], d["seq"])
         elif d["intents"] & _CONTENT and not self.may_read_content:
             await socket.close(code=4014)
         else:
+            self.sessions += 1
+            self._session, self._events = f"s{self.sessions}", []
             self._socket, self._intents = socket, d["intents"]
             ready = {"v": 10, "user": _user(_BOT), "guilds": [{"id": _GUILD, "unavailable": True}]}
-            ready |= {"session_id": "s", "resume_gateway_url": self.url.replace("http", "ws")}
+            ready |= {
+                "session_id": self._session,
+                "resume_gateway_url": self.url.replace("http", "ws"),
+            }
             await self._dispatch("READY", ready | {"application": {"id": _BOT, "flags": 0}})
+
+    async def _resume(self, socket, session, seen):
+        if session != self._session:
+            await socket.send_json({"op": 9, "d": False})
+            return
+        # More may come while these are sent.
+        while seen < len(self._events):
+            await socket.send_json(self._events[seen])
+            seen += 1
+        self._socket = socket
+        await self._dispatch("RESUMED", {})

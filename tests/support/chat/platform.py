@@ -33,6 +33,8 @@ class StandIn:
         # Seconds that the next posts are each told to wait, and when each post was tried.
         self.limits, self.tries = [], []
         self.is_down = False
+        # How many of the next posts arrive, and are answered with an error all the same.
+        self.lost_replies = 0
         self._loop = asyncio.new_event_loop()
 
     def __enter__(self):
@@ -70,7 +72,14 @@ class StandIn:
     async def _start(self):
         @web.middleware
         async def unless_down(request, handler):
-            return web.Response(status=503) if self.is_down else await handler(request)
+            if self.is_down:
+                return web.Response(status=503)
+            before = len(self.posts)
+            response = await handler(request)
+            if self.lost_replies and request.method == "POST" and len(self.posts) > before:
+                self.lost_replies -= 1
+                return web.Response(status=503)
+            return response
 
         app = web.Application(middlewares=[unless_down])
         app.add_routes(self._routes())

@@ -82,3 +82,10 @@ async def chat_on(platform, store, provider, account=None, **sections):
     settings = scripted_settings(provider.url, **given | sections)
     async with stepped_world(store, settings) as stepped:
         yield Chat(platform, settings, stepped)
+
+
+async def thought_texts(store):
+    rows = await store.sql(
+        "SELECT body FROM thoughts JOIN texts ON texts.id = text_id ORDER BY seq"
+    )
+    return [row.body for row in rows]

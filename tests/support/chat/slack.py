@@ -47,6 +47,11 @@ class Slack(StandIn):
         """As Slack asks every few hours."""
         self._run(self._socket.send_json({"type": "disconnect", "reason": "refresh_requested"}))
 
+    def send(self, markup, **fields):
+        """A message of the owner's, as Slack has marked it up."""
+        message = {"type": "message", "user": self.owner, "text": markup, "ts": self._stamp()}
+        self._run(self._event(self._add(self.direct_with(self.owner), message | fields, None)))
+
     def _stamp(self, at=None):
         self._latest = max(self._latest + 2e-6, at or time.time())
         return f"{self._latest:.6f}"
@@ -162,7 +167,7 @@ class Slack(StandIn):
         live = "\n".join([given["text"], *(str(e) for e in leaves if e["type"] != "text")])
         room, thread, ts = given["channel"], given.get("thread_ts"), self._stamp()
         message = {"type": "message", "user": _BOT, "bot_id": "B0", "text": given["text"], "ts": ts}
-        event = self._add(room, message, thread)
+        event = self._add(room, message | {"blocks": given["blocks"]}, thread)
         self.posts.append(Post(ts, room, text, live, thread, bool(actions)))
         await self._event(event)
         return {"channel": room, "ts": ts}

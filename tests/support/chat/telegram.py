@@ -46,6 +46,10 @@ class Telegram(StandIn):
     def room_number(self, number):
         return f"-100700{number}"
 
+    def replace_bot(self, token):
+        """A new bot counts its messages and updates from the start."""
+        self.token, self.updates, self._numbers = token, [], itertools.count(1)
+
     def deliver(self, **update):
         self._run(self._deliver(update))
 
@@ -91,7 +95,7 @@ class Telegram(StandIn):
         return result if is_refusal else web.json_response({"ok": True, "result": result})
 
     async def getMe(self, given):
-        return _BOT
+        return _BOT | {"id": int(self.token.partition(":")[0])}
 
     async def getWebhookInfo(self, given):
         return {"url": self.webhook, "has_custom_certificate": False, "pending_update_count": 0}
