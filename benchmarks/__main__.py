@@ -30,6 +30,7 @@ from benchmarks import (
     sway,
     tick,
     triage,
+    workloads,
 )
 
 BENCHMARKS = {
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "connecting": connecting.connecting,
     "checks": change.checks,
     "waiting": change.waiting,
+    "workloads": workloads.workloads,
     "recall": recall.recall,
     "search": search.search,
     "distractors": distractors.distractors,

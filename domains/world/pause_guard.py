@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from contract.control import IncidentView
 from contract.errors import Unavailable
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
-from substrate.db.database import Database
+from substrate.db.database import Database, DatabaseUnavailable
 from substrate.kill_switch import killed_at
 from substrate.settings.folders import Folders
 
@@ -34,9 +35,12 @@ class PauseGuard:
         self._read_at = float("-inf")
         self._reading = asyncio.Lock()
 
-    @property
-    def is_killed(self) -> bool:
-        return killed_at(self._folders) is not None
+    async def is_killed(self) -> bool:
+        if killed_at(self._folders):
+            return True
+        with suppress(DatabaseUnavailable):
+            await self._renew()
+        return any(each.open and each.kind == "killed" for each in self._known)
 
     async def check(self, queue: str) -> None:
         if held := await self.holding(queue):

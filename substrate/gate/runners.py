@@ -167,7 +167,7 @@ class RunnerService:
         request = self._rebuilt(kind, visit)
         is_job = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token).job
         # A job can run for hours, so a kill stops it too. It is run again after `resume`.
-        if is_job and self._pause_guard.is_killed:
+        if is_job and await self._pause_guard.is_killed():
             return calls.RecordActivityTaskHeartbeatResponse(
                 cancel_requested=True
             ).SerializeToString()

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import zip_longest
 
 from substrate.git.commands import git_line
+from tests.chaos.workloads import audit_workloads
 from tests.support.chat.worlds import answers
 from tests.support.world import VERDICTS, eventually
 
@@ -20,7 +21,8 @@ def settle(scene):
         "SELECT id, stage FROM thoughts WHERE closed_at IS NULL UNION ALL "
         "SELECT thought, stage FROM tasks WHERE stage NOT IN ('graded', 'dropped', 'queued') "
         "UNION ALL SELECT id, purpose FROM calls WHERE NOT logged UNION ALL "
-        "SELECT id, item FROM orders WHERE state = 'open'"
+        "SELECT id, item FROM orders WHERE state = 'open' UNION ALL "
+        "SELECT id, state FROM workloads WHERE ended_at IS NULL"
     )
     eventually(lambda: world.http.get("/healthz").raise_for_status())
     try:
@@ -52,7 +54,8 @@ def audit(scene, *, long):
     """Returns the figures of the run."""
     events = scene.world.events()
     figures = {}
-    for check in (_thoughts, _chat, _votes, _changes, _spending, _ledger, _standing, _proof):
+    checks = _thoughts, _chat, _votes, _changes, audit_workloads, _spending, _ledger, _standing
+    for check in (*checks, _proof):
         figures |= check(scene, events)
     assert not scene.complaints, Counter(scene.complaints)
     if long:

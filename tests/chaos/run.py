@@ -17,6 +17,7 @@ from tests.chaos import traffic
 from tests.chaos.audit import audit, settle
 from tests.chaos.faults import catalogue, small_disk
 from tests.chaos.scene import make_scene
+from tests.chaos.workloads import builder
 from tests.support.chat.worlds import stand_ins, until_answering
 from tests.support.identity import IdentityProvider
 from tests.support.stripe import Stripe
@@ -50,7 +51,7 @@ def run(home, seed, count, only=None):
             with scene.world, traffic.flowing(scene, traffic.owner, traffic.observer):
                 payer = partial(traffic.payer, *asyncio.run(traffic.first_visit(scene)))
                 until_answering(platforms, scene.world)
-                flows = traffic.visitor, traffic.chatter, traffic.reader, payer
+                flows = traffic.visitor, traffic.chatter, traffic.reader, payer, builder
                 with traffic.flowing(scene, *flows):
                     for number, name in enumerate(names, 1):
                         print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)

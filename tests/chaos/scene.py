@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
+from tests.chaos.workloads import implementer
 from tests.support.chat.worlds import chat_config
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
@@ -30,6 +31,7 @@ class Billing(Provider):
         self.script("plan", plan(("set_weights", "amygdala")))
         self.script("set_weights", lambda call: weights(urgency=next(edits) % 10 - 10))
         self.script("grade", {"reason": "It did.", "grade": "helped"})
+        self.script("implement", implementer)
 
     def answer(self, call):
         reply = self.trouble or super().answer(call)
@@ -49,6 +51,7 @@ class Scene:
     daily_cap_micros: int
     # By its words, the platform and the id of each thought that was handed in by chat.
     chatted: dict = field(default_factory=dict)
+    workloads: dict = field(default_factory=dict)
     paid: list = field(default_factory=list)
     accepted: dict = field(default_factory=dict)
     open_changes: list = field(default_factory=list)
