@@ -220,8 +220,8 @@ services:
       HUMAN42_PULSE_FILE: /tmp/pulse
     volumes: ["runner-certificate:/certificate:ro"]
     networks: [runner]
-    mem_limit: 2g
-    pids_limit: 512
+    mem_limit: 8g
+    pids_limit: 4096
     healthcheck: *pulse
 
   # The owner's commands: docker compose run --rm owner status

@@ -87,6 +87,8 @@ class Bubblewrap:
         size = str(max(job.limits.disk_bytes, 1))
         outer += ["--perms", "1777", "--size", size, "--tmpfs", "/disk"]
         if _can_give_up_root():
+            # To take another user's process along as it dies, a parent needs root's rights.
+            outer += ["/bin/sh", "-c", '"$@"; exit', "sh"]
             # No limit on processes binds root, and it owns the host's files in any namespace.
             outer += ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
         # By the job's own user, since git refuses to work in another's folder.
