@@ -31,6 +31,7 @@ from benchmarks import (
     sway,
     tick,
     triage,
+    workloads,
 )
 
 BENCHMARKS = {
@@ -48,6 +49,7 @@ BENCHMARKS = {
     "checks": change.checks,
     "microvm": microvm.microvm,
     "waiting": change.waiting,
+    "workloads": workloads.workloads,
     "recall": recall.recall,
     "search": search.search,
     "distractors": distractors.distractors,
