@@ -20,6 +20,7 @@ from substrate.runners.sandbox_folders import SandboxFolders, uninterrupted
 from substrate.runners.watched_job import WatchedJob
 
 _NOBODY: Final = 65534
+_SETGID_SETUID_SYS_ADMIN: Final = 1 << 6 | 1 << 7 | 1 << 21
 # Says that it has started, so that a sandbox which cannot be made is told from a failing command,
 # and waits until it is being watched. Bash calls the limit on processes -u, and dash -p.
 _START: Final = f"""
@@ -84,6 +85,8 @@ class Bubblewrap:
             outer += ["/bin/sh", "-c", '"$@"; exit', "sh"]
             # No limit on processes binds root, and it owns the host's files in any namespace.
             outer += ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+        else:
+            outer.append("--unshare-user")
         # By the job's own user, since git refuses to work in another's folder.
         outer += ["/bin/sh", "-c", f'mkdir {" ".join(parts.values())} && exec "$@"', "sh"]
 
@@ -107,8 +110,10 @@ class Bubblewrap:
 
 
 def _can_give_up_root() -> bool:
-    """The root of a user namespace may have no other user to become, and is not the real one."""
-    if os.geteuid() != 0:
+    """In a container, root may lack the capabilities for it, or any other user to become."""
+    status = Path("/proc/self/status").read_text()
+    capabilities = int(status.partition("CapEff:")[2].split()[0], 16)
+    if os.geteuid() != 0 or ~capabilities & _SETGID_SETUID_SYS_ADMIN:
         return False
     ranges = (
         map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines()

@@ -96,7 +96,9 @@ class HostView:
         for path in sorted({*self.shown, *self.covered}):
             inside_shown = next((showing[up] for up in path.parents if up in showing), False)
             showing[path] = path not in self.covered
-            if showing[path] and not inside_shown:
+            if str(path) in SYSTEM and path.is_symlink() and path.resolve().is_relative_to("/usr"):
+                arguments += ["--symlink", os.readlink(path), f"{under}{path}"]
+            elif showing[path] and not inside_shown:
                 # Left to bubblewrap, the folders above it would be closed to other users.
                 arguments += ["--dir", f"{under}{path.parent}"]
                 arguments += ["--ro-bind", str(path), f"{under}{path}"]

@@ -28,6 +28,14 @@ class Usage:
     def disk_is_full(self) -> bool:
         return os.fstatvfs(self._scratch).f_bavail == 0
 
+    def threads(self) -> int:
+        """Of the job, so without bubblewrap's own first process."""
+        count = -1
+        for process in filter(str.isdigit, os.listdir(self._proc)):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                count += os.stat(f"{process}/task", dir_fd=self._proc).st_nlink - 2
+        return count
+
     def memory_exceeds(self, max_bytes: int) -> bool:
         disk = os.fstatvfs(self._scratch)
         max_bytes -= (disk.f_files - disk.f_ffree) * _BYTES_A_FILE

@@ -66,9 +66,10 @@ class WatchedJob:
                 fault = await self._watch(usage)
         except TimeoutError:
             fault = "time"
+        stopped = not self._exit.done()
         await self._stop()
         self._drain()
-        if fault in ("time", "memory"):
+        if stopped or fault in ("time", "memory"):
             return Outcome(self._output.text, fault)
         status, most = self._exit.result(), self._limits.artifact_bytes
         artifact = await uninterrupted(asyncio.to_thread(usage.artifact, most)) if most else b""
@@ -105,6 +106,10 @@ class WatchedJob:
             sample = asyncio.to_thread(usage.memory_exceeds, self._limits.memory_bytes)
             if await uninterrupted(sample):
                 return "memory"
+            # The kernel refuses sooner, except to a root that could not be given up.
+            if await uninterrupted(asyncio.to_thread(usage.threads)) > self._limits.processes:
+                self._output.add(b"\nIt was stopped for having too many processes.\n")
+                return "error"
         if not self._exit.result():
             return None
         return "disk" if was_full or usage.disk_is_full() else "error"

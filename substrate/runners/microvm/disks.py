@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
@@ -22,22 +21,19 @@ _LIST: Final = (
 
 
 class SystemDisk:
-    """`mounts` lay the system out under /image."""
+    """Holds two folders. The guest lays what is `shown` of the host over the owner's `root`."""
 
-    def __init__(self, programs: Programs, mounts: Sequence[str]) -> None:
+    def __init__(self, programs: Programs, view: HostView, root: Path | None) -> None:
         self._programs = programs
-        self._mounts = mounts
-
-    @classmethod
-    def of(cls, programs: Programs, view: HostView, root: Path | None) -> "SystemDisk":
-        mounts = ["--dir", "/image"]
-        # One by one, so that a toolchain can be added beside them.
-        for path in sorted(root.iterdir()) if root else ():
-            how = (
-                ("--symlink", os.readlink(path)) if path.is_symlink() else ("--ro-bind", str(path))
-            )
-            mounts += [*how, f"/image/{path.name}"]
-        return cls(programs, mounts + view.mounts("/image"))
+        self._mounts = [
+            "--dir",
+            "/image/root",
+            "--dir",
+            "/image/shown",
+            *view.mounts("/image/shown"),
+        ]
+        if root:
+            self._mounts += ["--ro-bind", str(root), "/image/root"]
 
     async def fingerprint(self, folder: Path) -> str:
         return (
@@ -46,12 +42,13 @@ class SystemDisk:
 
     async def write(self, target: Path) -> None:
         # The job reads what it could under bubblewrap: as root's runner, only what anyone can.
-        owner = ("-all-root",) if os.geteuid() == 0 else ("-force-uid", str(JOB_ID))
+        owner = ["-all-root"] if os.geteuid() == 0 else ["-force-uid", str(JOB_ID)]
         await self._programs.run(
             target.parent,
             [*self._mounts, "--bind", target.parent, "/out"],
             [
-                *(self._programs.mksquashfs, "/image", f"/out/{target.name}", *_SQUASH, *owner),
+                self._programs.mksquashfs,
+                *("/image", f"/out/{target.name}", *_SQUASH, *owner),
                 *("-comp", "lz4", "-mem", "256M"),
             ],
         )

@@ -5,10 +5,11 @@ import re
 import shlex
 import stat
 import struct
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Final
 
-from substrate.runners.host_view import JOB_ID, OWN_FILES, WRITABLE
+from substrate.runners.host_view import JOB_ID, OWN_FILES, WRITABLE, job_environment
 from substrate.runners.microvm.programs import Programs
 from substrate.runners.runner import ARTIFACT, SCRATCH, TREE, Job
 
@@ -48,7 +49,7 @@ def initial_file_system(programs: Programs) -> bytes:
     return b"".join(_cpio_entry(*entry) for entry in [*entries, ("TRAILER!!!", 0, b"")])
 
 
-def job_settings(job: Job, environment: dict[str, str], marker: str) -> bytes:
+def job_settings(job: Job, toolchains: Sequence[Path], marker: str) -> bytes:
     """A piece of shell, which init.sh reads."""
     values = {
         "user": JOB_ID,
@@ -60,11 +61,18 @@ def job_settings(job: Job, environment: dict[str, str], marker: str) -> bytes:
         "marker": marker,
     }
     command = [
-        *("/bin/env", "-i", *(f"{name}={value}" for name, value in environment.items())),
+        *(
+            "/bin/env",
+            "-i",
+            *(f"{name}={value}" for name, value in job_environment(toolchains).items()),
+        ),
         *("/bin/nsenter", "-F", "-r/root", f"-w/root{SCRATCH}", f"-S{JOB_ID}", f"-G{JOB_ID}", "--"),
         *("/bin/sh", "-c", 'exec "$@"', "sh", *job.command),
     ]
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]
+    # These would be hidden by the job's own folders.
+    again = [str(each) for each in toolchains if any(map(each.is_relative_to, WRITABLE))]
+    lines.append(f"show_toolchains() {{ show {shlex.join(again)}; }}")
     return "\n".join([*lines, f"set -- {shlex.join(command)}\n"]).encode()
 
 

@@ -20,11 +20,15 @@ find_disk() {
   return 1
 }
 
+show() {
+  for path in "$@"; do mkdir -p "/root$path" && mount --bind "/system/shown$path" "/root$path"; done
+}
+
 find_disk system
 mount -t squashfs -o ro "/dev/$disk" /system
 mount -t tmpfs -o mode=755 tmpfs /over
 cp -a /skeleton/. /over
-mount -t overlay -o ro,nosuid,lowerdir=/over:/system overlay /root
+mount -t overlay -o ro,nosuid,lowerdir=/over:/system/shown:/system/root overlay /root
 mount -t proc proc /root/proc
 mount -t sysfs -o ro sysfs /root/sys
 mount -t tmpfs -o mode=755 tmpfs /root/dev
@@ -71,7 +75,7 @@ find_disk job
 mount -t squashfs -o ro,nosuid "/dev/$disk" /job
 find_disk scratch
 mount -t ext4 -o nosuid,nodev,noatime,nobarrier,noinit_itable "/dev/$disk" /disk
-# Sets the limits, the folders and the marker, and makes the command this script's arguments.
+# Defines the variables below and show_toolchains, and makes the command this script's arguments.
 . /job/settings
 
 mount --bind /job/tree /root/tree
@@ -80,6 +84,7 @@ for path in $writable; do parts="$parts /disk$path"; done
 mkdir -p $parts
 chown "$user:$user" $parts
 for path in $writable; do mount --bind "/disk$path" "/root$path"; done
+show_toolchains
 if [ "$network" = 1 ]; then
   ip address add 10.0.2.15/24 dev eth0
   ip link set eth0 up

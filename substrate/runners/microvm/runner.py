@@ -75,7 +75,7 @@ class MicroVmRunner:
         self, job: Job, folder: Path, hardware: Hardware, snapshot: Path | None
     ) -> Outcome:
         marker = secrets.token_hex(16)
-        settings = guest.job_settings(job, host_view.job_environment(self._toolchains), marker)
+        settings = guest.job_settings(job, self._toolchains, marker)
         await write_job_disks(hardware.programs, folder, job, settings)
         try:
             async with machine(hardware, folder, network=job.network, snapshot=snapshot) as running:
@@ -94,7 +94,7 @@ class MicroVmRunner:
             if not os.path.isdir(each):
                 raise NoSandbox(f"{each}, which a guest should be shown, is not a folder.")
         wanted = [*([] if root else host_view.system_folders()), *self._toolchains]
-        system = SystemDisk.of(programs, HostView.of(wanted, self._images.parent), root)
+        system = SystemDisk(programs, HostView.of(wanted, self._images.parent), root)
         async with self._folders.new("preparing") as folder:
             fingerprint = await system.fingerprint(folder)
         initial = await asyncio.to_thread(guest.initial_file_system, programs)

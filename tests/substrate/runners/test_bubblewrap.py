@@ -98,3 +98,17 @@ async def test_a_sandbox_that_cannot_be_made_says_why(runner, tmp_path, monkeypa
     monkeypatch.setenv("PATH", str(tmp_path))
     assert await runner.run(Job(["true"])) == Outcome("No namespaces\n", "no_sandbox")
     assert await runner.sandboxes() == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="It is about root.")
+def test_a_root_that_cannot_be_given_up_still_has_a_limit_on_processes(tmp_path):
+    script = "for n in $(seq 40); do sleep 100 & done; wait"
+    source = f"""import asyncio, pathlib
+from contract.runs import RunLimits
+from substrate.runners.bubblewrap import Bubblewrap, Job
+job = Job(["sh", "-c", "{script}"], limits=RunLimits(processes=20))
+outcome = asyncio.run(Bubblewrap(pathlib.Path("{tmp_path}")).run(job))
+print(outcome.fault, outcome.output.strip())"""
+    as_in_a_container = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"]
+    said = subprocess.check_output([*as_in_a_container, sys.executable, "-c", source], text=True)
+    assert said == "error It was stopped for having too many processes.\n"
