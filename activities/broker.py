@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from temporalio import activity
+from temporalio.client import Client
 
 from activities.binding import Activity, Binder, answering
 from activities.tasks import TaskBinder
@@ -19,6 +20,8 @@ from domains.decisions.steps import DecisionSteps
 from domains.models.service import Broker
 from domains.operations.snapshots.drill import weekly_drill
 from domains.operations.snapshots.shipping import SnapshotWriter
+from domains.queues.observer import QueueObserver
+from domains.queues.stats import read_queue_stats
 from domains.sources.steps import SourceSteps
 from domains.thoughts.daydreaming import Daydreamer
 from domains.thoughts.intake_steps import IntakeSteps
@@ -84,6 +87,13 @@ class BrokerActivities:
             bind.step(steps.SCORE, deciding.score, answering(blocked, stop)),
             bind.step(steps.DECIDE, deciding.decide, answering(Nothing(), stop)),
         ]
+
+    def for_the_observer(self, client: Client) -> list[Activity]:
+        stats = partial(read_queue_stats, client, self.database)
+        observer = QueueObserver(
+            self.database, self.broker, self.settings.observer, self.folders, stats
+        )
+        return [Binder(self.database).chore(steps.OBSERVE, observer.observe)]
 
     def chores(
         self, poll_payments: Callable[[], Awaitable[None]], mirror: Callable[[], Awaitable[None]]

@@ -19,6 +19,9 @@ BROKER_QUEUE: Final = "broker"
 # The broker's too, with slots of its own, which a backlog of thoughts cannot take from committees.
 INTAKE_QUEUE: Final = "broker-intake"
 RUNNER_QUEUE: Final = "runner"
+# The broker's too. The observer's workflow runs there as well, so no other queue can hold it up.
+OBSERVER_QUEUE: Final = "broker-observer"
+WORKFLOW_QUEUES: Final = (ENGINE_QUEUE, OBSERVER_QUEUE)
 MIND_ID: Final = "mind"
 LOOK_SIGNAL: Final = "look"
 APPROVE_SIGNAL: Final = "approve"
@@ -296,10 +299,12 @@ FORGET_BLOBS: Final = Step("forget_blobs", ENGINE_QUEUE, Nothing, Nothing)
 REMEMBER: Final = Step("remember", BROKER_QUEUE, Nothing, Nothing)
 MIRROR: Final = Step("mirror", BROKER_QUEUE, Nothing, Nothing)
 SOURCES: Final = Step("sources", INTAKE_QUEUE, Nothing, Nothing)
+OBSERVE: Final = Step("observe", OBSERVER_QUEUE, Nothing, Nothing)
 
-# These run while the owner holds the mind. SOURCES then does nothing, and the rest start no
-# thinking.
+# These run while the owner holds the mind. SOURCES and OBSERVE then do nothing, and the rest start
+# no thinking.
 HOUSEKEEPING: Final = {
-    step.name: step for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR, SOURCES)
+    step.name: step
+    for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR, SOURCES, OBSERVE)
 }
 CHORES: Final = {step.name: step for step in (DAYDREAM, DRILL, PAYMENTS)} | HOUSEKEEPING

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from activities.broker import BrokerActivities
-from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
+from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
 from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
@@ -21,6 +21,7 @@ from workers.process import database_url, run_process
 from workers.snapshots import shipping
 from workers.stripe_polling import stripe_polling
 from workers.temporal import connect_patiently, make_worker
+from workflows.upkeep import Housekeeping
 
 
 async def serve(settings: Settings, folders: Folders) -> None:
@@ -57,6 +58,9 @@ async def serve(settings: Settings, folders: Folders) -> None:
                     client, BROKER_QUEUE, activities.for_committees() + chores, guards=held
                 ).run(),
                 make_worker(client, INTAKE_QUEUE, activities.for_ideas(), guards=held).run(),
+                make_worker(
+                    client, OBSERVER_QUEUE, activities.for_the_observer(client), [Housekeeping]
+                ).run(),
             )
 
 

@@ -22,7 +22,7 @@ from workflows.calling import IDEA_PRIORITY
 
 def paces(settings: Settings) -> dict[str, timedelta | None]:
     """By chore. None for one that this world has no use for."""
-    stripe = settings.stripe
+    stripe, observer = settings.stripe, settings.observer
     # A round polls only the sources that are due.
     rounds = [min(source.poll_seconds, 30) for source in settings.sources]
     return {
@@ -30,6 +30,7 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
         steps.MIRROR.name: timedelta(seconds=10) if settings.github else None,
         steps.SOURCES.name: timedelta(seconds=min(rounds)) if rounds else None,
+        steps.OBSERVE.name: timedelta(seconds=observer.look_seconds) if observer.enabled else None,
         steps.ARCHIVE.name: timedelta(seconds=30),
         steps.AUDIT_ROSTER.name: timedelta(minutes=1),
         steps.REMEMBER.name: timedelta(minutes=1),
@@ -58,7 +59,7 @@ async def _keep(client: Client, chore: str, every: timedelta) -> None:
         "Housekeeping" if chore in steps.HOUSEKEEPING else "Upkeep",
         Chore(name=chore),
         id=name,
-        task_queue=steps.ENGINE_QUEUE,
+        task_queue=steps.OBSERVER_QUEUE if chore == steps.OBSERVE.name else steps.ENGINE_QUEUE,
         priority=IDEA_PRIORITY,
     )
 

@@ -1,8 +1,6 @@
 """What every page of the console shares: its frame, its notices and its links into Temporal."""
 
-from dataclasses import dataclass
 from typing import Any, Final
-from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse, RedirectResponse
 
@@ -10,6 +8,7 @@ from api.access.owner import NOTICE_COOKIE, PRIVATE, Owner
 from api.owner.temporal_ui import upstream_of
 from api.render import page
 from contract import steps
+from domains.world.temporal_links import TemporalLinks
 from substrate.settings.setup import TEMPORAL_UI_PATH
 
 # After an action, a cookie names one of these. It is shown once.
@@ -35,25 +34,16 @@ NOTICES: Final = {
 _NOTICE_SECONDS: Final = 60
 
 
-@dataclass(frozen=True)
-class TemporalUi:
-    workflows: str
-
-    def workflow(self, workflow_id: str) -> str:
-        return f"{self.workflows}/{quote(workflow_id, safe='')}"
-
-
 def console_page(owner: Owner, name: str, /, **facts: Any) -> HTMLResponse:
     settings = owner.world.settings
     ui = settings.temporal_ui_url or (upstream_of(owner.world) and TEMPORAL_UI_PATH)
-    namespace = quote(settings.temporal_namespace, safe="")
     response = page(
         f"owner/{name}",
         headers=PRIVATE,
         tab=name,
         csrf=owner.csrf,
         notice=NOTICES.get(owner.notice),
-        temporal=ui and TemporalUi(f"{ui}/namespaces/{namespace}/workflows"),
+        temporal=ui and TemporalLinks(ui, settings.temporal_namespace),
         steps=steps,
         **facts,
     )

@@ -6,6 +6,7 @@ from contract.events.decisions import *
 from contract.events.intake import *
 from contract.events.models import *
 from contract.events.money import *
+from contract.events.queues import *
 from contract.events.recovery import *
 from contract.events.roster import *
 from contract.events.sources import *

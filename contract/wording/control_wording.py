@@ -73,8 +73,14 @@ def cannot_reach(roles: Sequence[str]) -> str:
     return f"The mind cannot reach its models for these roles: {', '.join(roles)}."
 
 
+def described(incident: IncidentView) -> str:
+    if incident.imposed_by:
+        return f"The {incident.imposed_by} paused the {incident.subject} queue."
+    return what_happened(incident.kind, incident.subject)
+
+
 def state(incident: IncidentView) -> str:
-    told = what_happened(incident.kind, incident.subject)
+    told = described(incident)
     if not incident.open and incident.until:
         return f"{told} It lasted {lasting(incident.since, incident.until)}."
     if incident.until:
@@ -85,8 +91,9 @@ def state(incident: IncidentView) -> str:
 def record(listed: IncidentList) -> str:
     faults = sum(each.kind not in ("killed", "paused") for each in listed.incidents)
     faulty = f"{counted(faults, 'fault')}, open for {span(listed.faulty_seconds)} in all."
-    held = f" Held by the owner for {span(listed.held_seconds)}." if listed.held_seconds else ""
-    return (faulty if faults else "No faults.") + held
+    observer = " or the observer" if any(each.imposed_by for each in listed.incidents) else ""
+    held = f" Held by the owner{observer} for {span(listed.held_seconds)}."
+    return (faulty if faults else "No faults.") + (held if listed.held_seconds else "")
 
 
 def lasting(since: datetime, until: datetime) -> str:

@@ -9,11 +9,12 @@ from contract.control import HOLDS, Fault, IncidentList
 from contract.figures import counted, dollars, moment
 from contract.messages import DeliveryView, Message, Week
 from contract.money import UNCLAIMED
+from contract.queues import Suggestion
 from contract.tasks import CHANGE
 from contract.views import StatusView
 from contract.wording import budget_wording as money
 from contract.wording import control_wording as control
-from contract.wording import recovery_wording
+from contract.wording import queue_wording, recovery_wording
 from contract.wording.money_wording import in_currency
 from contract.wording.thought_wording import IDLE
 
@@ -41,6 +42,7 @@ REPORTED: Final = (
             e.PaymentSetAside,
             e.SourceLost,
             e.SourceRecovered,
+            e.QueuesObserved,
         )
     ),
 )
@@ -131,6 +133,11 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
         case e.SourceRecovered():
             body = f"The source {event.source} is being read again."
             return alert(f"source/{event.source}", "A source is back", body, "")
+        case e.QueuesObserved(applied=True, suggestion=Suggestion() as suggestion):
+            title = queue_wording.title(suggestion)
+            told = f"{queue_wording.symptoms(event)} {queue_wording.outcome(event)}"
+            body = f"{told} To see more, run: human42 queue stats"
+            return alert(f"queue/{suggestion.queue}", title, body, "incidents")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."

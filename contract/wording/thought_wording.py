@@ -76,7 +76,7 @@ STAGE: Final[dict[Stage, str]] = {
 }
 
 HINDRANCE: Final[dict[Hindrance, str]] = {
-    "held": "The owner is holding the mind. Thoughts wait safely.",
+    "held": "The mind is being held. Thoughts wait safely.",
     "starting": "The mind is still waking up. Thoughts wait safely.",
     "unstaffed": "The mind has no model for the next step. Thoughts wait safely.",
     "unreachable": "The mind cannot reach its models just now. Thoughts wait safely.",

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Final, Generic, Protocol
 
-from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
 from contract.vocabulary import Failure
 from domains.budget.ledger import Reservation, Settlement
 from domains.budget.ledger_writer import SETTLE_GRACE_SECONDS, LedgerWriter
@@ -28,7 +27,6 @@ from substrate.settings.registry import Pair
 from substrate.telemetry.calls import record_call
 
 MAX_RETRY_AFTER_SECONDS: Final = 30
-_SPENT_BY_IDEAS: Final = ("intake", "implementer", "judging")
 _WORTH_RETRYING: Final[frozenset[Failure]] = frozenset(
     {"unreachable", "rate_limited", "timeout", "invalid_reply"}
 )
@@ -131,8 +129,7 @@ class Caller:
 
     async def _send(self, call: Call[Parsed], request: dict[str, Any]) -> Parsed:
         pair, paid = call.pair, not call.pair.card.prices.free
-        for_an_idea = call.call_context.thought and call.call_context.sub_cap in _SPENT_BY_IDEAS
-        queue = INTAKE_QUEUE if for_an_idea else BROKER_QUEUE
+        queue = call.call_context.queue
         await self._pause_guard.check(queue)
         reserved = await self._ledger_writer.reserve(reservation := _reservation(call, request))
         settlement = Settlement(reserved, "lost", cost_micros=0)

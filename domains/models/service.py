@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import Self
 
+from contract.control import Queue
 from contract.parameters import ModelCard
-from contract.steps import BROKER_QUEUE
+from contract.steps import BROKER_QUEUE, OBSERVER_QUEUE
 from contract.text import Untrusted
 from contract.vocabulary import SUB_CAP_OF, ProhibitedClass, SubCap
 from domains.budget.ledger_writer import LedgerWriter
@@ -15,11 +17,13 @@ from domains.models.health import ModelHealth
 from domains.models.probes import probes_for
 from domains.models.pulled import PulledServer
 from domains.models.session import PROBE, LiveSession
+from domains.world.observations import read_priority
 from domains.world.pause_guard import Held, PauseGuard
 from mind.brief import Brief
 from mind.fit import expected_fit_milli
 from mind.routing import route
 from substrate.db.database import Database
+from substrate.db.log import now
 from substrate.db.texts import new_id
 from substrate.encoder.embedder import Embedder
 from substrate.llm.by_schema import Question
@@ -56,8 +60,11 @@ class Broker:
         one_each = {pair.provider.name: pair for pair in listed}
         self._servers = {n: _server(p, folders, database) for n, p in one_each.items()}
         self._turns = {
-            name: PrioritySemaphore(pair.provider.concurrency) for name, pair in one_each.items()
+            name: PrioritySemaphore(pair.provider.concurrency, favoured=self._favoured_queues)
+            for name, pair in one_each.items()
         }
+        self._heeds_observer = settings.observer.enforce
+        self._priority: tuple[Queue, datetime] | None = None
         self.embedder = Embedder(folders.encoder)
         self._ledger_writer = LedgerWriter(database, settings.budget.caps, self.models, payer)
         self.pause_guard = PauseGuard(database, folders)
@@ -76,6 +83,9 @@ class Broker:
     async def tend(self) -> None:
         """To be called every few seconds."""
         await self._ledger_writer.tidy()
+        if self._heeds_observer:
+            async with self._database.autocommit() as connection:
+                self._priority = await read_priority(connection)
         with suppress(Held):
             await self.pause_guard.check(BROKER_QUEUE)
             await self._health.tend(self.probe)
@@ -184,6 +194,12 @@ class Broker:
             call_context, lambda m: m.ask(question, if_small), assigned
         )
         return self._pairs[name].card, answer
+
+    def _favoured_queues(self) -> list[str]:
+        """The observer's rare question cannot wait behind the backlog that it is about."""
+        if self._priority and now() < self._priority[1]:
+            return [OBSERVER_QUEUE, self._priority[0]]
+        return [OBSERVER_QUEUE]
 
     async def _filter_or_outage(
         self, model: ModelCard, call_context: CallContext, filtered: NoAnswer

@@ -47,7 +47,8 @@ class LiveSession:
                 Call(self.call_context, pair, purpose, request, parse), self.health
             )
 
-        async with self.turns[pair.provider.name].take(_priority(self.call_context)):
+        turns = self.turns[pair.provider.name]
+        async with turns.take(_priority(self.call_context), self.call_context.queue):
             yield ask
 
     async def _call(self, call: Call[Parsed], health: ModelHealth) -> Parsed:

@@ -1,6 +1,6 @@
 """The world's numbers, and its incidents. A pause is written with its end, so it expires itself."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from contract import events as e
 from domains.committees.tables import assessors
@@ -63,6 +63,20 @@ def _(event: e.MindPaused, place: LogPosition) -> Changes:
 @changes.register
 def _(event: e.MindResumed, place: LogPosition) -> Changes:
     yield incidents.update().where(incidents.c.seq.in_(event.incidents)).values(until=place.at)
+
+
+@changes.register
+def _(event: e.QueuesObserved, place: LogPosition) -> Changes:
+    """A priority needs no row: it is read from the log."""
+    if not (event.applied and (suggestion := event.suggestion)):
+        return
+    own = {"kind": "paused", "subject": suggestion.queue, "imposed_by": "observer"}
+    if suggestion.action == "pause":
+        until = place.at + timedelta(minutes=suggestion.minutes)
+        yield incidents.insert().values(seq=place.seq, since=place.at, until=until, **own)
+    elif suggestion.action == "resume":
+        lasting = incidents.update().filter_by(**own).where(incidents.c.until > place.at)
+        yield lasting.values(until=place.at)
 
 
 @changes.register

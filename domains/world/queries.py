@@ -122,6 +122,7 @@ async def _lasting_past(connection: AsyncConnection, moment: datetime) -> list[I
             since=row.since,
             until=row.until,
             open=row.until is None or row.until > at,
+            imposed_by=row.imposed_by,
         )
         for row in rows
     ]

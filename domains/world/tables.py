@@ -1,7 +1,7 @@
 """The world's one row, and its incidents."""
 
 from datetime import datetime
-from typing import Final, Protocol
+from typing import Final, Literal, Protocol
 
 from contract.control import IncidentKind
 from substrate.db.columns import Json, projection
@@ -28,6 +28,7 @@ class IncidentRow(Protocol):
     subject: str | None
     since: datetime
     until: datetime | None
+    imposed_by: Literal["observer"] | None
 
 
 incidents: Final = projection("incidents", IncidentRow)

@@ -64,7 +64,7 @@ async def resume(out: Output, queue: str | None) -> None:
         clear_kill_switch(folders)
         out.say("The mind may think when it is started.")
         return out.done({"lifted": [], "incidents": []}, ["up"])
-    out.say(*(Entry("Lifted", wording.what_happened(e.kind, e.subject)) for e in lifted))
+    out.say(*(Entry("Lifted", wording.described(e)) for e in lifted))
     if not lifted:
         out.say("Nothing was held.")
     out.say(*(Entry("Still", wording.state(each)) for each in left))

@@ -12,6 +12,7 @@ from human42.cli.commands.control import control
 from human42.cli.commands.hosts import hosts
 from human42.cli.commands.library import library
 from human42.cli.commands.models import models
+from human42.cli.commands.queues import queues
 from human42.cli.commands.recovery import recovery
 from human42.cli.commands.research import research
 from human42.cli.commands.sources import sources
@@ -34,6 +35,7 @@ app.add_typer(thoughts)
 app.add_typer(asking)
 app.add_typer(changes)
 app.add_typer(control)
+app.add_typer(queues)
 app.add_typer(recovery)
 app.add_typer(agents, name="agents")
 app.add_typer(models, name="models")

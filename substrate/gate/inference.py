@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from contract.inference import PULL_SECONDS, Answer, Progress, Pull
 from contract.shape import Shape
-from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
+from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
 from substrate.db.database import Database
 from substrate.gate import jobs, protocol
 from substrate.gate.holds import QueueHolds
@@ -18,7 +18,7 @@ Message = TypeVar("Message", bound=Shape)
 
 # A lease that runs out sends no notification.
 _LOOK_SECONDS: Final = 1
-_QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE)
+_QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE)
 
 
 class InferenceService:

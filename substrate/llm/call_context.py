@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Final, Literal
 
 from contract.parameters import ModelCard
+from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
 from contract.vocabulary import ModelRole, SubCap
 
 # Calls whose reply serves every act of one committee that makes the same request.
 RESTATEMENT: Final = "restatement"
 REASONING: Final = "reasoning"
+_SPENT_BY_IDEAS: Final = ("intake", "implementer", "judging")
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,20 @@ class CallContext:
     barred_families: Sequence[str] = ()
     # If any are named, no other model stands in for them.
     only_models: Sequence[str] = ()
+    # Where `queue` cannot tell it from the rest.
+    on_queue: str | None = None
 
     def allows(self, model: ModelCard) -> bool:
         affordable = model.prices.free or self.funding != "free_only"
         near = model.local or not self.local_only
         wanted = model.name in self.only_models or not self.only_models
         return affordable and near and wanted and model.family not in self.barred_families
+
+    @property
+    def queue(self) -> str:
+        """The task queue whose holds and priority apply to the call."""
+        for_an_idea = self.thought and self.sub_cap in _SPENT_BY_IDEAS
+        return self.on_queue or (INTAKE_QUEUE if for_an_idea else BROKER_QUEUE)
 
     @property
     def seated(self) -> bool:

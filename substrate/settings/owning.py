@@ -1,4 +1,4 @@
-"""The settings of docs/owning.md: the watchdog, the heartbeat, messages and sign-in."""
+"""The settings of docs/owning.md: the watchdog, the observer, the heartbeat, messages, sign-in."""
 
 from typing import Annotated, Literal, get_args
 
@@ -22,6 +22,15 @@ class Watchdog(Section):
     """The same, for a mind that has work and finishes none."""
     disk_warning_mb: int = Field(1000, ge=0)
     """The free space under which it warns, unless that is over a fifth of the disk."""
+
+
+class Observer(Section):
+    enabled: bool = True
+    """Whether a model is asked about [troubled queues](queues.md#the-observer)."""
+    enforce: bool = False
+    """Whether its suggestions are applied. Otherwise they are only recorded."""
+    look_seconds: int = Field(120, ge=1, le=86_400)
+    """How often the queues are looked at."""
 
 
 class Heartbeat(Section):

@@ -31,7 +31,7 @@ from contract.vocabulary import (
 from substrate.settings.chat import Chat, QuietHours
 from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
-from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
+from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Observer, Watchdog
 from substrate.settings.payments import Stripe
 from substrate.settings.runner import RunnerSettings
 from substrate.settings.sources import Sources
@@ -286,6 +286,7 @@ class Settings(Section):
     observatory: Observatory = Observatory()
     snapshots: Snapshots = Snapshots()
     watchdog: Watchdog = Watchdog()
+    observer: Observer = Observer()
     heartbeat: Heartbeat = Heartbeat()
     messages: Messages = Messages()
     channels: Channels = ()

@@ -30,7 +30,7 @@ async def workers(client, activities):
         queues[step.queue].append(each)
     async with AsyncExitStack() as stack:
         for queue, its in queues.items():
-            workflows = WORKFLOWS if queue == steps.ENGINE_QUEUE else ()
+            workflows = WORKFLOWS if queue in steps.WORKFLOW_QUEUES else ()
             await stack.enter_async_context(make_worker(client, queue, its, workflows))
         yield
 

@@ -1,15 +1,16 @@
 import asyncio
+from string import digits
 
 from substrate.llm.priority_semaphore import AGEING_SECONDS, Priority, PrioritySemaphore
 
 
-async def served(arrivals, cancelled=()):
+async def served(arrivals, cancelled=(), favoured=()):
     """The order in which callers get a provider that is busy while they arrive."""
     seconds, order, callers = [0], [], {}
-    turns = PrioritySemaphore(1, clock=lambda: seconds[0])
+    turns = PrioritySemaphore(1, clock=lambda: seconds[0], favoured=lambda: favoured)
 
     async def call(name, priority):
-        async with turns.take(priority):
+        async with turns.take(priority, name.rstrip(digits)):
             order.append(name)
 
     async with turns.take(Priority.COMMITTEE):
@@ -39,3 +40,10 @@ async def test_a_long_wait_outranks_priority():
 async def test_a_caller_that_gives_up_does_not_take_the_turn_with_it():
     arrivals = [(name, Priority.INTAKE, 0) for name in "abc"]
     assert await served(arrivals, cancelled="ab") == ["c"]
+
+
+async def test_a_favoured_queue_gets_three_turns_in_four_and_none_of_a_decisions():
+    arrivals = [(f"i{n}", Priority.INTAKE, 0) for n in range(7)]
+    arrivals += [(f"c{n}", Priority.COMMITTEE, 1) for n in range(3)]
+    arrivals += [("d", Priority.DECISION, 2)]
+    assert " ".join(await served(arrivals, favoured=["i"])) == "d i0 i1 i2 c0 i3 i4 i5 c1 i6 c2"
