@@ -6,6 +6,7 @@ from typing import Final, TypeVar
 
 from contract import events
 from contract.calls import CallView
+from contract.control import HOLDS
 from contract.figures import counted, dollars, exact_dollars, signed
 from contract.parameters import Prices
 from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
@@ -64,7 +65,8 @@ FIT: Final = (
 def pace(status: StatusView) -> str:
     held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, BROKER_QUEUE))
     if held:
-        return "Held by its owner"
+        by_owner = any(e.kind in HOLDS and not e.imposed_by for e in status.incidents)
+        return f"Held by {'its owner' if by_owner else 'the observer'}"
     return RUNG[status.rung] if status.condition.can_think else "Not thinking"
 
 

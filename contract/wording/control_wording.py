@@ -30,7 +30,7 @@ QUEUE: Final[dict[Queue, str]] = {
 DAY: Final = {
     "unborn": "before the mind was made",
     "well": "no incident",
-    "held": "held by its owner",
+    "held": "held",
     "faulty": "a fault",
 }
 

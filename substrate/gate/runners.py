@@ -37,7 +37,7 @@ _FAILED: Final = Failure(
     message="The runner failed.", application_failure_info=ApplicationFailureInfo(type="Runner")
 )
 _HELD: Final = Failure(
-    message="The owner holds the runner's queue.",
+    message="The runner's queue is held.",
     application_failure_info=ApplicationFailureInfo(type="Held"),
 )
 

@@ -30,7 +30,6 @@ async def test_the_observer_pauses_a_failing_queue_and_the_commands_explain_it(p
         eventually(lambda: world.events(type="queues.observed"), every=0.5)
 
         stats = world.run("queue", "stats").stdout
-        print(stats, world.run("runs").stdout, world.run("status").stdout)
         assert "The observer paused the engine queue." in stats
         assert "The model suggested pausing engine for 10 minutes. Applied." in stats
         assert "u-4, on engine. run timeout" in stats
