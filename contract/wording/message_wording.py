@@ -43,6 +43,7 @@ REPORTED: Final = (
             e.SourceLost,
             e.SourceRecovered,
             e.QueuesObserved,
+            e.CanaryFailed,
         )
     ),
 )
@@ -138,6 +139,9 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
             told = f"{queue_wording.symptoms(event)} {queue_wording.outcome(event)}"
             body = f"{told} To see more, run: human42 queue stats"
             return alert(f"queue/{suggestion.queue}", title, body, "incidents")
+        case e.CanaryFailed():
+            body = "A trial job failed. To see why, run: human42 workload sandboxes check"
+            return alert("canary", "The runner's sandbox does not work", body, "")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."
