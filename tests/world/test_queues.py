@@ -23,11 +23,15 @@ async def test_the_observer_pauses_a_failing_queue_and_the_commands_explain_it(p
             "mode": "enforced",
             "observations": [],
         }
-        for number in range(5):
-            await client.start_workflow(
-                "Unheard", id=f"u-{number}", task_queue="engine", run_timeout=timedelta(seconds=1)
-            )
-        eventually(lambda: world.events(type="queues.observed"), every=0.5)
+        with world.frozen("engine"):
+            for number in range(5):
+                await client.start_workflow(
+                    "Unheard",
+                    id=f"u-{number}",
+                    task_queue="engine",
+                    run_timeout=timedelta(seconds=1),
+                )
+            eventually(lambda: world.events(type="queues.observed"), every=0.5)
 
         stats = world.run("queue", "stats").stdout
         assert "The observer paused the engine queue." in stats
