@@ -4,11 +4,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import cache, partial
 
 import httpcore2
 import pytest
 
+from contract.shape import rfc3339
 from human42.stack.embedded import fetch_encoder
 from human42.stack.programs import TEMPORAL, fetch_program, path_with_sandbox
 from human42.stack.supervisor import Supervisor
@@ -20,6 +22,7 @@ from substrate.settings.folders import Folders
 from substrate.settings.models import Embedded
 from tests.support.brokers import Clock, brokers
 from tests.support.callers import served_api
+from tests.support.gitea import Hosted, gitea
 from tests.support.load import small_roster
 from tests.support.market import markets
 from tests.support.provider import Provider
@@ -131,6 +134,25 @@ async def api(store, provider):
 @pytest.fixture
 def clock(monkeypatch):
     return Clock(monkeypatch, "2031-01-01T00:00:00Z")
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    with gitea("mind") as server:
+        yield server
+
+
+@pytest.fixture
+def hosted(gitea_server, tmp_path):
+    repository = Hosted(gitea_server, tmp_path / "hosted.git")
+    yield repository
+    repository.stop()
+
+
+@pytest.fixture
+def todays_clock(monkeypatch):
+    """For a test with a real server, which keeps the real time."""
+    return Clock(monkeypatch, rfc3339(datetime.now(UTC)))
 
 
 @pytest.fixture(scope="module")

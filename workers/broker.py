@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from activities.broker import BrokerActivities
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
+from domains.changes.mirror.mirror import Mirror
 from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
+from substrate.forges.api import Pace
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from workers.chat import chatting
@@ -63,16 +64,13 @@ async def serve(settings: Settings, folders: Folders) -> None:
 def mirror_chore(
     database: Database, settings: Settings, folders: Folders
 ) -> Callable[[], Awaitable[None]]:
-    if settings.github is None:
-        # A run that is left over from earlier settings must still be able to end.
-        return partial(asyncio.sleep, 0)
-    # Imported here, since most worlds have no mirror.
-    from domains.changes.mirror.mirror import Mirror
-    from substrate.integrations.github.api import Pace
+    site = settings.observatory.public_url
+    mirrors = [Mirror(database, each, folders, site, Pace()) for each in settings.mirrors]
 
-    return Mirror(
-        database, settings.github, folders, settings.observatory.public_url, Pace()
-    ).mirror
+    async def mirror() -> None:
+        await asyncio.gather(*(each.mirror() for each in mirrors))
+
+    return mirror
 
 
 if __name__ == "__main__":

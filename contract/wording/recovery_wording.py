@@ -74,7 +74,7 @@ def what_stays(reach: RedactionReach, *, purged: bool = False) -> list[str]:
             f"human42 redact {reach.id} --purge-history"
         )
     if reach.merged_commit:
-        said.append("A mirror on GitHub keeps them until you delete that repository.")
+        said.append("A mirror on a forge keeps them until you delete that repository.")
     return said
 
 

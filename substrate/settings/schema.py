@@ -29,6 +29,7 @@ from contract.vocabulary import (
     EMBEDDED_SEATS,
 )
 from substrate.settings.chat import Chat, QuietHours
+from substrate.settings.forges import ForgeAccess, Gitea, GitHub, Repositories
 from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
@@ -40,8 +41,6 @@ from substrate.settings.values import (
     DatabaseAddress,
     HostAndPort,
     Name,
-    RepositoryName,
-    SafeAddress,
     Section,
     Usd,
     WebAddress,
@@ -200,17 +199,6 @@ class Change(Section):
     """The longest wait that a scorecard may set."""
 
 
-class GitHub(Section):
-    repository: RepositoryName
-    """The mirror's `owner/name`."""
-    token_file: str = Field(repr=False)
-    """A file of mode 600 with a personal access token."""
-    api_url: SafeAddress = "https://api.github.com"
-    """Where it calls. Plain HTTP is for loopback only."""
-    git_url: SafeAddress = "https://github.com"
-    """Where it pushes. Plain HTTP is for loopback only."""
-
-
 class S3(Section):
     bucket: Name
     """The bucket."""
@@ -278,7 +266,11 @@ class Settings(Section):
     daydream: Daydream = Daydream()
     change: Change = Change()
     github: GitHub | None = None
-    """Without it, there is no [mirror](governance.md#a-mirror-on-github)."""
+    """A [mirror](governance.md#a-mirror-on-github-or-gitea) of the roster, on GitHub."""
+    gitea: Gitea | None = None
+    """A [mirror](governance.md#a-mirror-on-github-or-gitea) of the roster, on Gitea."""
+    repositories: Repositories = ()
+    """Where accepted proposals can become [pull requests](repositories.md)."""
     broker: Broker = Broker()
     gate: Gate = Gate()
     runner: RunnerSettings = RunnerSettings()
@@ -310,6 +302,21 @@ class Settings(Section):
     @property
     def uses_embedded_models(self) -> bool:
         return not self.models or self.embedded.fallback
+
+    @property
+    def mirrors(self) -> list[ForgeAccess]:
+        return [each.access for each in (self.github, self.gitea) if each]
+
+    @model_validator(mode="after")
+    def _no_listed_repository_is_a_mirror(self) -> Self:
+        mirrors = {each.address.lower() for each in self.mirrors}
+        for each in self.repositories:
+            if each.access.address.lower() in mirrors:
+                raise ValueError(
+                    f"The repository '{each.name}' is also the mirror, which merges and pushes to "
+                    "its default branch. Give the mirror a repository of its own"
+                )
+        return self
 
     @model_validator(mode="before")
     @classmethod

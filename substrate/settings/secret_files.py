@@ -16,7 +16,6 @@ from substrate.settings.schema import Settings
 CLIENT_SECRET: Final = "identity.client_secret_file"  # noqa: S105
 HEARTBEAT_URL: Final = "heartbeat.url_file"
 STRIPE_KEY: Final = "stripe.api_key_file"
-GITHUB_TOKEN: Final = "github.token_file"  # noqa: S105
 S3_KEY: Final = "snapshots.s3.secret_key_file"
 READERS: Final = ("broker", "api")
 # `NAME=key` or `Bearer key`. A key of its own may end in `=`, and has none before that.

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from contract.vocabulary import ThoughtKind
-from substrate.settings.values import RepositoryName, Section, is_private_route
+from substrate.settings.values import RepositoryName, Section, is_private_route, listed
 
 SourceKind = Literal["feed", "imap", "github", "gitea", "webhook"]
 
@@ -30,10 +30,6 @@ def _folded(written: object) -> object:
 
 def _kind(written: object) -> object:
     return _OTHER_NAMES.get(str(_folded(written)), _folded(written))
-
-
-def _listed(written: object) -> object:
-    return [written] if isinstance(written, str) else written
 
 
 def _one_line(pattern: str, remedy: str) -> AfterValidator:
@@ -73,7 +69,7 @@ class Source(Section):
     """A file of mode 600 with the password, the token or the webhook's signing secret."""
     folder: _Line = "INBOX"
     """The mail folder to read."""
-    senders: Annotated[tuple[_Sender, ...], BeforeValidator(_listed)] = Field((), repr=False)
+    senders: Annotated[tuple[_Sender, ...], BeforeValidator(listed)] = Field((), repr=False)
     """If given, only mail from these addresses and `@domains` is taken."""
     repository: RepositoryName | None = None
     """The forge's `owner/name`."""

@@ -43,7 +43,12 @@ def _fit_for_a_secret(address: str) -> str:
     return address
 
 
-def _written_as(pattern: str, remedy: str) -> AfterValidator:
+def listed(written: object) -> object:
+    """One string stands for a list of one."""
+    return [written] if isinstance(written, str) else written
+
+
+def written_as(pattern: str, remedy: str) -> AfterValidator:
     def check(written: str) -> str:
         if not re.fullmatch(pattern, written):
             raise ValueError(remedy)
@@ -53,19 +58,19 @@ def _written_as(pattern: str, remedy: str) -> AfterValidator:
 
 
 _PORT: Final = r"([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
-_DATABASE_ADDRESS: Final = _written_as(
+_DATABASE_ADDRESS: Final = written_as(
     rf"postgres(ql)?(\+asyncpg)?://([^/]*@)?([^/@:?]*|\[[^/@]*\])(:{_PORT})?([/?].*)?",
     "write it as postgresql://user@host:5432/name",
 )
-_HOST_AND_PORT: Final = _written_as(rf"[^/\s]+:{_PORT}", "write it as host:7233")
-_ONE_WORD: Final = _written_as(r"[\x21-\x7e]+", "write one word, with no spaces or accents")
-_REPOSITORY: Final = _written_as(r"(?a)[\w-]+/(?!\.+$)[\w.-]+(?<!\.git)", "write it as owner/name")
+_HOST_AND_PORT: Final = written_as(rf"[^/\s]+:{_PORT}", "write it as host:7233")
+_ONE_WORD: Final = written_as(r"[\x21-\x7e]+", "write one word, with no spaces or accents")
+_REPOSITORY: Final = written_as(r"(?a)[\w-]+/(?!\.+$)[\w.-]+(?<!\.git)", "write it as owner/name")
 
 Usd = Annotated[Decimal, Field(ge=0, le=10**9, allow_inf_nan=False)]
 Name = Annotated[str, Field(max_length=200), _ONE_WORD]
 HostAndPort = Annotated[str, _HOST_AND_PORT]
 HostName = Annotated[
-    str, _written_as(r"[a-z0-9][a-z0-9-]{0,39}", "write up to 40 small letters, digits and dashes")
+    str, written_as(r"[a-z0-9][a-z0-9-]{0,39}", "write up to 40 small letters, digits and dashes")
 ]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 SafeAddress = Annotated[WebAddress, AfterValidator(_fit_for_a_secret)]

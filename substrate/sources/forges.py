@@ -8,16 +8,13 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from contract.figures import counted
 from contract.text import Untrusted
+from substrate.forges.kinds import FORGES
+from substrate.settings.forges import GITHUB_API_URL, gitea_site
 from substrate.settings.sources import Source
 from substrate.sources import web
 from substrate.sources.items import Cursor, Item, Poll, SourceFailed, item_text
 
 PAGES_MAX: Final = 40
-_GITHUB_API: Final = "https://api.github.com"
-_GITHUB_HEADERS: Final = {
-    "Accept": "application/vnd.github+json",
-    "X-GitHub-Api-Version": "2026-03-10",
-}
 # An issue template's instructions, which the forge does not show either.
 _COMMENT: Final = re.compile(r"^ *<!--.*?(-->|\Z)|(?<!`)<!--.*?-->", re.DOTALL | re.MULTILINE)
 
@@ -59,15 +56,12 @@ def poll(source: Source, secret: str | None, cursor: Cursor | None) -> Poll:
 
 
 def _open_issues(source: Source, secret: str | None) -> Iterator[_Issue]:
-    api = (source.url or _GITHUB_API).rstrip("/")
-    query: dict[str, str | int] = {"state": "open", "labels": source.label or ""}
-    headers = {"Authorization": f"Bearer {secret}"} if secret else {}
-    if source.kind == "github":
-        headers |= _GITHUB_HEADERS
-        query |= {"per_page": 100}
-    else:
-        api = api.removesuffix("/api/v1").removesuffix(f"/{source.repository}") + "/api/v1"
-        query |= {"type": "issues", "limit": 50}
+    forge = FORGES[source.kind]
+    api = (source.url or GITHUB_API_URL).rstrip("/")
+    if source.kind == "gitea":
+        api = f"{gitea_site(api, source.repository or '')}/api/v1"
+    query = {"state": "open", "labels": source.label or "", **forge.ISSUES_PAGE}
+    headers = {**forge.HEADERS, **({"Authorization": f"Bearer {secret}"} if secret else {})}
     # Pages go by number. Following a `Link` would send the token wherever it points.
     for page in range(1, PAGES_MAX + 1):
         reply = web.get(

@@ -1,40 +1,26 @@
 """A stand-in for GitHub on loopback: the API that the mirror uses, over a real bare repository."""
 
 import json
-import re
 import subprocess
-import threading
 from base64 import b64encode
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from substrate.git.commands import GitFailed, git, git_environment, git_line
+from tests.support.intercepting import Interceptor
 
 REPOSITORY = "ada/mind"
 TOKEN = "stand-in-token-of-ada"
 BASIC = b64encode(f"x-access-token:{TOKEN}".encode()).decode()
-# The act is done, and its answer never comes.
-LOST = object()
 
 
-class GitHub:
+class GitHub(Interceptor):
     def __init__(self, folder):
         self.folder, self.bare = folder, folder / f"{REPOSITORY}.git"
         self.bare.mkdir(parents=True)
         git(self.bare, "init", "--quiet", "--bare", "--initial-branch=trunk")
-        self.items, self.statuses, self.requests, self._faults = [], {}, [], []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-
-    def stop(self):
-        self._server.shutdown()
-        self._server.server_close()
-
-    def once(self, request, reply):
-        """`reply` is LOST, or a status, a body and headers, for the next request that matches."""
-        self._faults.append((request, reply))
+        self.items, self.statuses = [], {}
+        super().__init__()
 
     def tip(self, ref="trunk"):
         with suppress(GitFailed):
@@ -47,13 +33,7 @@ class GitHub:
         self.items.append({"number": len(self.items) + 1, "state": "open", "user": user} | fields)
         return self.items[-1]
 
-    def answer(self, method, path, query, headers, body):
-        self.requests.append(request := f"{method} {path}")
-        fault = next((each for each in self._faults if re.search(each[0], request)), None)
-        if fault:
-            self._faults.remove(fault)
-            if fault[1] is not LOST:
-                return fault[1]
+    def serve(self, method, path, query, headers, body):
         if path.startswith(f"/{REPOSITORY}.git/"):
             if headers["Authorization"] != f"Basic {BASIC}":
                 return 401, {}
@@ -61,8 +41,7 @@ class GitHub:
         if headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"message": f"Bad credentials: {headers['Authorization']}"}
         given = json.loads(body) if body else dict(parse_qsl(query))
-        reply = self._api(method, path.removeprefix(f"/repos/{REPOSITORY}").split("/")[1:], given)
-        return LOST if fault else reply
+        return self._api(method, path.removeprefix(f"/repos/{REPOSITORY}").split("/")[1:], given)
 
     def _api(self, method, parts, given):
         match method, *parts:
@@ -156,27 +135,3 @@ class GitHub:
         if method == "POST":
             self._notice_merges()
         return 200, content, dict(line.split(": ", 1) for line in head.decode().splitlines())
-
-
-def _handler(github):
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            address = urlsplit(self.path)
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = github.answer(self.command, address.path, address.query, self.headers, body)
-            if reply is LOST:
-                return
-            status, content, *headers = reply
-            content = content if isinstance(content, bytes) else json.dumps(content).encode()
-            self.send_response(status)
-            for name, value in dict(*headers, **{"Content-Length": len(content)}).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(content)
-
-        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond
-
-        def log_message(self, *args):
-            pass
-
-    return Handler

@@ -1,4 +1,4 @@
-"""What the GitHub mirror has shown, and which tasks have moved since."""
+"""What a mirror has shown, and which tasks have moved since."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,7 @@ from domains.changes.views import PROPOSAL_LIFE
 from domains.thoughts.tables import thoughts
 from mind.tasks import Task
 from substrate.db.log import now
+from substrate.settings.forges import ForgeAccess
 
 MERGED_STAGES: Final[tuple[TaskStage, ...]] = ("merged", "judged", "graded", "reverted")
 _OFFERED_STAGES: Final[tuple[TaskStage, ...]] = ("awaiting_approval", "snapshotting", "merging")
@@ -30,7 +31,7 @@ class MirrorState:
 
 @dataclass(frozen=True)
 class UnmirroredTask:
-    """A task, and what GitHub was last told of it."""
+    """A task, and what the forge was last told of it."""
 
     thought: str
     number: int
@@ -40,6 +41,11 @@ class UnmirroredTask:
     item: int | None
     commit: str | None
     closed: bool
+
+
+def mirror_key(access: ForgeAccess) -> str:
+    """What its rows go by. One `owner/name` may be mirrored on both forges."""
+    return access.repository if access.kind == "github" else access.address
 
 
 async def read_mirror(connection: AsyncConnection, repository: str) -> MirrorState:

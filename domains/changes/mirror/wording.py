@@ -1,22 +1,20 @@
 """What a task's pull request, statuses or issue say."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
 from contract import events as e
 from contract.tasks import CHANGE
-from contract.text import Untrusted, quote_for_markdown, shortened
+from contract.text import Untrusted, shortened
 from contract.wording import task_wording
 from domains.changes.views import has_lapsed
 from mind.tasks import Task
+from substrate.forges.forge import Content
+from substrate.forges.quoting import as_text
 
 REDACTED: Final = "Redacted"
 _REASON_MAX_CHARS: Final = 600
-# GitHub finds mentions, references and links after it has read the Markdown, so a backslash does
-# not stop them. A space of no width does.
-_LINKING: Final = re.compile(r"[@#/]|gh(?=-\d)|www(?=\\?\.)", re.IGNORECASE)
 _DECIDED_AT_HOME: Final = "This is a mirror. Nothing done here reaches the mind."
 
 
@@ -39,19 +37,15 @@ def name(task: Task) -> str:
     return f"{kind} {task.thought}"
 
 
-def as_text(text: Untrusted) -> str:
-    return _LINKING.sub("\\g<0>\u200b", quote_for_markdown(text))
-
-
-def content(task: Task, words: Words) -> dict[str, str]:
+def content(task: Task, words: Words) -> Content:
     if words.thought is None:
-        return {"title": REDACTED, "body": marker(task)}
+        return Content(REDACTED, marker(task))
     told = _of_a_change(task, words) if task.kind == "change" else _of_a_proposal(task)
     if (no := task.last(e.TaskRejected) or task.last(e.ProposalDeclined)) and no.reason:
         told += _reason("The owner's reason", no.reason, words)
     page = [f"[Its page]({words.page}) has the whole story."] if words.page else []
     parts = [marker(task), f"> {as_text(words.thought)}", *told, *page, _DECIDED_AT_HOME]
-    return {"title": name(task), "body": "\n\n".join(parts)}
+    return Content(name(task), "\n\n".join(parts))
 
 
 def check_statuses(task: Task) -> list[dict[str, str]]:

@@ -18,7 +18,7 @@ _CONFIG: Final = "config.toml"
 _SERVERS: Final = (
     *("database_url", "owner_database_url"),
     *("temporal_address", "temporal_namespace", "temporal_tls"),
-    *("github", "chat"),
+    *("github", "gitea", "repositories", "chat"),
 )
 _COPIES: Final = ("folder", "s3")
 

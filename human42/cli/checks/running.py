@@ -30,7 +30,8 @@ from human42.stack.ports import accepts_at
 from substrate.db.database import Database
 from substrate.gate.jobs import present_hosts
 from substrate.git.trees import differs_from
-from substrate.settings.schema import GitHub, Settings
+from substrate.settings.forges import ForgeAccess
+from substrate.settings.schema import Settings
 from workers.temporal import connect_to
 
 
@@ -95,25 +96,27 @@ async def check_outside(settings: Settings, database: Database) -> AsyncIterator
     for host in hosts:
         absent = f"{host} is not dialling in. Check its worker, its model server and the gate."
         yield either("inference", host in present, f"{host} is dialling in", absent)
-    if settings.github:
-        yield await check_mirror(settings.github, database)
+    for mirror in settings.mirrors:
+        yield await check_mirror(mirror, database)
     if settings.stripe:
         for result, message in await check_polling(settings.stripe, database):
             yield Check(name="payments", result=result, message=message)
 
 
-async def check_mirror(github: GitHub, database: Database) -> Check:
+async def check_mirror(mirror: ForgeAccess, database: Database) -> Check:
     # Imported here, since most worlds have no mirror.
-    from domains.changes.mirror.state import read_mirror
+    from domains.changes.mirror.state import mirror_key, read_mirror
 
     async with database.autocommit() as connection:
-        state = await read_mirror(connection, github.repository)
+        state = await read_mirror(connection, mirror_key(mirror))
     if state.failure and state.failed_at:
         message = f"At {rfc3339(state.failed_at)}: {state.failure}"
-        return Check(name="github", result="failed", message=message)
+        return Check(name=mirror.kind, result="failed", message=message)
     if state.commit is None:
-        return Check(name="github", result="note", message="Nothing has been mirrored yet.")
-    return Check(name="github", result="ok", message=f"{github.repository} has {state.commit[:12]}")
+        return Check(name=mirror.kind, result="note", message="Nothing has been mirrored yet.")
+    return Check(
+        name=mirror.kind, result="ok", message=f"{mirror.repository} has {state.commit[:12]}"
+    )
 
 
 def _safety(view: recovery.RecoveryView, failures: list[str], logs: Path) -> Iterator[Check]:

@@ -16,11 +16,12 @@ from human42.stack.embedded import chat_model_folder
 from human42.stack.programs import POSTGRES, TEMPORAL
 from substrate.gate.authority import Authority
 from substrate.settings.folders import Folders, is_filled
+from substrate.settings.forges import ForgeAccess
 from substrate.settings.models import USUAL_URLS, Provider
 from substrate.settings.proxies import require_usable_proxies
 from substrate.settings.registry import omissions, shortcomings, unstaffed
-from substrate.settings.schema import GitHub, Settings
-from substrate.settings.secret_files import GITHUB_TOKEN, READERS, secret_file, unusable_secrets
+from substrate.settings.schema import Settings
+from substrate.settings.secret_files import READERS, secret_file, unusable_secrets
 from substrate.settings.values import is_loopback
 
 _LOW_DISK_BYTES: Final = 500_000_000
@@ -52,8 +53,8 @@ async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[
     deployed, at_hand = find_deployment(folders), secrets_at_hand(folders)
     for sentence in unusable_secrets(settings, folders.home, at_hand):
         yield Check(name="secrets", result="failed", message=sentence)
-    if settings.github and "broker" in at_hand:
-        yield check_token(settings.github, folders)
+    for mirror in settings.mirrors if "broker" in at_hand else ():
+        yield check_token(mirror, folders)
     for omission in omissions(settings):
         yield Check(name="models", result="note", message=omission)
     if absent := [role for role in unstaffed(settings) if role not in THINKING_ROLES]:
@@ -116,9 +117,9 @@ def _certificates(settings: Settings, folders: Folders) -> Iterator[Check]:
             yield Check(name="certs", result="failed", message=told)
 
 
-def check_token(github: GitHub, folders: Folders) -> Check:
+def check_token(mirror: ForgeAccess, folders: Folders) -> Check:
     try:
-        path = secret_file(folders.home, github.token_file, GITHUB_TOKEN)
+        path = secret_file(folders.home, mirror.token_file, mirror.token_setting)
     except Human42Error as error:
-        return Check(name="github", result="failed", message=str(error))
-    return Check(name="github", result="ok", message=f"the token is in {path}")
+        return Check(name=mirror.kind, result="failed", message=str(error))
+    return Check(name=mirror.kind, result="ok", message=f"the token is in {path}")

@@ -1,7 +1,6 @@
 import asyncio
 import re
 import time
-from dataclasses import dataclass
 
 import pytest
 from pydantic import ValidationError
@@ -9,76 +8,29 @@ from pydantic import ValidationError
 from contract import events as e
 from contract.text import Untrusted
 from domains.changes import service as changes
-from domains.changes.mirror.mirror import LONGEST_PAUSE_SECONDS, Mirror
-from domains.changes.mirror.wording import as_text
 from domains.privacy.service import redact
-from domains.roster.loading import read_attested_commit
-from human42.cli.checks.running import check_mirror
 from human42.cli.checks.setup import check_token
 from substrate.db.log import appending
+from substrate.forges.quoting import as_text
 from substrate.git.commands import git
 from substrate.git.trees import commit_edits, read_tree
-from substrate.integrations.github.api import PAGE_SIZE, Pace
 from substrate.settings import schema
 from substrate.settings.folders import write_private
 from tests.support import graduates
-from tests.support.github import BASIC, LOST, REPOSITORY, TOKEN, GitHub
+from tests.support.github import BASIC, REPOSITORY, TOKEN, GitHub
+from tests.support.intercepting import LOST
+from tests.support.mirrors import PATH, MirroredWorld
 from tests.support.task_driver import task_driver
 from workers.broker import mirror_chore
 
-PATH = "framings/conversation.md"
 
-
-@dataclass
-class Scene:
-    store: object
-    github: GitHub
-    clock: object
-
-    def __post_init__(self):
-        self.roster, url = self.store.folders.roster, self.github.url
-        self.settings = schema.GitHub(
+class Scene(MirroredWorld):
+    def __init__(self, store, github, clock):
+        self.github, url = github, github.url
+        settings = schema.GitHub(
             repository=REPOSITORY, token_file="github.key", api_url=url, git_url=url
         )
-        self.token_file = self.store.folders.home / "github.key"
-        write_private(self.token_file, f"{TOKEN}\n")
-
-    async def round(self, after_seconds=LONGEST_PAUSE_SECONDS):
-        """By a new process each time, so that nothing rests on what one remembers."""
-        self.clock.advance(seconds=after_seconds)
-        store, before = self.store, len(self.github.requests)
-        await Mirror(store.broker, self.settings, store.folders, None, Pace(0)).mirror()
-        return self.github.requests[before:]
-
-    async def failure(self):
-        check = await check_mirror(self.settings, self.store.owner)
-        return check.message if check.result == "failed" else None
-
-    async def attested(self):
-        async with self.store.owner.autocommit() as connection:
-            return await read_attested_commit(connection)
-
-    async def commit(self, words, path=PATH):
-        return commit_edits(self.roster, await self.attested(), {path: words.encode()}, "Edit")
-
-    async def append(self, *events):
-        async with appending(self.store.admin) as log:
-            await log.extend(events)
-
-    async def graduate(self, kind, words):
-        async with appending(self.store.admin) as log:
-            return await graduates.graduated(log, kind, words)
-
-    async def offer(self, words, thought=None):
-        thought = thought or await self.graduate("change", words)
-        base, commit = await self.attested(), await self.commit(words)
-        async with appending(self.store.admin) as log:
-            await graduates.offered(log, thought, base, commit, review="Sound, says @grace.")
-        return thought, commit
-
-    async def merge(self, thought, commit):
-        merged = e.TaskMerged(thought=thought, commit=commit, tick=0, grade_after_tick=9)
-        await self.append(merged, e.RosterAttested(commit=commit))
+        super().__init__(store, clock, settings, TOKEN, github.requests)
 
     async def is_level(self):
         ours = read_tree(self.roster, await self.attested())
@@ -200,7 +152,7 @@ async def test_each_proposal_is_one_issue_until_it_ends(scene):
     forged = github.add("mallory", body=f"<!-- human42 {accepted}-1 -->")
     github.once("POST .*/issues", LOST)
     await scene.round()
-    for _ in range(PAGE_SIZE):
+    for _ in range(100):
         github.add(body=None)
     await scene.round()
     ours = [each for each in github.items if "title" in each]
@@ -254,7 +206,7 @@ async def test_it_waits_as_long_as_github_asks_and_tells_the_doctor_why(scene, c
     write_private(scene.token_file, TOKEN)
     scene.token_file.chmod(0o644)
     assert await scene.round() == []
-    assert "chmod 600" in check_token(scene.settings, scene.store.folders).message
+    assert "chmod 600" in check_token(scene.settings.access, scene.store.folders).message
     scene.token_file.chmod(0o600)
 
     scene.clock.advance(hours=1)
@@ -270,6 +222,7 @@ async def test_it_waits_as_long_as_github_asks_and_tells_the_doctor_why(scene, c
     "words",
     [
         "Ask @grace and @org/team",
+        "See !5, ada/mind!6 and 0123456789abcdef",
         "Closes #1, fixes ada/mind#2 and resolves GH-3",
         "Fixes https://example.test/ada/mind/issues/4, see www.example.test",
         "&#64;grace <img src=x> ![a](b)\n\n# Heading <!-- human42 x-1 -->",
@@ -279,7 +232,7 @@ def test_other_peoples_words_mention_close_and_link_nothing(words):
     shown = as_text(Untrusted(words))
     assert not re.search(r"(?<!\\)[<\[&]|\n", shown)
     rendered = re.sub(r"\\(.)", r"\1", shown)
-    assert not re.search(r"[@#/]\w|GH-\d|www\.", rendered)
+    assert not re.search(r"[@#/]\w|GH-\d|www\.|!\d|[0-9a-f]{7}", rendered)
     assert rendered.replace("\u200b", "") == f"“{' '.join(words.split())}”"
 
 

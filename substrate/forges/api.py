@@ -1,4 +1,4 @@
-"""GitHub's REST API for one repository, at the pace that it asks for."""
+"""A forge's REST API for one repository, at the pace that it asks for."""
 
 import asyncio
 import time
@@ -10,19 +10,13 @@ from typing import Any, Final, Self
 import httpx2
 
 from contract.errors import Unavailable
-from substrate.settings.schema import GitHub
+from substrate.settings.forges import ForgeAccess
 from substrate.settings.values import is_loopback
 
-API_VERSION: Final = "2026-03-10"
-PAGE_SIZE: Final = 100
 _LIMIT_WAIT_SECONDS: Final = 60
-# Its limits are hourly, so a longer wait can only come of a wrong clock.
+# GitHub's limits are hourly, so a longer wait can only come of a wrong clock.
 _LONGEST_WAIT_SECONDS: Final = 3600
-_HEALS: Final = "The mirror will catch up by itself."
-CHECK_ACCESS: Final = (
-    "Check the repository under [github], and that the token may write its contents, pull "
-    "requests, commit statuses and issues."
-)
+_HEALS: Final = "It will be tried again."
 
 
 class Halted(Unavailable):
@@ -36,8 +30,9 @@ class Halted(Unavailable):
 class Refused(Unavailable):
     """Only this act is refused."""
 
-    def __init__(self, cause: str, remedy: str = CHECK_ACCESS) -> None:
-        super().__init__(cause, remedy)
+
+def check_access(access: ForgeAccess) -> str:
+    return f"Check the settings of {access.section}, and that its token may read and write there."
 
 
 @dataclass(frozen=True)
@@ -55,19 +50,18 @@ class Reply:
 
 
 class Api:
-    def __init__(self, settings: GitHub, token: str, pace: Pace) -> None:
-        self._repository = f"/repos/{settings.repository}"
+    def __init__(
+        self, forge: str, headers: Mapping[str, str], access: ForgeAccess, token: str, pace: Pace
+    ) -> None:
+        self.access = access
+        self._forge = forge
+        self._repository = f"/repos/{access.repository}"
         self._pace = pace
         self._http = httpx2.AsyncClient(
-            base_url=settings.api_url,
-            headers={
-                "Authorization": f"Bearer {token}",
-                "Accept": "application/vnd.github+json",
-                "X-GitHub-Api-Version": API_VERSION,
-                "User-Agent": "human42",
-            },
+            base_url=access.api_url,
+            headers={"Authorization": f"Bearer {token}", "User-Agent": "human42", **headers},
             timeout=pace.timeout_seconds,
-            trust_env=not is_loopback(settings.api_url),
+            trust_env=not is_loopback(access.api_url),
         )
 
     async def __aenter__(self) -> Self:
@@ -79,22 +73,23 @@ class Api:
     async def login(self) -> str:
         return str((await self._send("GET", "/user", ())).body["login"])
 
-    async def default_branch(self) -> str:
-        reply = await self._send("GET", self._repository, (404,))
-        if reply.status == 404:
-            raise Halted("GitHub shows this token no such repository.", CHECK_ACCESS)
-        return str(reply.body["default_branch"])
+    def refused(self, cause: str) -> Refused:
+        return Refused(cause, check_access(self.access))
 
     async def get(self, path: str, **query: str | int) -> Any:
         return (await self._send("GET", self._repository + path, (), params=query)).body
 
-    async def every(self, path: str, **query: str) -> list[Any]:
-        """By number, since following a `Link` would send the token wherever it points."""
+    async def find(self, path: str) -> Any:
+        """None if there is no such thing."""
+        return (await self._send("GET", self._repository + path, (404,))).body
+
+    async def every(self, path: str, **query: str | int) -> list[Any]:
+        """By page number, since following a `Link` would send the token wherever it points."""
         found, pages = [], count(1)
-        while True:
-            found += (page := await self.get(path, **query, per_page=PAGE_SIZE, page=next(pages)))
-            if len(page) < PAGE_SIZE:
-                return found
+        # A server may give shorter pages than were asked for, so only an empty one is the last.
+        while page := await self.get(path, **query, page=next(pages)):
+            found += page
+        return found
 
     async def write(
         self, method: str, path: str, fields: Mapping[str, str] | None = None, *expected: int
@@ -110,27 +105,36 @@ class Api:
         try:
             response = await self._http.request(method, path, **options)
         except httpx2.HTTPError as error:
-            raise Halted(f"GitHub did not answer ({type(error).__name__}).") from None
+            raise Halted(f"{self._forge} did not answer ({type(error).__name__}).") from None
         status = response.status_code
-        answered = f"GitHub answered {status} to {method} {path}."
+        answered = f"{self._forge} answered {status} to {method} {path}."
         if status in (403, 429) and _is_limit(response):
-            raise Halted("GitHub is limiting requests.", wait_seconds=_wait(response.headers))
+            raise Halted(
+                f"{self._forge} is limiting requests.", wait_seconds=_wait(response.headers)
+            )
         if status == 401:
-            raise Halted("GitHub does not accept the token.", "Put a new one in the token_file.")
+            raise Halted(
+                f"{self._forge} does not accept the token.", "Put a new one in the token_file."
+            )
         if response.is_redirect:
-            raise Halted("The repository has moved.", "Give its new name under [github].")
+            raise Halted(
+                "The repository has moved.", f"Give its new name to {self.access.section}."
+            )
         if status >= 500:
             raise Halted(answered)
         if status >= 400 and status not in expected:
-            raise Refused(answered)
+            raise self.refused(answered)
+        if status == 404:
+            # A proxy's page, perhaps.
+            return Reply(status, None)
         try:
             return Reply(status, response.json() if response.content else None)
         except ValueError:
-            raise Halted(f"GitHub's answer to {method} {path} is not JSON.") from None
+            raise Halted(f"{self._forge}'s answer to {method} {path} is not JSON.") from None
 
 
 def _is_limit(response: httpx2.Response) -> bool:
-    """A 403 is also how it says that the token lacks a permission."""
+    """A 403 is also how GitHub says that the token lacks a permission."""
     return (
         response.status_code == 429
         or "retry-after" in response.headers
