@@ -86,9 +86,12 @@ class BrokerActivities:
         ]
 
     def chores(
-        self, poll_payments: Callable[[], Awaitable[None]], mirror: Callable[[], Awaitable[None]]
+        self,
+        poll_payments: Callable[[], Awaitable[None]],
+        mirror: Callable[[], Awaitable[None]],
+        tend_repositories: Callable[[], Awaitable[None]],
     ) -> list[Activity]:
-        """The process brings the two that need an outside service's library."""
+        """The process brings those that call an outside service."""
         bind = Binder(self.database)
         daydreamer = Daydreamer(self.database, self.broker, self.settings.daydream)
         return [
@@ -98,6 +101,7 @@ class BrokerActivities:
             ),
             bind.chore(steps.PAYMENTS, poll_payments),
             bind.chore(steps.MIRROR, mirror),
+            bind.chore(steps.REPOSITORIES, tend_repositories),
             bind.chore(steps.REMEMBER, self._intake().remember_the_rest),
         ]
 

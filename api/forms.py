@@ -31,6 +31,7 @@ _UNTYPED: Final = frozenset(
         "price",
         "item",
         "commit",
+        "repository",
         "sure",
         "sign_off",
         "words",

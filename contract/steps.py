@@ -295,11 +295,13 @@ AUDIT_ROSTER: Final = Step("audit_roster", ENGINE_QUEUE, Nothing, Nothing)
 FORGET_BLOBS: Final = Step("forget_blobs", ENGINE_QUEUE, Nothing, Nothing)
 REMEMBER: Final = Step("remember", BROKER_QUEUE, Nothing, Nothing)
 MIRROR: Final = Step("mirror", BROKER_QUEUE, Nothing, Nothing)
+REPOSITORIES: Final = Step("repositories", BROKER_QUEUE, Nothing, Nothing)
 SOURCES: Final = Step("sources", INTAKE_QUEUE, Nothing, Nothing)
 
-# These run while the owner holds the mind. SOURCES then does nothing, and the rest start no
-# thinking.
+# These run while the owner holds the mind. SOURCES then does nothing, REPOSITORIES starts and
+# offers no work, and the rest start no thinking.
 HOUSEKEEPING: Final = {
-    step.name: step for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR, SOURCES)
+    step.name: step
+    for step in (ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, MIRROR, REPOSITORIES, SOURCES)
 }
 CHORES: Final = {step.name: step for step in (DAYDREAM, DRILL, PAYMENTS)} | HOUSEKEEPING

@@ -9,6 +9,7 @@ from domains.changes.mirror.mirror import Mirror
 from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
+from domains.repositories.steps import RepositorySteps
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.forges.api import Pace
@@ -41,7 +42,11 @@ async def serve(settings: Settings, folders: Folders) -> None:
     ):
         client = await connect_patiently(settings)
         activities = BrokerActivities(database, settings, folders, broker, snapshots)
-        chores = activities.chores(payments.poll, mirror_chore(database, settings, folders))
+        chores = activities.chores(
+            payments.poll,
+            mirror_chore(database, settings, folders),
+            RepositorySteps(database, settings, folders, Pace()).tend,
+        )
         held = [PauseInterceptor(broker.pause_guard)]
 
         async def be_present() -> None:

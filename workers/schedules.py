@@ -29,6 +29,7 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
         steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
         steps.MIRROR.name: timedelta(seconds=10) if settings.mirrors else None,
+        steps.REPOSITORIES.name: timedelta(seconds=10) if settings.repositories else None,
         steps.SOURCES.name: timedelta(seconds=min(rounds)) if rounds else None,
         steps.ARCHIVE.name: timedelta(seconds=30),
         steps.AUDIT_ROSTER.name: timedelta(minutes=1),

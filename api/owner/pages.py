@@ -20,6 +20,7 @@ NOTICES: Final = {
     "approved": "The patch is approved. It is merged once a snapshot has been taken. "
     "If another lands first, you are asked again.",
     "accepted": "The proposal's page now says that you accepted it.",
+    "commissioned": "It is accepted. If its workload completes, a pull request is opened.",
     "rejected": "It goes no further.",
     "banned": "Its sender is banned, and their waiting thoughts are withdrawn.",
     "unbanned": "Its sender may send thoughts again.",

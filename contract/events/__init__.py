@@ -7,6 +7,7 @@ from contract.events.intake import *
 from contract.events.models import *
 from contract.events.money import *
 from contract.events.recovery import *
+from contract.events.repositories import *
 from contract.events.roster import *
 from contract.events.sources import *
 from contract.events.tasks import *

@@ -13,7 +13,7 @@ from contract.tasks import CHANGE
 from contract.views import StatusView
 from contract.wording import budget_wording as money
 from contract.wording import control_wording as control
-from contract.wording import recovery_wording
+from contract.wording import recovery_wording, repository_wording
 from contract.wording.money_wording import in_currency
 from contract.wording.thought_wording import IDLE
 
@@ -41,6 +41,8 @@ REPORTED: Final = (
             e.PaymentSetAside,
             e.SourceLost,
             e.SourceRecovered,
+            e.PullRequestOpened,
+            e.PullRequestFailed,
         )
     ),
 )
@@ -72,10 +74,18 @@ def _task_topic(event: e.TaskOffered | e.TaskApproved) -> str:
     return f"task/{event.thought}/{event.number}"
 
 
+def fault_title(kind: Fault, subject: str | None) -> str:
+    return _FAULT[kind].format(_which(subject))
+
+
+def _which(subject: str | None) -> str:
+    return f"{subject} {'are' if subject == control.MODELS else 'is'}"
+
+
 def _alert(event: e.Payload, at: datetime) -> Message | None:
     """The end of a trouble is an alert too, so that it reaches whoever heard of the start."""
 
-    def alert(topic: str, title: str, body: str | None, page: str) -> Message | None:
+    def alert(topic: str | None, title: str, body: str | None, page: str) -> Message | None:
         path = f"/owner/{page}".rstrip("/")
         if not body:
             return None
@@ -88,12 +98,13 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
         case e.IncidentOpened() | e.IncidentClosed():
             topic = f"outage/{event.subject}" if event.kind == "outage" else event.kind
             told = control.what_happened(event.kind, event.subject)
-            which = f"{event.subject} {'are' if event.subject == control.MODELS else 'is'}"
             if isinstance(event, e.IncidentClosed):
                 body = f"{told} It lasted {control.lasting(event.since, at)}."
-                return alert(topic, _MENDED[event.kind].format(which), body, "incidents")
+                return alert(
+                    topic, _MENDED[event.kind].format(_which(event.subject)), body, "incidents"
+                )
             body = f"{told} That began on {moment(event.since)}. Run: human42 doctor"
-            return alert(topic, _FAULT[event.kind].format(which), body, "incidents")
+            return alert(topic, fault_title(event.kind, event.subject), body, "incidents")
         case e.WorkFailed():
             outcome = "That work was ended." if event.ended else "It is still being tried."
             body = (
@@ -131,6 +142,10 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
         case e.SourceRecovered():
             body = f"The source {event.source} is being read again."
             return alert(f"source/{event.source}", "A source is back", body, "")
+        case e.PullRequestFailed():
+            why = repository_wording.why_none(event.reason, event.workload)
+            body = f"Proposal {event.thought} was accepted for {event.repository}. {why}"
+            return alert(None, "A proposal got no pull request", body, "approvals")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."
@@ -139,7 +154,7 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
 
 
 def _ask(event: e.Payload) -> Message | None:
-    def ask(topic: str, title: str, body: str) -> Message:
+    def ask(topic: str | None, title: str, body: str) -> Message:
         return Message(kind="ask", topic=topic, title=title, body=body, path="/owner/approvals")
 
     match event:
@@ -152,6 +167,9 @@ def _ask(event: e.Payload) -> Message | None:
         case e.ProposalQueued():
             body = "A committee has backed it. It lapses if you give no answer."
             return ask("proposals", "A proposal waits for your answer", body)
+        case e.PullRequestOpened():
+            body = f"Proposal {event.thought} is pull request {event.pull} in {event.repository}."
+            return ask(None, "A pull request waits for your review", body)
     return None
 
 
@@ -191,16 +209,26 @@ def _drill(event: e.DrillCompleted, at: datetime) -> str:
     )
 
 
-def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
+def week_title(week: Week) -> str:
+    return f"The week from {week.first.day} {week.first:%B} to {week.last.day} {week.last:%B %Y}"
+
+
+def week_lines(week: Week, incidents: IncidentList) -> list[str]:
     ended = ", ".join(f"{number:,} {stage}" for stage, number in week.ended.items())
-    troubled = [f"{m.name} is {money.model_state(m)}." for m in status.models if m.reason]
-    safety = status.recovery
-    lines = [
+    return [
         f"Thoughts: {week.received:,} received; {ended or 'none ended'}.",
         f"Work: {counted(week.ticks, 'tick')}, {counted(week.decisions, 'decision')}, "
         f"{counted(week.calls, 'model call')}.",
         f"Spent: {dollars(week.spent_micros)}.",
         f"Incidents: {control.record(incidents)}",
+    ]
+
+
+def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
+    troubled = [f"{m.name} is {money.model_state(m)}." for m in status.models if m.reason]
+    safety = status.recovery
+    lines = [
+        *week_lines(week, incidents),
         "",
         "As of now",
         *status.condition.problems,
@@ -212,8 +240,7 @@ def digest(week: Week, status: StatusView, incidents: IncidentList) -> Message:
         + (" ".join(map(recovery_wording.copy_state, safety.copies)) or recovery_wording.NO_COPY),
         *([recovery_wording.drill_state(safety.drill)] if safety.drill else []),
     ]
-    title = f"The week from {week.first.day} {week.first:%B} to {week.last.day} {week.last:%B %Y}"
-    return Message(kind="digest", title=title, body="\n".join(lines), path="/status")
+    return Message(kind="digest", title=week_title(week), body="\n".join(lines), path="/status")
 
 
 def delivery(sent: DeliveryView) -> str:

@@ -45,7 +45,7 @@ UNSTAFFED: Final = {
     "or a patch from the owner.",
     tasks.REVERT: "It needs a patch from the owner, since the change cannot simply be undone.",
 }
-NEVER_EXECUTED: Final = "The mind never carries out a proposal."
+NEVER_EXECUTED: Final = "The mind never carries out a proposal by itself."
 RUNNERS_WORDS: Final = "It failed when the runner tried it. Only the owner sees what was printed."
 LAPSED: Final = f"It lapsed after {tasks.PROPOSAL_DAYS} days in the owner's queue."
 SIGN_OFF: Final = (

@@ -26,6 +26,11 @@ async def read_birth(connection: AsyncConnection) -> datetime:
 async def read_digest(
     connection: AsyncConnection, before: date
 ) -> tuple[Week, StatusView, IncidentList]:
+    week, incidents = await read_week(connection, before)
+    return week, await read_status(connection), incidents
+
+
+async def read_week(connection: AsyncConnection, before: date) -> tuple[Week, IncidentList]:
     """For the seven days that end as `before` begins."""
     end = datetime.combine(before, time(), UTC)
     start = end - timedelta(days=7)
@@ -54,5 +59,4 @@ async def read_digest(
         calls=int(calls or 0),
         spent_micros=int(micros or 0),
     )
-    incidents = await list_incidents(connection, start, min(end, now()))
-    return week, await read_status(connection), incidents
+    return week, await list_incidents(connection, start, min(end, now()))

@@ -15,6 +15,7 @@ from contract.text import Untrusted, quote_lines_for_terminal
 from contract.views import ThoughtView
 from domains.changes import service as changes
 from domains.operations import approvals as operations_approvals
+from domains.repositories import service as repositories
 from domains.thoughts.queries import read_thought
 from human42.cli.layout import Entry
 from human42.cli.output import Output, runnable
@@ -22,6 +23,7 @@ from human42.cli.owner import Owner, as_owner
 from human42.cli.transcript import patch_entries, quoted
 from human42.stack.programs import TEMPORAL
 from substrate.db.log import appending
+from substrate.settings.loading import load_settings
 
 # A command waits this long for what follows by itself, so that it can say how that went.
 _PATIENCE_SECONDS: Final = 20
@@ -65,6 +67,7 @@ async def approvals(out: Output) -> None:
         out.say(Entry("Proposal", f"{thought.id} ", quoted(thought.text)))
     if pending.proposals:
         out.say("`approve ID` accepts a proposal, and `reject ID` declines it.")
+        out.say("With `--repo NAME`, accepting it also starts work on a pull request.")
     if pending.not_shown:
         out.say(f"…and {pending.not_shown:,} more.")
     if not (listed or pending.unstaffed or pending.proposals):
@@ -75,9 +78,17 @@ async def approvals(out: Output) -> None:
 
 
 async def decide(
-    out: Output, thought: str, *, approves: bool, commit: str = "", reason: str = ""
+    out: Output,
+    thought: str,
+    *,
+    approves: bool,
+    commit: str = "",
+    reason: str = "",
+    repository: str | None = None,
 ) -> None:
     async with as_owner() as owner:
+        if repository is not None:
+            return await _accept_for(out, owner, thought, repository, commit)
         async with appending(owner.database) as log:
             task = await (
                 changes.approve(log, thought, commit)
@@ -85,6 +96,17 @@ async def decide(
                 else changes.reject(log, thought, reason)
             )
         await _follow(out, owner, task.thought)
+
+
+async def _accept_for(out: Output, owner: Owner, thought: str, name: str, commit: str) -> None:
+    listed = load_settings(owner.folders.config).repositories
+    async with appending(owner.database) as log:
+        accepted = await repositories.accept_for(log, thought, name, listed, commit)
+    async with owner.database.snapshot() as connection:
+        view = await read_thought(connection, accepted.thought, owner.address.url)
+    out.say(f"It is accepted for {accepted.repository}. {accepted.message}", *owner.unapplied())
+    out.suggest("Follow it with:", "repositories")
+    out.done(view.wire() | {"pullRequest": accepted.wire()}, ["repositories"])
 
 
 async def patch(out: Output, thought: str, path: Path) -> None:

@@ -14,6 +14,7 @@ from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.cli.payments import check_stripe
+from human42.cli.repositories import check_repositories, check_rounds
 from human42.cli.sources import check_connections, check_polls
 from human42.stack.address import NotRunning
 from substrate.settings.folders import Folders
@@ -59,6 +60,9 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
         if settings.chat.accounts and "broker" in secrets_at_hand(folders):
             async for check in check_accounts(settings, folders):
                 yield check
+        if settings.repositories and "broker" in secrets_at_hand(folders):
+            async for check in check_repositories(settings, folders):
+                yield check
     try:
         async with as_owner() as owner:
             async for check in check_world(owner):
@@ -66,6 +70,8 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             async for check in check_outside(settings or Settings(), owner.database):
                 yield check
             for check in await check_polls(settings.sources, owner.database) if settings else ():
+                yield check
+            for check in await check_rounds(settings or Settings(), owner.database):
                 yield check
             async for check in check_gateways(settings or Settings(), owner.database):
                 yield check

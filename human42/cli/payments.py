@@ -1,9 +1,7 @@
 """What `doctor` and `status` say of money in."""
 
 import json
-import tempfile
 from collections.abc import Collection
-from pathlib import Path
 from typing import Literal
 
 from rich.text import Text
@@ -34,14 +32,11 @@ async def check_stripe(
     if "broker" not in at_hand:
         return findings
     # Imported here, since most worlds take no money.
-    from human42.stack.one_off_workers import run_worker
+    from human42.stack.one_off_workers import run_check
 
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = Folders(Path(temporary), folders.cache)
-        scratch.logs.mkdir()
-        async for line in run_worker("stripe_check", None, settings, folders, "", scratch):
-            told = json.loads(line)
-            findings.append((told["result"], told["message"]))
+    async for line in run_check("stripe_check", settings, folders):
+        told = json.loads(line)
+        findings.append((told["result"], told["message"]))
     return findings
 
 

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing, suppress
 from decimal import Decimal
 from pathlib import Path
@@ -141,6 +141,15 @@ def _serving(settings: Settings, port: int | None) -> Settings:
     fallback = settings.embedded.fallback and bool(port)
     embedded = settings.embedded.model_copy(update={"port": port or 0, "fallback": fallback})
     return settings.model_copy(update={"embedded": embedded})
+
+
+async def run_check(worker: str, settings: Settings, folders: Folders) -> AsyncIterator[bytes]:
+    """For `doctor`: one that needs no database, and leaves nothing in the world's folder."""
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Folders(Path(temporary), folders.cache)
+        scratch.logs.mkdir()
+        async for line in run_worker(worker, None, settings, folders, "", scratch):
+            yield line
 
 
 async def run_worker(

@@ -45,6 +45,8 @@ class Forge(ABC):
     OPENED_BY: ClassVar[str]
     # Its answer to an edit of something that was deleted.
     DELETED: ClassVar[int]
+    # What comes before a pull request's number in the address of its page.
+    PULL_PAGES: ClassVar[str]
 
     def __init__(self, api: Api, remote: Remote) -> None:
         self.api = api
@@ -59,6 +61,9 @@ class Forge(ABC):
         return RepositoryFacts(
             str(found["default_branch"]), found.get("has_issues", True), bool(found.get("archived"))
         )
+
+    def pull_url(self, pull: int) -> str:
+        return f"{self.api.access.address}/{self.PULL_PAGES}/{pull}"
 
     async def set_status(self, commit: str, status: Mapping[str, str]) -> None:
         await self.api.write("POST", f"/statuses/{commit}", status)

@@ -18,6 +18,7 @@ class Gitea(Forge):
     ISSUES_PAGE = {"type": "issues", "limit": 50}  # noqa: RUF012
     OPENED_BY = "created_by"
     DELETED = 404
+    PULL_PAGES = "pulls"
 
     async def find_pull(self, head: str, base: str) -> int | None:
         found = await self.api.find(f"/pulls/{quote(base, safe='')}/{head}")

@@ -9,6 +9,7 @@ class GitHub(Forge):
     ISSUES_PAGE = {"per_page": 100}  # noqa: RUF012
     OPENED_BY = "creator"
     DELETED = 410
+    PULL_PAGES = "pull"
 
     async def find_pull(self, head: str, base: str) -> int | None:
         owner = self.api.access.repository.partition("/")[0]

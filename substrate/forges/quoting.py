@@ -6,9 +6,10 @@ from typing import Final
 from contract.text import Untrusted, cleaned, quote_for_markdown
 
 # A forge finds mentions, references and links after it has read the Markdown, so a backslash does
-# not stop them. A space of no width does. Gitea reads !1 as a reference, and both link a commit.
+# not stop them. A space of no width does. Both link a commit's id, and Gitea
+# also links !1 and [[page]].
 _LINKING: Final = re.compile(
-    r"[@#/]|!(?=\d)|gh(?=-\d)|www(?=\\?\.)|[0-9a-f]{6}(?=[0-9a-f])", re.IGNORECASE
+    r"[@#/]|\[(?=\\?\[)|!(?=\d)|gh(?=-\d)|www(?=\\?\.)|[0-9a-f]{6}(?=[0-9a-f])", re.IGNORECASE
 )
 
 

@@ -1,13 +1,11 @@
 """What `doctor` checks of each chat account."""
 
-import tempfile
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 from contract.figures import moment
 from domains.chat.connections import read_connection, recent_refusals
 from human42.cli.checks.check import Check
-from human42.stack.one_off_workers import run_worker
+from human42.stack.one_off_workers import run_check
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
@@ -15,11 +13,8 @@ from substrate.settings.schema import Settings
 
 async def check_accounts(settings: Settings, folders: Folders) -> AsyncIterator[Check]:
     """Needs no running world. The tokens are read by a broker that lives for just this."""
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch = Folders(Path(temporary), folders.cache)
-        scratch.logs.mkdir()
-        async for line in run_worker("chat_check", None, settings, folders, "", scratch):
-            yield Check.model_validate_json(line)
+    async for line in run_check("chat_check", settings, folders):
+        yield Check.model_validate_json(line)
 
 
 async def check_gateways(settings: Settings, database: Database) -> AsyncIterator[Check]:

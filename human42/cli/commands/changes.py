@@ -26,12 +26,27 @@ def approvals(json: Json = False) -> None:
 def approve(
     thought: Thought,
     commit: Annotated[str, typer.Option(help="Only if the patch is still this commit.")] = "",
+    repo: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Have a proposal become a pull request there."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Have a patch merged, or accept a proposal."""
     from human42.cli.changes import decide
 
-    run(Output("approve", json), lambda out: decide(out, thought, approves=True, commit=commit))
+    run(
+        Output("approve", json),
+        lambda out: decide(out, thought, approves=True, commit=commit, repository=repo),
+    )
+
+
+@changes.command()
+def repositories(json: Json = False) -> None:
+    """List your repositories, and what became of the proposals that you accepted for them."""
+    from human42.cli.repositories import list_all
+
+    run(Output("repositories", json), list_all)
 
 
 @changes.command()
