@@ -43,6 +43,7 @@ REPORTED: Final = (
             e.SourceRecovered,
             e.PullRequestOpened,
             e.PullRequestFailed,
+            e.CanaryFailed,
         )
     ),
 )
@@ -146,6 +147,9 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
             why = repository_wording.why_none(event.reason, event.workload)
             body = f"Proposal {event.thought} was accepted for {event.repository}. {why}"
             return alert(None, "A proposal got no pull request", body, "approvals")
+        case e.CanaryFailed():
+            body = "A trial job failed. To see why, run: human42 workload sandboxes check"
+            return alert("canary", "The runner's sandbox does not work", body, "")
         case e.AgentQuarantined():
             # An agent's name is of the mind's own choosing, so it stays on the page.
             body = f"It takes no part for now: {IDLE[event.reason]}."

@@ -45,6 +45,7 @@ from substrate.settings.values import (
     Usd,
     WebAddress,
 )
+from substrate.settings.workloads import Workloads
 
 _NEAREST_HOST: Final = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 EMBEDDED_DEFAULTS: Final = {
@@ -265,6 +266,7 @@ class Settings(Section):
     roster: RosterRules = RosterRules()
     daydream: Daydream = Daydream()
     change: Change = Change()
+    workloads: Workloads = Workloads()
     github: GitHub | None = None
     """A [mirror](governance.md#a-mirror-on-github-or-gitea) of the roster, on GitHub."""
     gitea: Gitea | None = None
