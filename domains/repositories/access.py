@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from domains.repositories import wording
+from domains.repositories.wording import DIGEST_BRANCH
 from substrate.forges.api import Pace, Refused, check_access
 from substrate.forges.connecting import connect
 from substrate.forges.forge import Forge
@@ -32,7 +32,8 @@ async def try_access(repository: Repository, home: Path) -> str:
         base, _ = await find_base(forge, scratch, repository)
         if facts.archived:
             raise Refused(f"{access.repository} is archived.", "Unarchive it, or remove it.")
-        if not await forge.remote.may_push(scratch.path, wording.DIGEST_BRANCH):
+        # Gitea lets a reader begin a push, so the role is asked for as well.
+        if not (facts.writable and await forge.remote.may_push(scratch.path, DIGEST_BRANCH)):
             raise Refused(f"{login} may not push to {access.repository}.", check_access(access))
         await forge.api.get("/pulls", state="open")
         if repository.incidents and not facts.has_issues:

@@ -27,6 +27,8 @@ class RepositoryFacts:
     default_branch: str
     has_issues: bool
     archived: bool
+    # By the account's role there. Its token may allow less.
+    writable: bool
 
 
 class HeadMoved(Halted):
@@ -59,7 +61,10 @@ class Forge(ABC):
             unseen = f"{self.NAME} shows this token no such repository."
             raise Halted(unseen, check_access(self.api.access))
         return RepositoryFacts(
-            str(found["default_branch"]), found.get("has_issues", True), bool(found.get("archived"))
+            str(found["default_branch"]),
+            found.get("has_issues", True),
+            bool(found.get("archived")),
+            found.get("permissions", {}).get("push", True),
         )
 
     def pull_url(self, pull: int) -> str:

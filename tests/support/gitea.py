@@ -82,7 +82,7 @@ class Hosted(Interceptor):
     def __init__(self, server, clone):
         super().__init__()
         self.server, self.clone, name = server, clone, f"r{secrets.token_hex(4)}"
-        self.repository = f"first/{name}"
+        self.repository, self.pushed = f"first/{name}", {}
         self._http = httpx2.Client(base_url=server.url, trust_env=False, timeout=120)
         server.post("user/repos", name=name, private=True, default_branch="trunk")
         self.call("PUT", "/collaborators/mind", permission="write")
@@ -137,6 +137,7 @@ class Hosted(Interceptor):
         return dict(line.split() for line in listed.splitlines())
 
     def push(self, commit, branch):
+        self.pushed[branch] = commit
         self._git("push", "--quiet", self._origin, f"+{commit}:refs/heads/{branch}")
 
     def _git(self, *arguments):
