@@ -47,7 +47,7 @@ class Proposals:
     site: str | None
 
     async def due(self) -> list[Act]:
-        """Redactions first. What needs no forge is done here, so that it waits for none."""
+        """Redactions first. What needs no call to the forge is done here and now."""
         state = pull_requests.c.state
         unsettled = (
             select(pull_requests, thoughts.c.redacted, workloads.c.state.label("run"))

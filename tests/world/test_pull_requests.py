@@ -34,18 +34,16 @@ async def test_an_accepted_proposal_is_written_verified_and_offered(
     with World(home, config, committee__seats=3, roster__least=3, **NO_LIMITS) as world:
         thought = world.send("Greet the whole world", kind="proposal")
         eventually(lambda: world.thought(thought).get("proposal", {}).get("status") == "queued")
-        print(world.run("approve", thought, "--repo", "sight").stderr)
-        print(world.run("approve", thought, "--repo", "site").stdout)
-        assert world.command("approve", thought, "--repo", "site")["pullRequest"]["state"] in (
-            "waiting",
-            "working",
+        assert "or use 'site'" in world.run("approve", thought, "--repo", "sight").stderr
+        assert (
+            world.command("approve", thought, "--repo", "site")["pullRequest"]["repository"]
+            == "site"
         )
         eventually(lambda: world.events(type="pull_request.opened,pull_request.failed"), 240)
         (listed,) = world.command("repositories")["pullRequests"]
         assert listed["state"] == "open", listed
         assert listed["url"] in world.run("repositories").stdout
         checked = " ".join(world.run("doctor").stdout.split())
-        print(world.run("repositories").stdout, checked, hosted.every("pulls")[0]["body"])
         assert "repository ok site: mind can read trunk" in checked
         assert hosted.token not in world.logs()
 

@@ -99,6 +99,7 @@ async def test_a_patch_lands_whichever_ways_of_merging_are_allowed(scene, hosted
     assert [each["state"] for each in hosted.every("pulls")] == ["closed"] * 4
 
 
+@pytest.mark.long
 async def test_a_pull_request_follows_its_task_and_nothing_comes_back(scene, hosted, monkeypatch):
     thought, _ = await scene.offer("Be brief")
     await scene.round()
@@ -160,6 +161,7 @@ async def test_each_proposal_is_one_issue_until_it_ends(scene, hosted):
     assert (await scene.round(), await scene.failure()) == ([], None)
 
 
+@pytest.mark.long
 async def test_a_token_that_will_not_do_is_named_and_never_shown(scene, hosted, caplog):
     for token, told in [
         ("0" * 40, "Gitea does not accept the token"),

@@ -67,6 +67,7 @@ async def test_one_pull_request_is_opened_whatever_is_cut_short(scene, hosted):
     assert await scene.told() == [f"Proposal {thought} is pull request 1 in site."]
 
 
+@pytest.mark.long
 async def test_work_that_fails_opens_none_and_can_be_tried_again(scene, hosted):
     thought = await scene.accept()
     await scene.round()
@@ -137,6 +138,7 @@ async def test_a_redaction_takes_the_words_and_the_branch_at_any_stage(scene, ho
     assert await scene.round() == []
 
 
+@pytest.mark.long
 async def test_an_outage_is_waited_out_and_a_standing_refusal_is_reported(scene, hosted):
     await scene.written()
     token_file = scene.store.folders.home / scene.entry["token_file"]
