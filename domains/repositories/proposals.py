@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Final
 
-from contract.plans import Plan, PlanStage
-from contract.workloads import NewWorkload
 from sqlalchemy import Update, select
 
 from contract import events as e
 from contract.errors import NotFound, TooLarge, Unavailable
+from contract.plans import Plan, PlanStage
 from contract.repositories import NoPullRequest
 from contract.steps import BROKER_QUEUE
 from contract.text import Untrusted
+from contract.workloads import NewWorkload
 from domains.repositories import wording
 from domains.repositories.access import find_base
 from domains.repositories.acts import Act

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from contract.wording.workload_wording import NO_IMPLEMENTER
 from sqlalchemy import select
 
 from contract.errors import Conflict, InvalidRequest, nearest
 from contract.repositories import PullRequestView
 from contract.text import typed_id
+from contract.wording.workload_wording import NO_IMPLEMENTER
 from domains.changes import service as changes
 from domains.repositories.queries import describe
 from domains.repositories.tables import pull_requests

@@ -5,8 +5,6 @@ Only a pull request's body holds anyone's words, since nothing else here can be 
 
 from typing import Final, cast
 
-from contract.workloads import Verification, WorkloadView
-
 from contract.addresses import page_url
 from contract.control import Fault, IncidentList
 from contract.events import IdeaGraduated
@@ -15,6 +13,7 @@ from contract.messages import Week
 from contract.text import Untrusted, shortened
 from contract.views import VerdictView
 from contract.wording import control_wording, message_wording, thought_wording
+from contract.workloads import Verification, WorkloadView
 from domains.changes.mirror.wording import REDACTED
 from domains.repositories.tables import PullRequestRow
 from domains.world.tables import IncidentRow
