@@ -45,6 +45,11 @@ class Ending(WorkloadRef):
     cancelled: bool
 
 
+class Ended(Shape):
+    # None if it had ended before.
+    state: RunState | None = None
+
+
 class Tidied(Shape):
     wants_canary: bool = False
 
@@ -55,7 +60,7 @@ class CanaryNews(Shape):
 
 OPEN_WORKLOAD: Final = Step("open_workload", ENGINE_QUEUE, WorkloadRef, StageGraph)
 ADVANCE_STAGE: Final = Step("advance_stage", ENGINE_QUEUE, StageNews, StageMove, slow=True)
-END_WORKLOAD: Final = Step("end_workload", ENGINE_QUEUE, Ending, Nothing)
+END_WORKLOAD: Final = Step("end_workload", ENGINE_QUEUE, Ending, Ended)
 CONSULT: Final = Step("consult", INTAKE_QUEUE, StageRef, Nothing)
 RUN_JOB: Final = Step("run_job", RUNNER_QUEUE, JobRequest, JobResult)
 

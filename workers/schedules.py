@@ -29,7 +29,8 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
     return {
         steps.DRILL.name: timedelta(days=settings.snapshots.drill_days),
         steps.PAYMENTS.name: timedelta(seconds=max(stripe.poll_seconds, 1)) if stripe else None,
-        steps.MIRROR.name: timedelta(seconds=10) if settings.github else None,
+        steps.MIRROR.name: timedelta(seconds=10) if settings.mirrors else None,
+        steps.REPOSITORIES.name: timedelta(seconds=10) if settings.repositories else None,
         steps.SOURCES.name: timedelta(seconds=min(rounds)) if rounds else None,
         steps.OBSERVE.name: timedelta(seconds=observer.look_seconds) if observer.enabled else None,
         steps.ARCHIVE.name: timedelta(seconds=30),

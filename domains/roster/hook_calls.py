@@ -50,7 +50,7 @@ async def run_hook(
         Job(("hook.py", _CALL), {"hook.py": source.encode()}, given, _LIMITS)
     )
     if ran.fault:
-        raise HookFaulted("error" if ran.fault == "no_sandbox" else ran.fault, ran.output)
+        raise HookFaulted(ran.fault if ran.fault in ("time", "memory") else "error", ran.output)
     return _reacted(ran.output, len(view["ideas"]))
 
 

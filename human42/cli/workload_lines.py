@@ -39,7 +39,7 @@ def stage(view: StageView) -> Entry:
     facts += [counted(len(view.files), "file")] if view.files else []
     facts += [f"decision {view.decision}"] if view.decision else []
     never_ran = view.state == "cancelled" and not view.started_at
-    state = ("not started" if never_ran else view.state, _COLOUR.get(view.state, ""))
+    state = Text("not started" if never_ran else view.state, _COLOUR.get(view.state, ""))
     failure = f". {_one_line(view.failure)}" if view.failure else ""
     return Entry("Stage", Text.assemble(f"{view.id}: ", state, f" ({', '.join(facts)}){failure}"))
 

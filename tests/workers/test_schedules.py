@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from contract import steps
 from contract.steps import Nothing
+from contract.workload_steps import TIDY_WORKLOADS
 from substrate.settings.schema import Settings
 from tests.support.brokers import until
 from tests.support.workers import standing_in
@@ -12,7 +13,7 @@ async def test_each_chore_has_its_schedule_and_one_that_was_paused_stays_so(temp
     def schedule(chore):
         return temporal.get_schedule_handle(steps.upkeep_workflow_id(chore))
 
-    assert paces(Settings()).keys() == steps.CHORES.keys() - {"daydream"}
+    assert paces(Settings()).keys() == {*steps.CHORES, TIDY_WORKLOADS.name} - {"daydream"}
     wanted = [chore for chore, every in paces(Settings()).items() if every]
     async with standing_in(temporal, dict.fromkeys(steps.CHORES.values(), Nothing())) as calls:
         await keep_schedules(temporal, Settings())
