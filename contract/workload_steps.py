@@ -6,6 +6,9 @@ from contract.runs import JobRequest, JobResult, RunState, SandboxOrder, Sandbox
 from contract.shape import Shape
 from contract.steps import ENGINE_QUEUE, INTAKE_QUEUE, RUNNER_QUEUE, Nothing, Step
 
+# The kind of failure of a workflow that did its work, and whose plan failed.
+PLAN_FAILED: Final = "PlanFailed"
+
 
 def workload_workflow_id(workload: str) -> str:
     return f"workload-{workload}"

@@ -39,7 +39,9 @@ class Workload:
         ended = await run_step(steps.END_WORKLOAD, ending, "end")
         # So that Temporal, and `human42 runs`, show it as it ended.
         if ended.state == "failed":
-            raise ApplicationError("A stage or a verification failed.", non_retryable=True)
+            raise ApplicationError(
+                "A stage or a verification failed.", type=steps.PLAN_FAILED, non_retryable=True
+            )
         if ended.state == "cancelled" and self._cancelled:
             raise asyncio.CancelledError
 

@@ -14,6 +14,7 @@ from temporalio.client import Client
 from contract.control import HOLDS, Queue
 from contract.queues import Load, QueueFailure, QueueStats, QueueView, RunView
 from contract.steps import OBSERVER_QUEUE, WORKFLOW_QUEUES
+from contract.workload_steps import PLAN_FAILED
 from domains.queues.runs import RPC_TIMEOUT, RunReader
 from domains.world.observations import read_priority
 from domains.world.queries import open_incidents
@@ -95,8 +96,13 @@ def _load(
         running=states["running"],
         longest_running_seconds=max((w.seconds for w in waits if w.state == "running"), default=0),
         failing=states["failing"],
-        failed_runs=sum(run.queue == name for run in failed),
+        failed_runs=sum(run.queue == name and not _is_the_plans_fault(run) for run in failed),
     )
+
+
+def _is_the_plans_fault(run: RunView) -> bool:
+    """A workload whose tests fail says nothing about its queue."""
+    return run.failure is not None and run.failure.kind == PLAN_FAILED
 
 
 def _backlog_by_priority(parts: Sequence[DescribeTaskQueueResponse]) -> dict[int, int]:

@@ -16,7 +16,8 @@ from substrate.sources.items import Cursor, Item, Poll, SourceFailed, item_text
 
 PAGES_MAX: Final = 40
 # An issue template's instructions, which the forge does not show either.
-_COMMENT: Final = re.compile(r"^ *<!--.*?(-->|\Z)|(?<!`)<!--.*?-->", re.DOTALL | re.MULTILINE)
+_COMMENT: Final = re.compile(r"(^ *|(?<!`))<!--.*?-->", re.DOTALL | re.MULTILINE)
+_UNCLOSED_COMMENT: Final = re.compile(r"^ *<!--.*", re.DOTALL | re.MULTILINE)
 
 
 class _Label(BaseModel):
@@ -47,7 +48,7 @@ def poll(source: Source, secret: str | None, cursor: Cursor | None) -> Poll:
     items = [
         Item(
             key=Untrusted(f"{source.url or ''} {source.repository}#{number}".lower()),
-            text=item_text(issue.title, _COMMENT.sub("", issue.body or "")),
+            text=item_text(issue.title, _without_comments(issue.body or "")),
         )
         for number, issue in sorted(issues.items())
     ]
@@ -82,3 +83,9 @@ def _open_issues(source: Source, secret: str | None) -> Iterator[_Issue]:
         f"The forge lists over {PAGES_MAX} pages of open issues.",
         "Check how the label is spelt, or use one that fewer issues have.",
     )
+
+
+def _without_comments(body: str) -> str:
+    # Past the last end of one, each opening would be searched to the end of the text in vain.
+    closed, end, rest = body.rpartition("-->")
+    return _UNCLOSED_COMMENT.sub("", _COMMENT.sub("", closed + end) + rest)

@@ -53,6 +53,10 @@ def test_a_plan_gives_a_patch_for_its_base_and_a_failure_fails_the_command(
     assert "Stage 'add' failed. It exited with status 7." in failed.stderr
     listed = world.command("workload", "list")["workloads"]
     assert [each["state"] for each in listed] == ["failed", "completed"]
+    runs = ("runs", "--kind", "workload", "--state", "failed")
+    (failed_run,) = eventually(lambda: world.command(*runs)["runs"], every=1)
+    assert failed_run["id"] == f"workload-{listed[0]['id']}"
+    assert not any(each["load"]["failedRuns"] for each in world.command("queue", "stats")["queues"])
     logs = world.command("workload", "logs", listed[0]["id"].upper(), "add")["logs"]
     assert logs == [{"stage": "add", "log": "State  completed\n"}]
 
