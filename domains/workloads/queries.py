@@ -107,7 +107,7 @@ async def read_logs(
     if stage is not None and stage not in names:
         guess = f"Did you mean {nearest(stage, names)!r}?"
         raise NotFound(f"The workload has no stage {stage[:70]!a}.", guess)
-    its = select(stages.c["number", "log", "turns", "verifications"]).filter_by(workload=row.id)
+    its = select(*stages.c["number", "log", "turns", "verifications"]).filter_by(workload=row.id)
     return [
         w.StageLog(stage=names[each.number], log=log)
         for each in await connection.execute(its.order_by(stages.c.number))

@@ -90,7 +90,9 @@ async def test_each_role_appends_only_its_own_events(store):
     # The engine logs an owner's signal once its code is checked, and gives a revert's patch.
     relayed = {"task.approved", "task.rejected", "patch.given", "roster.attested"}
     assert allowed["owner"] & allowed["engine"] == relayed | {"mind.killed", "cage.refused"}
-    assert allowed["owner"] & allowed["broker"] == {"mind.killed", "cage.refused"}
+    # The broker starts an accepted proposal's workload, and a plan's decisions.
+    started = {"workload.asked", "decision.asked"}
+    assert allowed["owner"] & allowed["broker"] == started | {"mind.killed", "cage.refused"}
     assert {"vote.cast", "vote.revealed", "call.recorded"} <= allowed["broker"]
     assert {"tick.opened", "idea.graduated"} <= allowed["engine"]
     watchdogs = {"mind.killed", "incident.opened", "incident.closed"}
