@@ -21,6 +21,7 @@ Obstacle = Literal[
     "no_seats",
     "late",
     "fault",
+    "cancelled",
 ]
 # Why a model that could have sat did not.
 Absence = Literal["too_small", "too_dear", "unavailable"]

@@ -34,7 +34,8 @@ class ImplementerTurn(Shape):
     """One action of the implementer, and what came of it."""
 
     reason: Untrusted
-    action: Action
+    # None for a reply that could not be used.
+    action: Action | None
     path: Untrusted
     text: Untrusted
     new_text: Untrusted
@@ -74,6 +75,7 @@ class WorkloadSummary(Shape):
 
 class WorkloadView(WorkloadSummary):
     network: bool
+    cost_micros: int
     stages: tuple[StageView, ...]
     files: tuple[Untrusted, ...] = Field((), description="Those that its patch touches.")
     has_patch: bool = Field(description="Whether every stage completed, verified or not.")

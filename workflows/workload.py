@@ -70,6 +70,8 @@ class Workload:
                     steps.RUN_JOB, job, name, seconds, heartbeats=True, patient=True
                 )
                 news = StageNews(**vars(stage), job=job.name, said=said)
+            elif self._stopped:
+                break
             else:
                 await run_step(steps.CONSULT, stage, name)
                 news = StageNews(**vars(stage))

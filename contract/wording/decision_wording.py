@@ -39,6 +39,7 @@ _OBSTACLE: Final[dict[Obstacle, str]] = {
     "unmoderated": "No moderator could read it, so it went no further.",
     "late": "It had no result in time, so it was stopped and refunded.",
     "fault": "Human42 met a fault of its own, and had to stop. Its owner has been told.",
+    "cancelled": "The workload that asked it was cancelled.",
 }
 ECONOMISED: Final = "To stay within the limit on cost, the seats read less or called no tools."
 NO_TOOLS: Final = "No tools were called, since these models are too small to use them here."

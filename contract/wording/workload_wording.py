@@ -24,8 +24,14 @@ TOO_MANY_CHANGES: Final = (
     f"The changes are over {size(CHANGES_MAX_BYTES)}. Have .gitignore leave out what is built."
 )
 UNCOLLECTED: Final = "Its changes could not be collected. Its log says why."
+NO_RESULTS: Final = "The verification did not come to its end."
 NO_STEPS_LEFT: Final = "The implementer took all of its steps, and did not finish."
 NO_CHANGE: Final = "The implementer finished without changing anything. Its log says why."
+# For the implementer.
+UNUSABLE: Final[dict[Failure, str]] = {
+    "cut_off": "Your reply was too long, and nothing was done. Work in smaller parts.",
+    "invalid_reply": "Your reply was not the JSON that is asked for, and nothing was done.",
+}
 TIMED_OUT_STATUS: Final = 124
 _NAMED_MAX: Final = 5
 
@@ -50,9 +56,10 @@ def unanswered(reason: Failure) -> str:
 
 
 def clash(stages: Sequence[str], paths: Sequence[str]) -> str:
+    named, changed = _some(list(map(repr, stages))), _some(paths or ["a folder"])
     return (
-        f"The stages {_some(list(map(repr, stages)))} clash: they change {_some(paths)} in "
-        "different ways, and neither needs the other. Have one of them need the other."
+        f"The stages {named} clash: they change {changed} in different ways, and neither needs "
+        "the other. Have one of them need the other."
     )
 
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, get_args
 
 from contract.parameters import ModelCard
-from contract.text import Untrusted, printable
+from contract.text import Untrusted, printable, quote_as_own_turn
 from contract.workloads import Action, ImplementerTurn
-from domains.workloads.excerpts import ends_of, start_of
+from domains.workloads.excerpts import ends_of, quoted_tokens, start_of
 from mind.budget import thinking_tokens
 from prompts.render import render
 from substrate.llm import replies
@@ -21,7 +21,10 @@ _REPLY_MAX_TOKENS: Final = 4000
 _RESULT_MAX_CHARS: Final = 16_000
 # A longer prompt costs more at every turn than it helps.
 _PROMPT_MAX_TOKENS: Final = 60_000
+_BRIEF_TOKENS: Final = 100
+_TURN_TOKENS: Final = 50
 _FIELDS: Final = ("path", "text", "new_text")
+_WORDS: Final = ("reason", *_FIELDS)
 _SCHEMA: Final = object_of(
     reason=TEXT, action=choice_of(get_args(Action)), **dict.fromkeys(_FIELDS, TEXT)
 )
@@ -36,11 +39,12 @@ class _Shown:
 
     @property
     def tokens(self) -> int:
-        return text_tokens(json.dumps([self.said.unquoted, self.result.unquoted])) + 50
+        own = text_tokens(quote_as_own_turn(self.said))
+        return own + quoted_tokens(self.result) + _TURN_TOKENS
 
 
 def result_room_chars(models: Sequence[ModelCard]) -> int:
-    """How much of one action's result is kept: about a quarter of the smallest prompt."""
+    """How much of one action's result is kept. Code of that length fills a third of a prompt."""
     return min(_RESULT_MAX_CHARS, _prompt_tokens(models) // 2)
 
 
@@ -51,48 +55,53 @@ def next_action(
     outputs: Mapping[str, str],
     **facts: object,
 ) -> Question[ImplementerTurn]:
-    room, chars = _prompt_tokens(models), result_room_chars(models)
+    room, reply_tokens = _prompt_tokens(models), _reply_tokens(models)
     facts |= {
-        "files": start_of(files, chars // 3),
+        "files": start_of(files, room // 10),
         "outputs": [
-            (Untrusted(name), ends_of(output, chars // 2 // len(outputs)))
+            (Untrusted(name), ends_of(output, room // 6 // len(outputs)))
             for name, output in outputs.items()
         ],
+        "reply_chars": 2 * reply_tokens,
     }
     room -= estimated_tokens(render(_FRAMING, turns=(), **facts))
-    facts["turns"] = _fitted(turns, room, chars)
-    return Question("implement", facts, _SCHEMA, _turn_of, _reply_tokens(models), framing=_FRAMING)
+    facts["turns"] = _fitted(turns, room)
+    return Question("implement", facts, _SCHEMA, _turn_of, reply_tokens, framing=_FRAMING)
 
 
-def _fitted(turns: Sequence[ImplementerTurn], room_tokens: int, chars: int) -> list[_Shown]:
-    """The latest turns whole, earlier ones without their texts, and the earliest not at all."""
+def unusable(result: str) -> ImplementerTurn:
+    return ImplementerTurn(reason="", action=None, result=result, **dict.fromkeys(_FIELDS, ""))
+
+
+def _fitted(turns: Sequence[ImplementerTurn], room_tokens: int) -> list[_Shown]:
+    """The latest turns whole, earlier ones in brief, and the earliest not at all.
+
+    The last is always there, or the model would be asked the same again, and answer the same.
+    """
     shown: list[_Shown] = []
     is_tight = False
     for turn in reversed(turns):
-        whole = _whole(turn, chars)
-        is_tight |= whole.tokens > (room_tokens * 0.8 if shown else room_tokens)
-        each = _brief(turn, whole.result if not shown else None) if is_tight else whole
-        if (room_tokens := room_tokens - each.tokens) < 0:
+        result = (turn.result or Untrusted("")).unquoted
+        each = _Shown(_said(turn), ends_of(result, _PROMPT_MAX_TOKENS))
+        if is_tight := is_tight or each.tokens > room_tokens * 0.8:
+            cut = {name: start_of(getattr(turn, name).unquoted, _BRIEF_TOKENS) for name in _WORDS}
+            each = _Shown(_said(turn.model_copy(update=cut)), Untrusted(""))
+            left = _BRIEF_TOKENS if shown else (room_tokens - each.tokens) * 4 // 5
+            each = replace(each, result=ends_of(result, left))
+        if (room_tokens := room_tokens - each.tokens) < 0 and shown:
             break
         shown.append(each)
     return shown[::-1]
 
 
-def _whole(turn: ImplementerTurn, chars: int) -> _Shown:
+def _said(turn: ImplementerTurn) -> Untrusted:
     said = turn.model_dump(mode="json", by_alias=False, exclude={"result"})
-    result = (turn.result or Untrusted("")).unquoted
-    return _Shown(Untrusted(json.dumps(said, ensure_ascii=False)), ends_of(result, chars + 200))
-
-
-def _brief(turn: ImplementerTurn, result: Untrusted | None) -> _Shown:
-    cut = {name: start_of(getattr(turn, name).unquoted, 150) for name in ("reason", *_FIELDS)}
-    brief = _whole(turn.model_copy(update=cut), 0)
-    return _Shown(brief.said, result or brief.result)
+    return Untrusted(json.dumps(said if turn.action else {}, ensure_ascii=False))
 
 
 def _turn_of(reply: Json) -> ImplementerTurn:
     """A model that is not held to the schema leaves out the fields that its action does not use."""
-    given = {name: reply.get(name) or "" for name in ("reason", *_FIELDS)}
+    given = {name: reply.get(name) or "" for name in _WORDS}
     if not all(isinstance(each, str | int) for each in given.values()):
         raise InvalidReply
     words = {name: printable(str(each)) for name, each in given.items()}

@@ -69,7 +69,9 @@ class Ran:
             for command, each in zip(commands, found, strict=True)
             if each
         ]
-        return verified if all(found) else None
+        # A command can rewrite the results, but not the exit status, which counts the failures.
+        failed = sum(not each.passed for each in verified)
+        return verified if all(found) and failed == self.status else None
 
 
 def limits_of(rules: Workloads, seconds: int | None) -> RunLimits:

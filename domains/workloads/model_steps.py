@@ -18,15 +18,19 @@ from contract.text import quote_for_terminal
 from contract.vocabulary import Failure, ModelRole
 from contract.wording import workload_wording as wording
 from contract.workload_steps import StageRef
+from contract.workloads import ImplementerTurn
+from domains.budget.calls import purse_spent_micros
 from domains.decisions import service as decisions
+from domains.decisions.deliberation import stop_decision
 from domains.decisions.queries import find_decision, read_decision
 from domains.models.service import Broker
 from domains.thoughts.tables import thoughts
 from domains.workloads import implementer, questions
 from domains.workloads.stage import Stage, StageFailed, fail_stage, read_stage
+from domains.workloads.tables import workloads
 from mind.options import sameness
 from substrate.db.database import Database
-from substrate.db.log import now
+from substrate.db.log import appending, now
 from substrate.llm.by_schema import Question
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
@@ -37,6 +41,7 @@ Answer = TypeVar("Answer")
 _PASSING: Final[frozenset[Failure]] = frozenset(
     {"unreachable", "rate_limited", "timeout", "hourly_budget", "suspended", "restored", "lost"}
 )
+_UNUSABLE_MAX: Final = 3
 _LOOK_SECONDS: Final = 0.5
 
 
@@ -54,13 +59,28 @@ class ModelSteps:
                 facts = await work[stage.kind](stage, stage.planned)
             except StageFailed as failed:
                 facts = failed.facts
+            except NoAnswer as failure:
+                facts = self._after(stage, failure.reason)
             async with self.database.autocommit() as connection:
+                spent = await purse_spent_micros(connection, ref.workload)
+                its = workloads.update().filter_by(id=ref.workload)
+                await connection.execute(its.values(spent_micros=spent))
                 await stage.save(connection, **facts)
         return Nothing()
 
     async def give_up(self, ref: StageRef) -> Nothing:
         await fail_stage(self.database, ref, wording.FAULT)
         return Nothing()
+
+    def _after(self, stage: Stage, reason: Failure) -> dict[str, Any]:
+        """An outage is waited out, and the implementer is told of a reply that was no use."""
+        patience = timedelta(minutes=self.settings.decisions.wait_minutes)
+        if reason in _PASSING and now() < (stage.row.moved_at or now()) + patience:
+            raise WaitingForModel(reason)
+        unusable = sum(turn.action is None for turn in stage.turns)
+        if stage.kind == "implement" and reason in wording.UNUSABLE and unusable < _UNUSABLE_MAX:
+            return _with_turn(stage, implementer.unusable(wording.UNUSABLE[reason]))
+        return StageFailed(wording.unanswered(reason)).facts
 
     async def _infer(self, stage: Stage, planned: PlanStage) -> dict[str, Any]:
         models = self.broker.models
@@ -85,15 +105,14 @@ class ModelSteps:
             network=stage.workload.network,
             steps_left=left,
         )
-        turn = await self._ask(stage, "implementer", question)
-        return {"turns": [*(stage.row.turns or ()), turn.wire()]}
+        return _with_turn(stage, await self._ask(stage, "implementer", question))
 
     async def _decide(self, stage: Stage, planned: PlanStage) -> dict[str, Any]:
         """It is asked in one step and awaited in the next, so that its id is seen meanwhile."""
         try:
             if stage.row.decision is None:
                 return {"decision": await self._convene(stage, planned)}
-            view = await self._decided(stage.row.decision)
+            view = await self._decided(stage.row.decision, stage.workload.id)
         except (InvalidRequest, TooLarge, NotFound) as error:
             raise StageFailed(str(error)) from None
         why = view.recommendation.why.unquoted if view.recommendation else ""
@@ -118,11 +137,17 @@ class ModelSteps:
             key = f"workload/{stage.workload.id}/{stage.row.number}"
             return await decisions.ask(connection, new, key=key)
 
-    async def _decided(self, decision: str) -> DecisionView:
+    async def _decided(self, decision: str, workload: str) -> DecisionView:
+        wanted = select(workloads.c.id).filter_by(id=workload, cancelling=False)
         while True:
             async with self.database.snapshot() as connection:
                 if (await find_decision(connection, decision)).closed_at:
                     return await read_decision(connection, decision, self.settings.observatory.url)
+                is_wanted = await connection.scalar(wanted)
+            if not is_wanted:
+                async with appending(self.database) as log:
+                    if not (await find_decision(log.connection, decision)).closed_at:
+                        await stop_decision(log, decision, "cancelled")
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _material(self, stage: Stage) -> dict[str, str]:
@@ -148,14 +173,12 @@ class ModelSteps:
             purse=workload.id,
             purse_micros=self._purse_micros(stage),
         )
-        try:
-            return (await self.broker.ask(call_context, question))[1]
-        except NoAnswer as failure:
-            patience = timedelta(minutes=self.settings.decisions.wait_minutes)
-            if failure.reason in _PASSING and now() < (row.moved_at or now()) + patience:
-                raise WaitingForModel(failure.reason) from None
-            raise StageFailed(wording.unanswered(failure.reason)) from None
+        return (await self.broker.ask(call_context, question))[1]
 
     def _purse_micros(self, stage: Stage) -> int:
         own = stage.workload.purse_micros
         return micros_of(self.settings.workloads.purse_usd) if own is None else own
+
+
+def _with_turn(stage: Stage, turn: ImplementerTurn) -> dict[str, Any]:
+    return {"turns": [*(stage.row.turns or ()), turn.wire()]}

@@ -15,6 +15,7 @@ from contract.runs import RunState
 from contract.steps import ENGINE_QUEUE, INTAKE_QUEUE, RUNNER_QUEUE
 from contract.text import Untrusted, typed_id
 from contract.wording import workload_wording as wording
+from domains.decisions.tables import decisions
 from domains.workloads.tables import StageRow, WorkloadRow, stages, workloads
 from domains.world.queries import absent_processes, is_held
 
@@ -77,9 +78,13 @@ async def read_workload(connection: AsyncConnection, workload: str) -> w.Workloa
     failures = [f"Stage {v.id!r} failed. {v.failure.unquoted}" for v in views if v.failure]
     last = rows[-1] if row.base else None
     failure = next(iter(failures), last and last.failure)
+    decided = select(decisions.c.cost_micros).where(
+        decisions.c.id.in_([r.decision for r in rows if r.decision])
+    )
     return w.WorkloadView(
         **summary,
         network=row.network,
+        cost_micros=row.spent_micros + sum(await connection.scalars(decided)),
         stages=views,
         files=(last and last.files) or (),
         has_patch=last is not None and last.files is not None,
@@ -95,6 +100,14 @@ async def read_patch(connection: AsyncConnection, workload: str) -> bytes | None
     return patch
 
 
+async def read_stage_patch(connection: AsyncConnection, workload: str, stage: str) -> bytes:
+    """What the stage itself changed, even if it then failed."""
+    row = await find_workload(connection, workload)
+    number = _names(row, stage).index(stage)
+    its = select(stages.c.patch).filter_by(workload=row.id, number=number)
+    return await connection.scalar(its) or b""
+
+
 async def is_a_kept_patch(connection: AsyncConnection, content: bytes) -> bool:
     return bool(await connection.scalar(select(exists().where(stages.c.patch == content))))
 
@@ -103,10 +116,7 @@ async def read_logs(
     connection: AsyncConnection, workload: str, stage: str | None = None
 ) -> list[w.StageLog]:
     row = await find_workload(connection, workload)
-    names = [*(each.id for each in Plan.model_validate(row.plan).stages), VERIFY]
-    if stage is not None and stage not in names:
-        guess = f"Did you mean {nearest(stage, names)!r}?"
-        raise NotFound(f"The workload has no stage {stage[:70]!a}.", guess)
+    names = _names(row, stage)
     its = select(*stages.c["number", "log", "turns", "verifications"]).filter_by(workload=row.id)
     return [
         w.StageLog(stage=names[each.number], log=log)
@@ -122,6 +132,14 @@ def verification_log(results: Sequence[w.Verification]) -> str:
     )
 
 
+def _names(row: WorkloadRow, wanted: str | None) -> list[str]:
+    names = [*(each.id for each in Plan.model_validate(row.plan).stages), VERIFY]
+    if wanted is not None and wanted not in names:
+        guess = f"Did you mean {nearest(wanted, names)!r}?"
+        raise NotFound(f"The workload has no stage {wanted[:70]!a}.", guess)
+    return names
+
+
 def _whole_log(row: StageRow) -> str:
     if row.verifications:
         return verification_log(list(map(w.Verification.model_validate, row.verifications)))
@@ -132,6 +150,8 @@ def _whole_log(row: StageRow) -> str:
 def _told(turn: w.ImplementerTurn) -> str:
     subject = turn.path if turn.action in ("read", "edit", "write") else turn.text
     result = (turn.result or Untrusted("")).unquoted
+    if turn.action is None:
+        return f"{result}\n\n"
     return f"# {_line(turn.reason.unquoted)}> {turn.action} {subject.unquoted}\n{_line(result)}\n"
 
 

@@ -75,6 +75,19 @@ async def cancel(database: Database, workload: str) -> str:
     return row.id
 
 
+async def remove(database: Database, workload: str) -> str:
+    """Returns its id. Its plan, logs and patches go."""
+    async with database.transaction() as connection:
+        row = await find_workload(connection, workload)
+        if not row.ended_at:
+            cancelling = [f"workload cancel {row.id}"]
+            raise Conflict("The workload has not ended.", "Cancel it first.", commands=cancelling)
+        if row.thought:
+            raise Conflict("The workload carries out a thought.", "Redact that to remove it.")
+        await connection.execute(workloads.delete().filter_by(id=row.id))
+    return row.id
+
+
 def listing(files: Sequence[str]) -> Untrusted:
     """For a model, which may be shown only its beginning. So the top folder's files come first."""
     return Untrusted("\n".join(sorted(files, key=lambda name: name.count("/"))[:2000]))

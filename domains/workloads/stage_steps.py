@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 from contract.runs import JobRequest, RunLimits
+from contract.steps import RUNNER_QUEUE
 from contract.text import Untrusted
 from contract.wording import workload_wording as wording
 from contract.workload_steps import StageMove, StageNews
-from contract.workloads import CHANGES_MAX_BYTES, OPEN_STATES
+from contract.workloads import OPEN_STATES
 from domains.workloads import jobs
 from domains.workloads.implementer import result_room_chars
 from domains.workloads.jobs import Ran, Script
@@ -16,11 +17,12 @@ from domains.workloads.queries import verification_log
 from domains.workloads.service import listing
 from domains.workloads.stage import Stage, StageFailed, fail_stage, read_stage
 from domains.workloads.workspace import Workspaces
-from domains.world.queries import read_parameters
+from domains.world.queries import list_incidents, read_parameters
 from substrate.archives import archive_of
 from substrate.db.database import Database
 from substrate.db.job_blobs import forget_parts, parts_of, put_parts
 from substrate.db.log import now
+from substrate.git.bare_copy import TooManyChanges
 from substrate.git.commands import GitFailed
 from substrate.settings.workloads import Workloads
 
@@ -52,6 +54,10 @@ class StageSteps:
                 moved = await self._apply(stage, await self._change(stage, news))
             except StageFailed as failed:
                 moved = await self._apply(stage, _Change(failed.facts))
+            except TooManyChanges:
+                moved = await self._apply(
+                    stage, _Change(StageFailed(wording.TOO_MANY_CHANGES).facts)
+                )
             except GitFailed as failed:
                 refused = StageFailed(f"Git could not take in the changes: {failed.said[:300]}")
                 moved = await self._apply(stage, _Change(refused.facts))
@@ -120,26 +126,35 @@ class StageSteps:
 
     async def _conclude(self, stage: Stage, ran: Ran | None) -> _Change:
         if ran is None:
-            if stage.row.losses + 1 >= LOSSES_MAX:
-                raise StageFailed(wording.LOST)
-            return _Change({"losses": stage.row.losses + 1}, await self._script(stage))
+            return await self._run_again(stage)
         told = {"log": ran.log, "status": ran.status}
-        if stage.kind == "implement" and ran.fault != "no_sandbox":
+        if stage.kind == "implement":
             return await self._tell_implementer(stage, ran)
-        if ran.failure:
-            raise StageFailed(ran.failure, **told)
         if stage.kind == "run":
-            if ran.patch is None:
-                raise StageFailed(wording.UNCOLLECTED, **told)
+            if ran.failure or ran.patch is None:
+                raise StageFailed(ran.failure or wording.UNCOLLECTED, patch=ran.patch, **told)
             return await self._complete(stage, ran.patch, told)
         if (results := ran.verifications(stage.plan.verify)) is None:
-            raise StageFailed(wording.LOST, **told)
+            raise StageFailed(f"{wording.NO_RESULTS} {ran.failure or ''}".strip(), **told)
         verified = {"verifications": [each.wire() for each in results]}
         if failed := sum(not each.passed for each in results):
             raise StageFailed(wording.unverified(failed, len(results)), **verified)
         return _Change(verified | {"state": "completed"})
 
+    async def _run_again(self, stage: Stage) -> _Change:
+        async with self.database.autocommit() as connection:
+            held = (await list_incidents(connection, stage.row.moved_at or now(), now())).incidents
+        # A job that the owner stopped was not lost.
+        losses = stage.row.losses + (not any(each.holds(RUNNER_QUEUE) for each in held))
+        if losses >= LOSSES_MAX:
+            raise StageFailed(wording.LOST)
+        return _Change({"losses": losses}, await self._script(stage))
+
     async def _tell_implementer(self, stage: Stage, ran: Ran) -> _Change:
+        is_its_own = stage.turns[-1].action in ("run", "finish")
+        # If it cannot even read a file, no other action would fare better.
+        if ran.fault == "no_sandbox" or (ran.patch is None and not is_its_own):
+            raise StageFailed(ran.failure or wording.UNCOLLECTED, **_answered(stage, ran.log))
         told = "\n".join(filter(None, [ran.log.rstrip(), ran.failure])) or "It printed nothing."
         if stage.turns[-1].action != "finish":
             if ran.patch is None:
@@ -202,10 +217,7 @@ class StageSteps:
     async def _earlier_patch(self, stage: Stage) -> bytes:
         space = self.workspaces.of(stage)
         start = await space.start_of(stage.row.number)
-        patch = await asyncio.to_thread(space.copy.patch, space.base, start)
-        if len(patch) > CHANGES_MAX_BYTES:
-            raise StageFailed(wording.TOO_MANY_CHANGES)
-        return patch
+        return await asyncio.to_thread(space.copy.patch, space.base, start)
 
 
 def _answered(stage: Stage, result: str) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class WorkloadSteps:
         return StageGraph(needs=needs if row.base else needs[:-1], parallel=self.rules.parallel)
 
     async def end(self, ending: Ending) -> Ended:
-        """It keeps the logs and the whole patch, and lets go of all that only its stages needed."""
+        """It keeps the logs and the patches, and lets go of the repository's files."""
         await self.workspaces.remove(workload := ending.workload)
         its = stages.update().filter_by(workload=workload)
         async with self.database.transaction() as connection:
@@ -53,9 +53,6 @@ class WorkloadSteps:
             )
             cleared = its.values(job=None, briefing=None).returning(stages.c.state)
             states = list(await connection.scalars(cleared))
-            await connection.execute(
-                its.where(stages.c.number < len(states) - 1).values(patch=None)
-            )
             log = await Log.lock(connection)
             wanted = select(workloads.c.cancelling).filter_by(id=workload, ended_at=None)
             if (cancelling := await connection.scalar(wanted)) is None:

@@ -20,6 +20,8 @@ class WorkloadRow(Protocol):
     network: bool
     seconds: int | None
     purse_micros: int | None
+    # From the purse, which leaves out its decisions.
+    spent_micros: int
     state: RunState
     cancelling: bool
     asked_at: datetime

@@ -49,7 +49,9 @@ class Workspace:
         start = await self.start_of(number)
         if not patch:
             return start, []
-        end = await asyncio.to_thread(self.copy.patched, start, patch)
+        # One at a time, since each may take all the memory that git is allowed.
+        async with self._working:
+            end = await asyncio.to_thread(self.copy.patched, start, patch, str(number))
         return end, await asyncio.to_thread(self.copy.touched, start, end)
 
     def completed(self, number: int, end: str) -> None:
@@ -70,7 +72,9 @@ class Workspace:
                 async with self._database.autocommit() as connection:
                     patch = await connection.scalar(its)
                 start = await self._joined(number)
-                self._ends[number] = await asyncio.to_thread(self.copy.patched, start, patch or b"")
+                self._ends[number] = await asyncio.to_thread(
+                    self.copy.patched, start, patch or b"", str(number)
+                )
 
     async def _joined(self, number: int) -> str:
         if (needs := self._needs[number]) not in self._starts:

@@ -6,7 +6,7 @@ from typing import Final
 from rich.console import RenderableType
 from rich.text import Text
 
-from contract.figures import counted, moment
+from contract.figures import counted, dollars, moment
 from contract.runs import RunState
 from contract.text import Untrusted, cleaned, quote_lines_for_terminal, shortened
 from contract.wording.workload_wording import TIMED_OUT_STATUS
@@ -51,6 +51,8 @@ def result(view: WorkloadView) -> Iterator[RenderableType]:
             yield from last_lines(each.log)
     if view.has_patch:
         yield from entries("Files", _some(view.files) or ["None is changed."])
+    if view.cost_micros:
+        yield Entry("Cost", dollars(view.cost_micros))
     yield Entry("State", Text(view.state, _COLOUR.get(view.state, "")))
     if view.waiting:
         yield Entry("", view.waiting)

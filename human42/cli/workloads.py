@@ -1,4 +1,4 @@
-"""`human42 workload run`, `plan`, `list`, `show`, `logs` and `cancel`."""
+"""`human42 workload run`, `plan`, `list`, `show`, `logs`, `cancel` and `remove`."""
 
 import asyncio
 import json
@@ -79,6 +79,26 @@ async def show(out: Output, workload: str, patch: Path | None, *, wait: bool) ->
             return await _conclude(out, database, view, patch, must_complete=wait)
     async with as_owner_of_any(Progress(out.aside)) as owner:
         await _follow(out, owner, view.id, patch)
+
+
+async def save_stage(out: Output, workload: str, stage: str, path: Path | None) -> None:
+    if path is None:
+        raise InvalidRequest("--stage chooses whose patch is written.", "Give --patch FILE too.")
+    async with owners_database(out) as database:
+        await _check_place(database, path)
+        async with database.autocommit() as connection:
+            path.write_bytes(patch := await queries.read_stage_patch(connection, workload, stage))
+    told = "It is unverified. Apply it after those of the stages that it needs."
+    out.say(Entry("Patch", str(path)), Entry("", told if patch else "It has changed nothing."))
+    out.done({"patch": patch.decode(errors="surrogateescape")})
+
+
+async def remove(out: Output, workload: str, *, yes: bool) -> None:
+    out.confirm("Remove its plan, logs and patches, for good?", yes=yes)
+    async with owners_database(out) as database:
+        removed = await service.remove(database, workload)
+    out.say("It is removed. Its decisions and model calls stay on record, and so do snapshots.")
+    out.done({"removed": removed}, ["workload list"])
 
 
 async def draft(out: Output, goal: str, repository: str | None) -> None:

@@ -10,6 +10,7 @@ CREATE TABLE workloads (
     network boolean NOT NULL,
     seconds integer,
     purse_micros bigint,
+    spent_micros bigint NOT NULL DEFAULT 0,
     state text NOT NULL DEFAULT 'pending',
     cancelling boolean NOT NULL DEFAULT false,
     asked_at timestamptz NOT NULL,
@@ -66,7 +67,8 @@ FOR EACH ROW WHEN (NEW.id = NEW.subject) EXECUTE FUNCTION erase_workloads();
 
 GRANT SELECT, INSERT ON workloads, workload_stages TO human42_owner, human42_broker;
 GRANT INSERT ON job_blobs TO human42_owner, human42_broker;
-GRANT UPDATE (cancelling) ON workloads TO human42_owner;
+GRANT UPDATE (cancelling), DELETE ON workloads TO human42_owner;
+GRANT UPDATE (spent_micros) ON workloads TO human42_broker;
 GRANT UPDATE ON workload_stages TO human42_broker;
 GRANT SELECT, UPDATE (state, ended_at) ON workloads TO human42_engine;
 GRANT SELECT, UPDATE ON workload_stages TO human42_engine;

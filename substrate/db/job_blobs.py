@@ -48,6 +48,11 @@ async def read_whole(connection: AsyncConnection, workload: str, digests: Sequen
     return b"".join(found[digest] for digest in digests)
 
 
+async def stored_bytes(connection: AsyncConnection, job: str) -> int:
+    its = select(func.sum(func.length(job_blobs.c.content))).where(job_blobs.c.job == job)
+    return await connection.scalar(its) or 0
+
+
 async def forget_parts(connection: AsyncConnection, **which: str) -> None:
     """Those of a `job`, or of a whole `workload`."""
     await connection.execute(job_blobs.delete().filter_by(**which))

@@ -12,7 +12,7 @@ from typing import Final
 
 from substrate.forges.api import Refused
 from substrate.forges.remote import Remote
-from substrate.git.bare_copy import BareCopy
+from substrate.git.bare_copy import BareCopy, TooManyChanges
 from substrate.git.commands import GitFailed, git, git_environment, git_line
 from substrate.git.packs import Pack, pack_of
 from substrate.git.trees import write_tree
@@ -51,8 +51,8 @@ class Scratch:
         """The tree that it makes, and the paths at which that differs. None if it fails."""
         copy = BareCopy(self.path)
         try:
-            made = await asyncio.to_thread(copy.patched, commit, patch)
-        except GitFailed:
+            made = await asyncio.to_thread(copy.patched, commit, patch, "patch")
+        except (GitFailed, TooManyChanges):
             return None
         return f"{made}^{{tree}}", await asyncio.to_thread(copy.touched, commit, made)
 

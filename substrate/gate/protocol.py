@@ -12,6 +12,8 @@ ENCLOSED: Final = "blob/"
 SMALL_BLOB_MAX_BYTES: Final = 16_384
 MESSAGE_MAX_BYTES: Final = 16_000_000
 PUT_MAX_BYTES: Final = 1_000_000
+# All the files of one workload's job, both ways, apart from its repository.
+JOB_MAX_BYTES: Final = 100_000_000
 RESULT_MAX_BYTES: Final = 2048
 KEEPALIVE_MS: Final = 5000
 

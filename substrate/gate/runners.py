@@ -20,7 +20,7 @@ from contract.steps import RUNNER_QUEUE
 from contract.workload_steps import RUN_JOB
 from substrate.db.blobs import put_blob, read_small_blobs
 from substrate.db.database import Database, DatabaseUnavailable
-from substrate.db.job_blobs import put_parts, read_parts
+from substrate.db.job_blobs import put_parts, read_parts, stored_bytes
 from substrate.gate import protocol
 from substrate.gate.holds import QueueHolds
 from substrate.gate.server import GateRequest, Methods
@@ -165,13 +165,21 @@ class RunnerService:
     async def _heartbeat(self, visit: GateRequest) -> bytes:
         kind = calls.RecordActivityTaskHeartbeatRequest
         request = self._rebuilt(kind, visit)
-        is_job = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token).job
-        # A job can run for hours, so a kill stops it too. It is run again after `resume`.
-        if is_job and await self._pause_guard.is_killed():
+        job = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token).job
+        if job and await self._must_stop(job[1]):
             return calls.RecordActivityTaskHeartbeatResponse(
                 cancel_requested=True
             ).SerializeToString()
         return (await self._temporal.record_activity_task_heartbeat(request)).SerializeToString()
+
+    async def _must_stop(self, job: str) -> bool:
+        """A job can run for hours, so a kill stops it too, and so does its workload's redaction."""
+        if await self._pause_guard.is_killed():
+            return True
+        with suppress(DatabaseUnavailable):
+            async with self._database.autocommit() as connection:
+                return not await stored_bytes(connection, job)
+        return False
 
     def _rebuilt(self, kind: type[Request], visit: GateRequest) -> Request:
         grant = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token)
@@ -194,6 +202,8 @@ class RunnerService:
         async with self._database.autocommit() as connection:
             if not job:
                 return (await put_blob(connection, visit.body, keep=False)).encode()
+            if await stored_bytes(connection, job[1]) > protocol.JOB_MAX_BYTES:
+                raise Refused("The job has sent too much.")
             try:
                 return (await put_parts(connection, job[0], job[1], [visit.body]))[0].encode()
             except IntegrityError:

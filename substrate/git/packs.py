@@ -20,6 +20,7 @@ _ADDRESS: Final = re.compile(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:")
 _CREDENTIALS: Final = re.compile(r"(?<=://)[^/\s]*@")
 # These would point git at another repository than the one that is named.
 _OF_A_REPOSITORY: Final = re.compile(r"GIT_(\w*DIR\w*|WORK_TREE|INDEX_FILE|NAMESPACE|PREFIX)")
+_PROTOCOLS: Final = "file:git:http:https:ssh"
 _GIT_SECONDS: Final = 600
 _SHA1_CHARS: Final = 40
 
@@ -49,11 +50,7 @@ def pack_of(location: str, revision: str, environment: Mapping[str, str] | None 
             commit = theirs.fetch(location, revision, repository)
         else:
             commit = theirs.resolve(repository := theirs.top_folder(location), revision)
-        with (packed := Path(scratch, "base.pack")).open("wb") as file:
-            wanted = f"--shallow {commit}\n{commit}\n".encode()
-            theirs.run(
-                repository, "pack-objects", "-q", "--revs", "--stdout", given=wanted, to=file
-            )
+        theirs.pack(repository, commit, packed := Path(scratch, "base.pack"))
         if (count_bytes := packed.stat().st_size) > REPOSITORY_MAX_BYTES:
             raise TooLarge(
                 f"The files of that commit take {size(count_bytes)}, even when compressed.",
@@ -78,12 +75,12 @@ def has_uncommitted_changes(location: str) -> bool:
 class _TheirGit:
     """Git with its user's settings, which hold their credentials and the folders they trust."""
 
-    def __init__(self, environment: Mapping[str, str] | None) -> None:
+    def __init__(self, environment: Mapping[str, str] | None, protocols: str = _PROTOCOLS) -> None:
         given = os.environ if environment is None else environment
         self._environment = {n: v for n, v in given.items() if not _OF_A_REPOSITORY.fullmatch(n)}
         self._environment |= {
             "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+            "GIT_ALLOW_PROTOCOL": protocols,
         }
 
     def top_folder(self, location: str) -> Path:
@@ -117,6 +114,21 @@ class _TheirGit:
         if len(commit) != _SHA1_CHARS:
             raise InvalidRequest("The repository is in git's SHA-256 format.", "Use a SHA-1 one.")
         return commit
+
+    def pack(self, repository: Path, commit: str, into: Path) -> None:
+        # A partial clone would otherwise fetch what it lacks, and so be written to.
+        offline = _TheirGit(self._environment, protocols="none")
+        wanted = f"--shallow {commit}\n{commit}\n".encode()
+        with into.open("wb") as file:
+            try:
+                offline.run(
+                    repository, "pack-objects", "-q", "--revs", "--stdout", given=wanted, to=file
+                )
+            except GitFailed as failure:
+                raise InvalidRequest(
+                    f"Git cannot read every file of that commit: {failure.said}",
+                    "If the repository is a partial clone, give the address that it came from.",
+                ) from None
 
     def fetch(self, address: str, revision: str, into: Path) -> str:
         git(into.parent, "init", "--quiet", "--bare", "--template=", into.name)

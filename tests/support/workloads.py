@@ -3,15 +3,17 @@
 import asyncio
 import json
 import subprocess
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError
 
 from activities.broker import BrokerActivities
 from activities.workloads import workload_activities
 from contract import steps
+from contract.workload_steps import workload_workflow_id
 from contract.workloads import NewWorkload
 from domains.decisions.queries import open_decisions
 from domains.models.service import Broker
@@ -74,11 +76,14 @@ class Workshop:
     store: Store
     temporal: object
     settings: object
+    started: set = field(default_factory=set)
 
     async def start(self, folder, stages, verify=(), **fields):
         plan = read_plan(json.dumps({"stages": stages, "verify": verify}).encode())
         new = NewWorkload(plan=plan, repository=str(folder), **fields)
-        return await service.start(self.store.owner, new, pack_of(str(folder), "HEAD"))
+        workload = await service.start(self.store.owner, new, pack_of(str(folder), "HEAD"))
+        self.started.add(workload_workflow_id(workload))
+        return workload
 
     async def until(self, workload, condition):
         """Meanwhile it starts workflows, as the engine would."""
@@ -91,6 +96,7 @@ class Workshop:
     async def start_workflows(self):
         await start_workloads(self.temporal, self.store.engine, self.settings.workloads.at_once)
         for decision in await self.ask(open_decisions):
+            self.started.add(decision)
             await self.temporal.start_workflow(
                 Decision.run,
                 steps.DecisionRef(decision=decision),
@@ -118,7 +124,7 @@ class Workshop:
 
     @property
     def sandboxes(self):
-        return list((self.store.folders.run / "runner" / "trees").iterdir())
+        return list((self.store.folders.run / "runner" / "trees").glob("*"))
 
 
 @asynccontextmanager
@@ -152,7 +158,11 @@ async def workshop(store, temporal, settings):
             runner.serve(address, certificate, settings.runner, folders.run / "runner")
         )
         try:
-            yield Workshop(store, temporal, settings)
+            yield (shop := Workshop(store, temporal, settings))
         finally:
+            # The server is shared, and the next test's workers would take up what is left.
+            for workflow in shop.started:
+                with suppress(RPCError):
+                    await temporal.get_workflow_handle(workflow).terminate()
             serving.cancel()
             await asyncio.wait([serving])

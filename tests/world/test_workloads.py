@@ -60,6 +60,9 @@ def test_a_plan_gives_a_patch_for_its_base_and_a_failure_fails_the_command(
     logs = world.command("workload", "logs", listed[0]["id"].upper(), "add")["logs"]
     assert logs == [{"stage": "add", "log": "State  completed\n"}]
 
+    world.command("workload", "remove", listed[0]["id"])
+    assert len(world.command("workload", "list")["workloads"]) == 1
+
     patch.write_text("my own work")
     refused = world.run(*running, plan(run("add", "true")))
     assert (refused.returncode, patch.read_text()) == (1, "my own work")

@@ -6,6 +6,15 @@ read -r action line room </tree/action/numbers
 
 refuse() { echo "$1" && exit 1; }
 
+check_writing() {
+  git check-ignore -q -- "$path" 2>/dev/null
+  [ $? = 1 ] || refuse "Git would not keep a file at that path."
+  # That is what the implementer is shown in place of a key.
+  if grep -qF '[a secret key]' /tree/action/new_text && ! grep -qsF -e '[a secret key]' -- "$path"; then
+    refuse "That would replace a key. Edit only the other lines."
+  fi
+}
+
 case $action in
 read)
   if [ -d "${path:=.}" ]; then
@@ -19,22 +28,26 @@ read)
     END { printf "Lines %d to %d of %d:\n%s", first, last, NR, shown }' <"$path"
   ;;
 search)
-  for syntax in -E -F; do
-    git grep -n -I --untracked "$syntax" -e "$text" -- "${path:-.}" 2>/dev/null && exit
+  for syntax in -P -E -F; do
+    git grep -n -I --untracked --no-exclude-standard "$syntax" -e "$text" -- "${path:-.}" 2>/dev/null && exit
   done
   echo "Nothing matches."
   ;;
 write)
   [ -n "$path" ] || refuse "Give the file's path."
+  check_writing
   mkdir -p -- "$(dirname -- "$path")" && cat /tree/action/new_text >"$path" && echo "Written."
   ;;
 edit)
   [ -f "$path" ] || refuse "There is no such file."
   [ -n "$text" ] || refuse "Give the text to replace."
+  check_writing
+  [ "$(tr -cd '\000' <"$path" | wc -c)" -eq 0 ] || refuse "That is not a text file."
   whole=$(cat <"$path" && echo .) && whole=${whole%.}
-  new=/tree/action/new_text
-  case $whole in *"$(printf '\r')
-"*) text=$(word text.crlf) && text=${text%.} new=$new.crlf ;; esac
+  new=/tree/action/new_text crlf=$(word text.crlf) cr=$(printf '\r')
+  case $whole in *"$cr"*)
+    case $whole in *"${crlf%.}"*) text=${crlf%.} new=$new.crlf ;; esac ;;
+  esac
   case $whole in
   *"$text"*"$text"*) refuse "That text is there more than once. Give more of it." ;;
   *"$text"*) before=${whole%%"$text"*} ;;

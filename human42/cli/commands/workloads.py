@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.output import Json, Output, Yes, run
 
 workload = typer.Typer(
     help="Carry a plan out on a copy of a repository.", no_args_is_help=True, rich_markup_mode=None
@@ -67,11 +67,22 @@ def list_all(limit: Annotated[int, typer.Option(min=1, max=1000)] = 20, json: Js
 
 
 @workload.command()
-def show(workload: Id, patch: Patch = None, wait: Wait = False, json: Json = False) -> None:
+def show(
+    workload: Id,
+    patch: Patch = None,
+    stage: Annotated[
+        str | None, typer.Option(metavar="ID", help="With --patch, only this stage's own changes.")
+    ] = None,
+    wait: Wait = False,
+    json: Json = False,
+) -> None:
     """Show a workload's stages, files and verification."""
-    from human42.cli.workloads import show
+    from human42.cli.workloads import save_stage, show
 
-    run(Output("workload show", json), lambda out: show(out, workload, patch, wait=wait))
+    out = Output("workload show", json)
+    if stage is None:
+        return run(out, lambda out: show(out, workload, patch, wait=wait))
+    run(out, lambda out: save_stage(out, workload, stage, patch))
 
 
 @workload.command()
@@ -92,6 +103,14 @@ def cancel(workload: Id, json: Json = False) -> None:
     from human42.cli.workloads import cancel
 
     run(Output("workload cancel", json), lambda out: cancel(out, workload))
+
+
+@workload.command()
+def remove(workload: Id, yes: Yes = False, json: Json = False) -> None:
+    """Forget a workload that has ended, with its plan, logs and patches."""
+    from human42.cli.workloads import remove
+
+    run(Output("workload remove", json), lambda out: remove(out, workload, yes=yes))
 
 
 @sandboxes.command("list")

@@ -5,10 +5,12 @@ import json
 import pytest
 
 from contract.errors import NotFound, Unavailable
+from domains.decisions.queries import read_decision
 from domains.privacy import service as privacy
 from domains.workloads import queries, service
 from domains.workloads.plans import read_plan
-from tests.support.provider import scores
+from tests.support.brokers import until
+from tests.support.provider import Gate, completion, scores
 from tests.support.task_driver import staff
 from tests.support.workloads import act, in_turn, repository, run
 
@@ -23,6 +25,7 @@ def results(provider):
     return [json.JSONDecoder().raw_decode(each.removeprefix("The result: "))[0] for each in told]
 
 
+@pytest.mark.slow
 async def test_the_implementer_mends_what_the_verification_finds(open_shop, project, provider):
     shop = await open_shop(models=staff("implementer", context_tokens=32_000))
     repository(project, {"dos.txt": b"one\r\ntwo\r\nthree\r\n"})
@@ -35,6 +38,9 @@ async def test_the_implementer_mends_what_the_verification_finds(open_shop, proj
             act("edit", path="$(touch pwned)", text="a", new_text="b"),
             act("edit", path="dos.txt", text="one\ntwo", new_text="é*\n$2"),
             act("edit", path="sum.sh", text="$1 - $2", new_text="$1 * $2"),
+            act("write", path="build/x", new_text="lost"),
+            act("write", path="key", new_text="[a secret key]"),
+            act("run", text="git diff --name-only | xargs"),
             act("finish", text="Done."),
             act("write", path="sum.sh", new_text="echo $(($1 + $2))\n"),
             act("run", text="sh sum.sh 4 4; exit 2"),
@@ -50,25 +56,36 @@ async def test_the_implementer_mends_what_the_verification_finds(open_shop, proj
         "There is no such file.",
         "Edited.",
         "Edited.",
+        "Git would not keep a file at that path.",
+        "That would replace a key. Edit only the other lines.",
+        "dos.txt sum.sh",
         "The verification failed.",
         "Written.",
         "8",
     ]
-    assert "2 and 3 gave 6" in results(provider)[6]
+    assert "2 and 3 gave 6" in results(provider)[9]
     assert {call.body["model"] for call in provider.calls} == {"implementer-1"}
     assert "> write sum.sh\nWritten." in (await shop.logs(view))["mend"]
     await shop.apply(view, project)
     assert (project / "dos.txt").read_bytes() == "é*\r\n$2\r\nthree\r\n".encode()
 
 
-async def test_the_implementer_is_bounded_and_its_prompt_always_fits(open_shop, project, provider):
+@pytest.mark.slow
+async def test_the_implementer_is_bounded_and_is_told_of_an_unusable_reply(
+    open_shop, project, provider
+):
     shop = await open_shop(workloads={"implementer_steps": 5})
     provider.script("implement", act("run", text="seq 100000"))
     view = await shop.run(project, TASK, [ADDS])
     assert ("took all of its steps" in view["failure"], len(provider.calls)) == (True, 5), view
     assert results(provider)[-1].endswith("99999\n100000")
 
-    provider.script("implement", act("finish", text="It cannot be done."))
+    def cut_off_at_first(call):
+        if "Your reply was too long" in call.prompt:
+            return act("finish", text="It cannot be done.")
+        return completion('{"reason": "It is', finish_reason="length")
+
+    provider.script("implement", cut_off_at_first)
     assert "without changing anything" in (await shop.run(project, TASK, [ADDS]))["failure"]
 
     provider.script("implement", in_turn(act("write", path="x", text="y"), act("finish")))
@@ -84,7 +101,7 @@ async def test_the_implementer_stops_at_its_purse(open_shop, project, provider, 
     view = await shop.run(project, TASK, max_cost_usd="2.07")
     assert "did not fit in the workload's purse" in view["failure"]
     spent = [event.payload["costMicros"] for event in await store.events("call.recorded")]
-    assert spent == [20_000, 20_000]
+    assert (spent, view["costMicros"]) == ([20_000, 20_000], 40_000)
 
 
 async def test_a_family_that_voices_the_agents_cannot_implement(open_shop, project):
@@ -93,6 +110,7 @@ async def test_a_family_that_voices_the_agents_cannot_implement(open_shop, proje
         await shop.start(project, TASK)
 
 
+@pytest.mark.slow
 async def test_a_committee_reads_the_changes_and_can_stop_the_plan(
     shop, project, provider, encoder
 ):
@@ -124,6 +142,7 @@ async def test_a_committee_reads_the_changes_and_can_stop_the_plan(
     assert (view["stages"][-1]["state"], len(view["stages"][2]["decision"])) == ("cancelled", 16)
 
 
+@pytest.mark.slow
 async def test_a_draft_is_a_plan_that_passes_the_checks(shop, store, provider):
     def drafted(need):
         stages = [("a", [need] * bool(need), "run", "make"), ("b", ["a"], "decide", "Sound?")]
@@ -138,6 +157,7 @@ async def test_a_draft_is_a_plan_that_passes_the_checks(shop, store, provider):
     assert await shop.ask(queries.list_workloads, 10) == []
 
 
+@pytest.mark.slow
 async def test_a_thoughts_workload_is_never_shared_and_goes_with_it(shop, project, store, provider):
     thought = await store.pool("Make sum.sh add.")
     provider.script("implement", in_turn(act("write", path="x", new_text="y"), act("finish")))
@@ -148,3 +168,29 @@ async def test_a_thoughts_workload_is_never_shared_and_goes_with_it(shop, projec
     assert await store.sql("SELECT workload FROM workload_stages") == []
     with pytest.raises(NotFound, match="redacted"):
         await shop.start(project, TASK, thought=thought)
+
+
+@pytest.mark.slow
+async def test_a_committee_stops_with_a_cancelled_workload(shop, project, store, provider, encoder):
+    provider.script("remark", gate := Gate(0))
+    workload = await shop.start(project, [{"id": "ask", "decide": "Go on?"}])
+    await shop.until(workload, lambda view: gate.holding.is_set())
+    await service.cancel(store.owner, workload)
+    try:
+        view = await shop.ended(workload)
+        decision = await shop.ask(read_decision, view["stages"][0]["decision"], "")
+    finally:
+        gate.open()
+    assert (view["state"], decision.failure) == (
+        "cancelled",
+        "The workload that asked it was cancelled.",
+    )
+
+
+@pytest.mark.slow
+async def test_redaction_stops_a_command_that_is_running(shop, project, store):
+    thought = await store.pool("Wait.")
+    workload = await shop.start(project, [run("wait", "sleep 600")], thought=thought)
+    await shop.until(workload, lambda view: shop.sandboxes)
+    await privacy.redact(store.owner, store.folders, thought)
+    await until(lambda: not shop.sandboxes)

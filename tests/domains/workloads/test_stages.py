@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from domains.workloads import queries
 from tests.support.workloads import git, repository, run
 
 
@@ -32,7 +33,10 @@ async def test_each_stage_runs_on_the_changes_of_those_that_it_needs(shop, proje
             run("right", "sed -i 's/^line 3$/three/' notes.txt; head -n 1 notes.txt", "first"),
             run("apart", "head -n 1 notes.txt; mkdir build; echo made >build/thing"),
         ],
-        ["mkdir build && cp heard build/ && echo spoilt >notes.txt", "grep left build/heard"],
+        [
+            "mkdir build && cp heard build/ && echo spoilt >notes.txt",
+            "grep left build/heard && ! grep spoilt notes.txt",
+        ],
     )
     assert (view["state"], view["files"]) == ("completed", ["heard", "notes.txt"]), view
     assert view["base"] == git(project, "rev-parse", "HEAD")
@@ -78,6 +82,8 @@ async def test_a_failed_stage_stops_only_what_needs_it_and_a_clash_is_named(shop
     assert (view["state"], view["hasPatch"], view["verifications"]) == ("failed", False, [])
     assert view["failure"] == "Stage 'broken' failed. It exited with status 3."
     assert (await shop.logs(view))["broken"] == "no luck\n"
+    for stage, line in (("broken", b"+changed"), ("a", b"+1")):
+        assert line in (await shop.ask(queries.read_stage_patch, view["id"], stage)).splitlines()
     clash = "The stages 'a' and 'b' clash: they change count in different ways"
     assert view["stages"][-1]["failure"].startswith(clash)
 
@@ -85,6 +91,7 @@ async def test_a_failed_stage_stops_only_what_needs_it_and_a_clash_is_named(shop
     assert unjoined["failure"].startswith("The stages 'a' and 'b' clash: they change sum.sh")
 
 
+@pytest.mark.slow
 async def test_a_failed_verification_fails_the_workload_and_keeps_its_patch(shop, project):
     commands = ["echo wrong; exit 1", "sleep 600", "sleep 600 & echo right"]
     view = await shop.run(project, [run("a", "touch new")], commands, seconds=3)
@@ -93,6 +100,7 @@ async def test_a_failed_verification_fails_the_workload_and_keeps_its_patch(shop
     assert (results, view["files"]) == ([(1, "wrong"), (124, ""), (0, "right")], ["new"])
 
 
+@pytest.mark.slow
 async def test_every_kind_of_change_comes_back_exactly(shop, tmp_path):
     files = {
         "dos.txt": b"a\r\nb\r\n",
@@ -142,3 +150,18 @@ async def test_a_stage_is_stopped_at_each_limit_and_reaches_nothing_of_the_world
     slow = await shop.run(project, [run("slow", "echo begun; sleep 600")], seconds=2)
     assert "stopped after 2 seconds" in slow["failure"]
     assert await shop.logs(slow) == {"slow": "begun\n"}
+
+
+@pytest.mark.slow
+async def test_no_change_is_lost_in_silence_and_no_verification_forges_another(shop, project):
+    repository(project, {"node_modules/kept": ""})
+    stages = [run("a", "echo 1 >flag"), run("b", "echo 1 >flag"), run("c", "rm flag", "a")]
+    view = await shop.run(
+        project, [*stages, run("d", "touch node_modules/new")], ["false", "echo 0 >../results/00"]
+    )
+    assert (view["state"], view["files"]) == ("failed", ["flag", "node_modules/new"])
+    nested = (
+        "git init -q sub; cd sub; git -c user.name=a -c user.email=a commit -qm a --allow-empty"
+    )
+    view = await shop.run(project, [run("a", nested)])
+    assert (view["state"], "a .git of its own" in (await shop.logs(view))["a"]) == ("failed", True)

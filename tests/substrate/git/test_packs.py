@@ -1,7 +1,7 @@
 import pytest
 
 from contract.errors import Human42Error
-from substrate.git.bare_copy import BareCopy
+from substrate.git.bare_copy import BareCopy, TooManyChanges
 from substrate.git.commands import GitFailed
 from substrate.git.packs import pack_of, shown_as
 from tests.support.workloads import git, repository
@@ -51,4 +51,22 @@ def test_a_patch_cannot_name_a_path_outside_the_files(project, tmp_path, path):
     copy = BareCopy.of(pack := pack_of(str(project), "HEAD"), tmp_path / "copy")
     patch = f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
     with pytest.raises(GitFailed, match="invalid path"):
-        copy.patched(pack.commit, patch.encode())
+        copy.patched(pack.commit, patch.encode(), "one")
+
+
+def test_a_small_patch_of_a_huge_text_is_refused(project, tmp_path):
+    copy = BareCopy.of(pack := pack_of(str(project), "HEAD"), tmp_path / "copy")
+    repository(project, {"huge": "a" * 17_000_000, ".gitattributes": "huge binary\n"})
+    patch = git(project, "show", "--binary", "--format=").encode() + b"\n\n"
+    assert len(patch) < 200_000
+    with pytest.raises(TooManyChanges):
+        copy.patch(pack.commit, copy.patched(pack.commit, patch, "one"))
+
+
+def test_a_partial_clone_is_not_written_to(project, tmp_path):
+    git(project, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--no-checkout", project.as_uri(), "partial")
+    before = sorted((tmp_path / "partial").rglob("*"))
+    with pytest.raises(Human42Error, match="partial clone"):
+        pack_of(str(tmp_path / "partial"), "HEAD")
+    assert sorted((tmp_path / "partial").rglob("*")) == before
