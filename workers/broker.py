@@ -11,6 +11,7 @@ from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
+from substrate.probation import on_probation
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from workers.chat import chatting
@@ -60,6 +61,23 @@ async def serve(settings: Settings, folders: Folders) -> None:
             )
 
 
+async def serve_on_probation(settings: Settings, folders: Folders) -> None:
+    """Shows that it can start. It takes no work, and reaches nothing outside the world."""
+    async with (
+        Database(database_url(settings)) as database,
+        Broker(database, settings, folders) as broker,
+    ):
+        await connect_patiently(settings)
+        snapshots = SnapshotWriter(database, settings.snapshots, folders)
+        activities = BrokerActivities(database, settings, folders, broker, snapshots)
+        activities.for_committees()
+        activities.for_ideas()
+        while True:
+            async with database.transaction() as connection:
+                await show_presence(connection, "broker")
+            await asyncio.sleep(PRESENCE_SECONDS)
+
+
 def mirror_chore(
     database: Database, settings: Settings, folders: Folders
 ) -> Callable[[], Awaitable[None]]:
@@ -76,4 +94,4 @@ def mirror_chore(
 
 
 if __name__ == "__main__":
-    run_process(serve)
+    run_process(serve_on_probation if on_probation() else serve)

@@ -9,6 +9,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 
 from contract.steps import HOUSEKEEPING
 from domains.world.pause_guard import Held, PauseGuard
+from substrate.probation import on_probation
 
 _LONGEST_WAIT: Final = timedelta(seconds=30)
 _AGAIN_AFTER: Final = timedelta(seconds=0.5)
@@ -31,7 +32,8 @@ class _HeldActivity(ActivityInboundInterceptor):
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
-        if info.activity_type in HOUSEKEEPING:
+        is_canary = info.workflow_type == "Canary"
+        if is_canary if on_probation() else info.activity_type in HOUSEKEEPING:
             return await super().execute_activity(input)
         # Most of its time must be left for the work, should the hold end meanwhile.
         patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)

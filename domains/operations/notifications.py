@@ -2,20 +2,24 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Final, get_args
 
+from contract.deploys import Deploy
 from contract.errors import Human42Error
 from contract.figures import counted
 from contract.messages import Message, MessageKind
+from contract.wording import deploy_wording
 from contract.wording.message_wording import REPORTED, digest, message_about, topic_answered_by
 from domains.operations import outbox, quiet_hours
 from domains.operations.digests import read_birth, read_digest
 from substrate.db.database import Database
 from substrate.db.log import EventFilter, appending, now, read_events
 from substrate.integrations.channels import SEND_SECONDS, send
+from substrate.releases.deploys import Deploys
 from substrate.settings.owning import Channel, Messages, Weekday
 from substrate.settings.schema import Settings
 
@@ -56,6 +60,7 @@ class Notifier:
     async def report(self) -> None:
         due = last_digest_time(self._rules, now())
         quiet = timedelta(seconds=self._rules.quiet_seconds)
+        deployed = self._ended_deploy()
         async with self._database.transaction() as connection:
             cursor = await outbox.lock_outbox(connection)
             news = await read_events(
@@ -69,6 +74,10 @@ class Notifier:
                     await outbox.post(connection, key, message, self._route(message), quiet)
             if news:
                 await outbox.mark_reported(connection, news[-1].seq)
+            if deployed and not await outbox.was_posted(connection, f"deploy-{deployed.name}"):
+                message = deploy_wording.message(deployed)
+                key = f"deploy-{deployed.name}"
+                await outbox.post(connection, key, message, self._route(message), quiet)
             key = f"digest-{due:%Y-%m-%d}"
             if (
                 self._digested != due
@@ -120,6 +129,13 @@ class Notifier:
         wait = timedelta(seconds=min(seconds, _LONGEST_RETRY_SECONDS))
         async with self._database.transaction() as connection:
             await outbox.put_off(connection, delivery, str(error), wait)
+
+    def _ended_deploy(self) -> Deploy | None:
+        """It is not in the log, which a rollback takes back. Other news must not wait for it."""
+        with suppress(Human42Error, OSError):
+            ended = [each for each in Deploys(self._home).history().deploys if each.has_ended]
+            return ended[-1] if ended else None
+        return None
 
     def _route(self, message: Message) -> list[str]:
         return [

@@ -7,10 +7,12 @@ from typing import Final
 
 from contract.control import IncidentView
 from contract.errors import Unavailable
+from contract.steps import RUNNER_QUEUE
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
 from substrate.db.database import Database
 from substrate.kill_switch import killed_at
+from substrate.probation import on_probation
 from substrate.settings.folders import Folders
 
 # The log is read at most this often, so whoever logs a hold waits this long before relying on it.
@@ -39,6 +41,9 @@ class PauseGuard:
             raise held
 
     async def holding(self, queue: str) -> Held | None:
+        if on_probation():
+            # Only the canary can have reached the runner's queue, and no hold stops a deploy.
+            return None if queue == RUNNER_QUEUE else Held("The release is on probation.")
         # The switch comes first, as the database may be down, and last, as reading that takes time.
         if not killed_at(self._folders):
             await self._renew()

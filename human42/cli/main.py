@@ -1,5 +1,6 @@
 """The `human42` command. Each command imports its work when it runs, so `--help` is instant."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -13,12 +14,14 @@ from human42.cli.commands.hosts import hosts
 from human42.cli.commands.library import library
 from human42.cli.commands.models import models
 from human42.cli.commands.recovery import recovery
+from human42.cli.commands.releases import deploying, releases
 from human42.cli.commands.research import research
 from human42.cli.commands.sources import sources
 from human42.cli.commands.thoughts import thoughts
 from human42.cli.commands.world import world
 from human42.cli.output import Output
 from substrate.gc_tuning import collect_seldom
+from substrate.settings.folders import Folders
 
 app = typer.Typer(
     help="One persistent, public mind made of about a hundred LLM agents.\n\n"
@@ -41,6 +44,8 @@ app.add_typer(library, name="library")
 app.add_typer(sources, name="sources")
 app.add_typer(research)
 app.add_typer(hosts)
+app.add_typer(deploying)
+app.add_typer(releases, name="releases")
 
 
 def _version(asked: bool) -> None:
@@ -63,6 +68,10 @@ def _options(
 def main() -> None:
     collect_seldom()
     arguments = sys.argv[1:]
+    if os.path.exists(Folders.from_environment().deploys):
+        from human42.cli.handover import hand_over
+
+        hand_over(arguments)
     try:
         sys.exit(app(arguments, prog_name="human42", standalone_mode=False))
     except typer.TyperException as error:

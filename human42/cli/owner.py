@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from human42.stack.address import Address, NotRunning, find_world
+from human42.stack.current_release import require_current
 from human42.stack.ports import LOOPBACK
 from human42.stack.progress import Progress
 from substrate.db.database import Database
@@ -57,6 +58,7 @@ async def as_owner_of_any(progress: Progress) -> AsyncIterator[Owner]:
 @asynccontextmanager
 async def as_owner() -> AsyncIterator[Owner]:
     folders = Folders.from_environment()
+    require_current(folders)
     address = find_world(folders)
     async with Database(address.owner_database_url) as database:
         yield Owner(folders, address, database)

@@ -19,6 +19,7 @@ from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.cli.payments import income_entries
+from human42.cli.releases import release_entries
 
 _DAYS_SHOWN: Final = 7
 
@@ -41,6 +42,7 @@ async def status(out: Output) -> None:
     holds = [each for each in view.incidents if each.kind in HOLDS]
     out.say(
         Entry("World", f"{owner.folders.home}, at {address.url}"),
+        *release_entries(owner.folders),
         Entry("Temporal", address.temporal_ui_url or address.temporal_address),
         Entry("Tick", f"{view.tick}, {activity}"),
         *entries("Problem", (Text(problem, "red") for problem in view.condition.problems)),

@@ -5,10 +5,12 @@ import shutil
 import signal
 from contextlib import suppress
 from datetime import datetime
+from typing import NoReturn
 from urllib.parse import urlsplit
 
 from contract.control import HOLDS
 from contract.errors import Human42Error
+from contract.wording import deploy_wording
 from contract.wording.budget_wording import NEWS_TYPES, news
 from contract.wording.control_wording import state
 from contract.wording.recovery_wording import unstated
@@ -17,7 +19,9 @@ from domains.world.queries import open_incidents
 from human42.cli.access import way_in
 from human42.cli.output import Output
 from human42.cli.own_ollama import offer_own_ollama
+from human42.releases.switching import Switch
 from human42.stack.address import Address
+from human42.stack.current_release import become_release, require_fit_to_start
 from human42.stack.embedded import preload_examples
 from human42.stack.progress import Progress
 from human42.stack.world import running_world
@@ -42,22 +46,42 @@ async def up(out: Output, port: int | None) -> None:
     progress = Progress(out.aside, folders)
     changed = asyncio.Event()
 
-    async def live() -> None:
+    async def run_once(current: Settings, switch: Switch) -> Settings:
+        """Until the settings change or a deploy is accepted. Returns those to start again with."""
+        began = now()
+        async with running_world(current, folders, progress) as address:
+            await _announce(out, address, folders)
+            reloading = asyncio.create_task(_next_settings(changed, folders, address, progress))
+            deploying = asyncio.create_task(switch.until_accepted())
+            watching = asyncio.gather(
+                _tell_news(address, began, progress),
+                _until_lowered(current, folders, changed),
+                preload_examples(address),
+            )
+            try:
+                await asyncio.wait([reloading, deploying], return_when=asyncio.FIRST_COMPLETED)
+                if reloading.done():
+                    return reloading.result()
+                deploying.result()
+                progress.note("Stopping for a deploy…")
+                return _on_port(current, urlsplit(address.local_url).port)
+            finally:
+                for each in (reloading, deploying, watching):
+                    each.cancel()
+                await asyncio.gather(reloading, deploying, watching, return_exceptions=True)
+
+    async def live() -> NoReturn:
         current = settings
         while True:
-            began = now()
-            async with running_world(current, folders, progress) as address:
-                await _announce(out, address, folders)
-                watching = asyncio.gather(
-                    _tell_news(address, began, progress),
-                    _until_lowered(current, folders, changed),
-                    preload_examples(address),
-                )
-                try:
-                    current = await _next_settings(changed, folders, address, progress)
-                finally:
-                    watching.cancel()
-                    await asyncio.gather(watching, return_exceptions=True)
+            with Switch(current, folders, progress) as switch:
+                current = await run_once(current, switch)
+                if switch.accepted is None:
+                    continue
+                ended = await switch.run(switch.accepted)
+            progress.note(deploy_wording.state(ended))
+            if ended.step == "deployed":
+                again = ["up", f"--port={current.observatory.port}", *["--json"] * out.as_json]
+                become_release(folders, ended.release, again, verified=True)
 
     def stop() -> None:
         # A second Ctrl-C must not cut the orderly stop short.
@@ -77,7 +101,10 @@ async def up(out: Output, port: int | None) -> None:
 
 
 def _settings(folders: Folders, port: int | None) -> Settings:
-    settings = load_settings(folders.config)
+    return _on_port(load_settings(folders.config), port)
+
+
+def _on_port(settings: Settings, port: int | None) -> Settings:
     if port is None:
         return settings
     observatory = settings.observatory.model_copy(update={"port": port})
@@ -94,6 +121,7 @@ async def _next_settings(
         try:
             settings = _settings(folders, urlsplit(address.local_url).port)
             require_provider_keys(settings, folders.home)
+            await asyncio.to_thread(require_fit_to_start, folders)
         except Human42Error as error:
             progress.note(f"The world carries on as it was. {error}")
         else:

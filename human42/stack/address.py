@@ -3,14 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Final
 
 from filelock import FileLock, Timeout
 from pydantic import Field
 
 from contract.errors import Conflict, Forbidden, Unavailable
 from contract.shape import Instant, Shape
+from human42.stack.current_release import require_current
+from human42.stack.rollback import roll_back
+from substrate.releases.deploys import Deploys
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.hosts import TemporalTls
+
+_SWITCHING: Final = "The world is closed while a deploy switches it to another release."
+_TRY_AGAIN: Final = "Try again when that has ended."
 
 
 class Address(Shape):
@@ -51,6 +58,9 @@ class Address(Shape):
 
 class NotRunning(Unavailable):
     def __init__(self, home: Path) -> None:
+        if Deploys(home).is_switching():
+            super().__init__(_SWITCHING, _TRY_AGAIN, commands=["releases list"])
+            return
         super().__init__(
             f"No world is running in {home}.",
             "Start it, or set HUMAN42_HOME to the folder of one that is.",
@@ -60,6 +70,14 @@ class NotRunning(Unavailable):
 
 @contextmanager
 def sole_supervisor(folders: Folders) -> Iterator[None]:
+    """For whatever starts the world's database."""
+    with world_lock(folders):
+        require_current(folders)
+        yield
+
+
+@contextmanager
+def world_lock(folders: Folders) -> Iterator[None]:
     """The system releases the lock however this process ends."""
     if _deployment(folders).exists():
         raise Conflict(
@@ -72,6 +90,8 @@ def sole_supervisor(folders: Folders) -> Iterator[None]:
         # Commands take the lock for an instant, to see whether anyone holds it.
         lock.acquire(timeout=1)
     except Timeout:
+        if Deploys(folders.home).is_switching():
+            raise Conflict(_SWITCHING, _TRY_AGAIN, commands=["releases list"]) from None
         where = ""
         with suppress(NotRunning):
             running = find_world(folders)
@@ -83,6 +103,7 @@ def sole_supervisor(folders: Folders) -> Iterator[None]:
         ) from None
     try:
         _file(folders).unlink(missing_ok=True)
+        roll_back(folders)
         yield
     finally:
         _file(folders).unlink(missing_ok=True)

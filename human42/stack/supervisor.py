@@ -55,7 +55,7 @@ class _Supervised:
     service: Service
     process: asyncio.subprocess.Process
     early_deaths: int = 0
-    watcher: asyncio.Task[None] = field(init=False)
+    watcher: asyncio.Task[Any] = field(init=False)
 
 
 def child_environment(added: Mapping[str, str]) -> dict[str, str]:
@@ -105,11 +105,17 @@ class Supervisor:
         await self._janitor.communicate(b"")
 
     async def start(self, service: Service) -> None:
-        log = self.log_of(service.name)
-        if log.exists():
-            log.replace(log.with_suffix(".previous.log"))
+        self._turn_log(service.name)
         running = self._running[service.name] = _Supervised(service, await self._spawn(service))
         running.watcher = asyncio.create_task(self._watch(running))
+
+    async def run_once(self, service: Service) -> int:
+        """Returns its exit status. If this is cancelled, it is stopped with all the others."""
+        self._turn_log(service.name)
+        running = self._running[service.name] = _Supervised(service, await self._spawn(service))
+        running.watcher = asyncio.create_task(running.process.wait())
+        status: int = await running.watcher
+        return status
 
     async def stop(self, name: str) -> None:
         running = self._running.pop(name)
@@ -137,6 +143,10 @@ class Supervisor:
 
     def log_of(self, name: str) -> Path:
         return self._folders.logs / f"{name}.log"
+
+    def _turn_log(self, name: str) -> None:
+        if (log := self.log_of(name)).exists():
+            log.replace(log.with_suffix(".previous.log"))
 
     async def _rotate_logs(self) -> None:
         while True:

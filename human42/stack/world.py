@@ -12,6 +12,7 @@ from domains.roster.agent_files import ReadFile
 from domains.world.queries import PROCESSES, Process, absent_processes
 from human42.stack import temporal
 from human42.stack.address import Address, publish_address, sole_supervisor
+from human42.stack.current_release import require_fit_to_start
 from human42.stack.embedded import (
     chat_model_folder,
     fetching_encoder,
@@ -30,6 +31,7 @@ from substrate.db.log import now
 from substrate.db.provision import Role, provision
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
+from substrate.probation import PROBATION_VARIABLE, on_probation
 from substrate.settings.folders import (
     CACHE_VARIABLE,
     HOME_VARIABLE,
@@ -53,24 +55,34 @@ async def running_world(
     """Yields once the world can think, and stops everything on the way out."""
     require_provider_keys(settings, folders.home)
     with sole_supervisor(folders):
-        await asyncio.to_thread(stop_orphans, folders)
-        progress.post(None)
-        settings = _with_ports(sized_for_machine(settings, folders, progress))
-        for sentence in (
-            *omissions(settings),
-            *shortcomings(settings),
-            *unusable_secrets(settings, folders.home),
-            *unusable_accounts(settings.chat, folders.home),
-        ):
-            progress.note(sentence)
-        async with Supervisor(folders, progress) as supervisor:
-            address = await _start(settings, folders, supervisor, progress)
-            try:
-                async with fetching_encoder(settings, folders, progress):
-                    yield address
-            finally:
-                # The broker ships a last segment as it stops, so the other writers go first.
-                await asyncio.gather(*map(supervisor.stop, ["engine", *_api_names(settings)]))
+        await asyncio.to_thread(require_fit_to_start, folders)
+        async with started_world(settings, folders, progress) as address:
+            yield address
+
+
+@asynccontextmanager
+async def started_world(
+    settings: Settings, folders: Folders, progress: Progress
+) -> AsyncIterator[Address]:
+    """The caller sees to it that nothing else opens the world."""
+    await asyncio.to_thread(stop_orphans, folders)
+    progress.post(None)
+    settings = _with_ports(sized_for_machine(settings, folders, progress))
+    for sentence in (
+        *omissions(settings),
+        *shortcomings(settings),
+        *unusable_secrets(settings, folders.home),
+        *unusable_accounts(settings.chat, folders.home),
+    ):
+        progress.note(sentence)
+    async with Supervisor(folders, progress) as supervisor:
+        address = await _start(settings, folders, supervisor, progress)
+        try:
+            async with fetching_encoder(settings, folders, progress):
+                yield address
+        finally:
+            # The broker ships a last segment as it stops, so the other writers go first.
+            await asyncio.gather(*map(supervisor.stop, ["engine", *_api_names(settings)]))
 
 
 async def _start(
@@ -109,7 +121,9 @@ async def _start(
         embedded_port=settings.embedded.port if settings.uses_embedded_models else None,
         logins={"owner": logins["owner"], "broker": logins["broker"]},
     )
-    publish_address(folders, address)
+    if not on_probation():
+        # On probation no command may find the world, since a rollback would undo what it did.
+        publish_address(folders, address)
     post_temporal_ui(folders, server.ui_url)
     await supervisor.start(process_of("engine", logins["engine"], settings, folders))
     authority = Authority(folders.certs)
@@ -225,6 +239,8 @@ def process_of(role: str, login: str | None, settings: Settings, folders: Folder
             by_alias=False
         ),
     }
+    if on_probation():
+        environment[PROBATION_VARIABLE] = os.environ[PROBATION_VARIABLE]
     return Service(role, [*PYTHON_MODULE, f"workers.{role}"], folders.run, environment)
 
 

@@ -21,6 +21,7 @@ _KEPT_BY = {
     "owner": "api",
     "snapshots": "broker",
 }
+DEPLOYS = "deploys"
 # Marks a folder of the cache whose download is complete.
 FILLED = ".filled"
 
@@ -52,6 +53,10 @@ class Folders:
     @property
     def snapshots(self) -> Path:
         return self.home / "snapshots"
+
+    @property
+    def deploys(self) -> Path:
+        return self.home / DEPLOYS
 
     @property
     def logs(self) -> Path:

@@ -29,6 +29,7 @@ from contract.vocabulary import (
     EMBEDDED_SEATS,
 )
 from substrate.settings.chat import Chat, QuietHours
+from substrate.settings.deploying import Deploying
 from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Watchdog
@@ -285,6 +286,7 @@ class Settings(Section):
     telemetry: Telemetry = Telemetry()
     observatory: Observatory = Observatory()
     snapshots: Snapshots = Snapshots()
+    deploy: Deploying = Deploying()
     watchdog: Watchdog = Watchdog()
     heartbeat: Heartbeat = Heartbeat()
     messages: Messages = Messages()

@@ -59,7 +59,7 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
             yield check
     held = any(each.holds(q) for each in status.incidents for q in (ENGINE_QUEUE, RUNNER_QUEUE))
     if alive and up["engine"] and up["runner"] and not held:
-        yield await _canary(address)
+        yield await check_canary(address)
     for problem in status.condition.problems:
         yield Check(name="incident", result="failed", message=problem)
     for hold in (each for each in status.incidents if each.kind in HOLDS):
@@ -136,7 +136,7 @@ async def _mind_is_running(address: Address) -> bool:
     return mind.status == WorkflowExecutionStatus.RUNNING
 
 
-async def _canary(address: Address) -> Check:
+async def check_canary(address: Address) -> Check:
     client = await connect_to(address)
     try:
         run = RunResult.model_validate_json(
