@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import signal
 import subprocess
 import sysconfig
@@ -57,7 +56,8 @@ class Installation:
         pip = [self.environment / "bin" / "python", "-I", "-m", "pip", "install", "--no-input"]
         project = f".[{','.join(extras)}]" if extras else "."
         variables = child_environment({"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
-        if await self._run([*pip, "-c", CONSTRAINTS, project], variables, _PIP_SECONDS) != 0:
+        command = [*pip, "-c", CONSTRAINTS, project]
+        if await self._run(f"pip install {project}", command, variables, _PIP_SECONDS) != 0:
             raise Unavailable("pip could not install it.", f"See {self.log}.")
 
     async def check(self) -> list[CheckRun]:
@@ -77,7 +77,7 @@ class Installation:
                 began = time.monotonic()
                 with self.progress.working(f"Checking: {command}"):
                     shell = [*hiding, "/bin/sh", "-c", command]
-                    status = await self._run(shell, variables, self.settings.check_seconds)
+                    status = await self._run(command, shell, variables, self.settings.check_seconds)
                 took_ms = round(1000 * (time.monotonic() - began))
                 runs.append(CheckRun(command=command, status=status, took_ms=took_ms))
                 if status != 0:
@@ -108,7 +108,7 @@ class Installation:
                 *(word for each in shown for word in ("--bind-try", str(each), str(each))),
                 *("--unshare-pid", "--proc", "/proc", "--die-with-parent", "--"),
             ]
-            if await self._run([*hiding, "true"], variables, _PROBE_SECONDS) == 0:
+            if await self._run("bwrap true", [*hiding, "true"], variables, _PROBE_SECONDS) == 0:
                 return hiding
         self.progress.note(
             "bubblewrap does not work here, so a check that looked for the world's folder "
@@ -117,11 +117,15 @@ class Installation:
         return []
 
     async def _run(
-        self, command: Sequence[str | Path], variables: Mapping[str, str], seconds: float
+        self,
+        shown: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str],
+        seconds: float,
     ) -> int | None:
         """Its status, or None if it took too long. Nothing that it started is left running."""
         with self.log.open("a") as log:
-            print(f"$ {shlex.join(map(str, command))}", file=log, flush=True)
+            print(f"$ {shown}", file=log, flush=True)
             process = await asyncio.create_subprocess_exec(
                 *command,
                 cwd=self.source,

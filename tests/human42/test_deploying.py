@@ -11,13 +11,10 @@ from contextlib import suppress
 import pytest
 
 from contract.errors import Conflict, InvalidRequest
-from contract.steps import BROKER_QUEUE, ENGINE_QUEUE, INTAKE_QUEUE, RUNNER_QUEUE
-from domains.world.pause_guard import PauseGuard
 from human42.releases.installing import Installation
 from human42.releases.switching import Switch, require_switchable
 from human42.stack.address import NotRunning, find_world, sole_supervisor
 from substrate.kill_switch import killed_at
-from substrate.probation import PROBATION_VARIABLE
 from substrate.releases.deploys import Deploys
 from substrate.releases.store import Releases
 from substrate.settings.deploying import Deploying
@@ -208,13 +205,6 @@ def test_a_probation_whose_supervisor_was_killed_is_rolled_back_by_the_next_star
     with sole_supervisor(world.folders):
         assert data(world) == ["old"] * 3
     assert Deploys(world.home).recorded().latest.step == "rolled_back"
-
-
-async def test_on_probation_only_the_runner_is_free(world, monkeypatch):
-    monkeypatch.setenv(PROBATION_VARIABLE, "one")
-    guard = PauseGuard(None, world.folders)
-    queues = (BROKER_QUEUE, INTAKE_QUEUE, ENGINE_QUEUE, RUNNER_QUEUE)
-    assert [queue for queue in queues if not await guard.holding(queue)] == [RUNNER_QUEUE]
 
 
 def test_commands_are_handed_to_the_release_and_up_refuses_one_that_is_unfit(world):

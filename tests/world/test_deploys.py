@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -68,6 +69,7 @@ def deploy_under_traffic(world, *arguments):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.timeout(2400)
 def test_a_sound_release_is_deployed_and_a_broken_one_is_rolled_back(tmp_path, provider):
     small_roster(home := tmp_path / "world")
@@ -75,7 +77,8 @@ def test_a_sound_release_is_deployed_and_a_broken_one_is_rolled_back(tmp_path, p
     with World(home, PRICE + scripted_config(provider, price="1"), **NO_LIMITS) as world:
         first = world.send("Put a bench by the pond")
         world.ended(first)
-        change = migration("9001", schema(world), "ALTER TABLE thoughts ADD COLUMN sound int")
+        own_schema = schema(world)
+        change = migration("9001", own_schema, "ALTER TABLE thoughts ADD COLUMN sound int")
         sound = commit(repository, change)
         world.command("releases", "attest", "main", "--repo", str(repository))
 
@@ -127,3 +130,16 @@ def test_a_sound_release_is_deployed_and_a_broken_one_is_rolled_back(tmp_path, p
         timeout=200,
     )
     assert (started.returncode, "withdrawn" in started.stderr) == (1, True), started.stderr
+
+    world.command("releases", "attest", sound)
+    with world:
+        assert world.process("engine").cmdline()[0].startswith(str(installed))
+        # The database is now one that this checkout knows, as if the checkout had been upgraded.
+        world.sql("ALTER TABLE thoughts DROP COLUMN sound")
+        world.sql(f"UPDATE alembic_version SET version_num = '{own_schema}'")
+        world.command("kill")
+        assert world.command("releases", "leave", seconds=900)["restarted"]
+        assert world.process("engine").cmdline()[0] == sys.executable
+        assert world.address.pid == world.supervisor.pid
+        assert "killed" in [each["kind"] for each in world.get("/v1/status")["incidents"]]
+        assert world.thought(first)["closedAt"]
