@@ -36,13 +36,17 @@ class PauseGuard:
         self._read_at = float("-inf")
         self._reading = asyncio.Lock()
 
+    @property
+    def is_killed(self) -> bool:
+        return killed_at(self._folders) is not None
+
     async def check(self, queue: str) -> None:
         if held := await self.holding(queue):
             raise held
 
     async def holding(self, queue: str) -> Held | None:
         if on_probation():
-            # Only the canary can have reached the runner's queue, and no hold stops a deploy.
+            # The canary needs the runner, and no other job gets past the engine to reach it.
             return None if queue == RUNNER_QUEUE else Held("The release is on probation.")
         # The switch comes first, as the database may be down, and last, as reading that takes time.
         if not killed_at(self._folders):
