@@ -53,7 +53,7 @@ class Installation:
         extras = needs.extras(self.settings.extras)
         linked = await asyncio.to_thread(self._make_environment, needs, extras)
         self.progress.note(f"{linked} libraries are the same as in this installation, and reused.")
-        pip = [self.environment / "bin" / "python", "-I", "-m", "pip", "install", "--no-input"]
+        pip = [str(self.environment / "bin" / "python"), "-I", "-m", "pip", "install", "--no-input"]
         project = f".[{','.join(extras)}]" if extras else "."
         variables = child_environment({"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
         command = [*pip, "-c", CONSTRAINTS, project]
@@ -119,7 +119,7 @@ class Installation:
     async def _run(
         self,
         shown: str,
-        command: Sequence[str | Path],
+        command: Sequence[str],
         variables: Mapping[str, str],
         seconds: float,
     ) -> int | None:

@@ -146,7 +146,7 @@ class Switch:
             CACHE_VARIABLE: str(self._folders.cache),
             PROBATION_VARIABLE: deploy.name,
         }
-        command = [self._releases.python(deploy.release), *_PROBATION]
+        command = [str(self._releases.python(deploy.release)), *_PROBATION]
         seconds = self._settings.deploy.probation_seconds
         async with Supervisor(apart, self._progress) as supervisor:
             log = supervisor.log_of("probation")
