@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from activities.broker import BrokerActivities
-from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
+from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
+from domains.changes.mirror.mirror import Mirror
 from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
+from domains.repositories.steps import RepositorySteps
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
+from substrate.forges.api import Pace
 from substrate.probation import on_probation
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
@@ -22,6 +24,7 @@ from workers.process import database_url, run_process
 from workers.snapshots import shipping
 from workers.stripe_polling import stripe_polling
 from workers.temporal import connect_patiently, make_worker
+from workflows.upkeep import Housekeeping
 
 
 async def serve(settings: Settings, folders: Folders) -> None:
@@ -41,7 +44,11 @@ async def serve(settings: Settings, folders: Folders) -> None:
     ):
         client = await connect_patiently(settings)
         activities = BrokerActivities(database, settings, folders, broker, snapshots)
-        chores = activities.chores(payments.poll, mirror_chore(database, settings, folders))
+        chores = activities.chores(
+            payments.poll,
+            mirror_chore(database, settings, folders),
+            RepositorySteps(database, settings, folders, Pace()).tend,
+        )
         held = [PauseInterceptor(broker.pause_guard)]
 
         async def be_present() -> None:
@@ -58,6 +65,9 @@ async def serve(settings: Settings, folders: Folders) -> None:
                     client, BROKER_QUEUE, activities.for_committees() + chores, guards=held
                 ).run(),
                 make_worker(client, INTAKE_QUEUE, activities.for_ideas(), guards=held).run(),
+                make_worker(
+                    client, OBSERVER_QUEUE, activities.for_the_observer(client), [Housekeeping]
+                ).run(),
             )
 
 
@@ -81,16 +91,13 @@ async def serve_on_probation(settings: Settings, folders: Folders) -> None:
 def mirror_chore(
     database: Database, settings: Settings, folders: Folders
 ) -> Callable[[], Awaitable[None]]:
-    if settings.github is None:
-        # A run that is left over from earlier settings must still be able to end.
-        return partial(asyncio.sleep, 0)
-    # Imported here, since most worlds have no mirror.
-    from domains.changes.mirror.mirror import Mirror
-    from substrate.integrations.github.api import Pace
+    site = settings.observatory.public_url
+    mirrors = [Mirror(database, each, folders, site, Pace()) for each in settings.mirrors]
 
-    return Mirror(
-        database, settings.github, folders, settings.observatory.public_url, Pace()
-    ).mirror
+    async def mirror() -> None:
+        await asyncio.gather(*(each.mirror() for each in mirrors))
+
+    return mirror
 
 
 if __name__ == "__main__":

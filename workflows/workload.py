@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, ApplicationError
 
 from contract import workload_steps as steps
 from contract.workload_steps import Ending, StageNews, StageRef, WorkloadRef
@@ -36,7 +36,14 @@ class Workload:
                 running.cancel()
             await self._all_ended()
         ending = Ending(workload=ref.workload, cancelled=self._cancelled)
-        await run_step(steps.END_WORKLOAD, ending, "end")
+        ended = await run_step(steps.END_WORKLOAD, ending, "end")
+        # So that Temporal, and `human42 runs`, show it as it ended.
+        if ended.state == "failed":
+            raise ApplicationError(
+                "A stage or a verification failed.", type=steps.PLAN_FAILED, non_retryable=True
+            )
+        if ended.state == "cancelled" and self._cancelled:
+            raise asyncio.CancelledError
 
     async def _all_ended(self) -> None:
         if self._stages:

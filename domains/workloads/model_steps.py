@@ -13,7 +13,7 @@ from contract.dollars import MICROS_PER_USD, micros_of
 from contract.errors import InvalidRequest, NotFound, TooLarge
 from contract.evidence import NewDocument
 from contract.plans import PlanStage
-from contract.steps import Nothing, WaitingForModel
+from contract.steps import INTAKE_QUEUE, Nothing, WaitingForModel
 from contract.text import quote_for_terminal
 from contract.vocabulary import Failure, ModelRole
 from contract.wording import workload_wording as wording
@@ -144,6 +144,7 @@ class ModelSteps:
             "implementer" if role == "implementer" else "decisions",
             quotes,
             private=True,
+            on_queue=INTAKE_QUEUE,
             purse=workload.id,
             purse_micros=self._purse_micros(stage),
         )

@@ -11,7 +11,7 @@ from contract.events import CanaryFailed, WorkloadEnded
 from contract.plans import Plan
 from contract.runs import RunState, SandboxReport
 from contract.steps import Nothing
-from contract.workload_steps import CanaryNews, Ending, StageGraph, Tidied, WorkloadRef
+from contract.workload_steps import CanaryNews, Ended, Ending, StageGraph, Tidied, WorkloadRef
 from contract.workloads import OPEN_STATES
 from domains.workloads.queries import any_asked_since, open_workloads
 from domains.workloads.tables import stages, workloads
@@ -41,7 +41,7 @@ class WorkloadSteps:
         needs = Plan.model_validate(row.plan).needs
         return StageGraph(needs=needs if row.base else needs[:-1], parallel=self.rules.parallel)
 
-    async def end(self, ending: Ending) -> Nothing:
+    async def end(self, ending: Ending) -> Ended:
         """It keeps the logs and the whole patch, and lets go of all that only its stages needed."""
         await self.workspaces.remove(workload := ending.workload)
         its = stages.update().filter_by(workload=workload)
@@ -58,13 +58,14 @@ class WorkloadSteps:
             )
             log = await Log.lock(connection)
             wanted = select(workloads.c.cancelling).filter_by(id=workload, ended_at=None)
-            if (cancelling := await connection.scalar(wanted)) is not None:
-                state: RunState = "cancelled" if cancelling or ending.cancelled else "failed"
-                state = "completed" if set(states) == {"completed"} else state
-                ended = workloads.update().filter_by(id=workload)
-                await connection.execute(ended.values(state=state, ended_at=now()))
-                await log.append(WorkloadEnded(workload=workload, state=state))
-        return Nothing()
+            if (cancelling := await connection.scalar(wanted)) is None:
+                return Ended()
+            state: RunState = "cancelled" if cancelling or ending.cancelled else "failed"
+            state = "completed" if set(states) == {"completed"} else state
+            ended = workloads.update().filter_by(id=workload)
+            await connection.execute(ended.values(state=state, ended_at=now()))
+            await log.append(WorkloadEnded(workload=workload, state=state))
+        return Ended(state=state)
 
     async def tidy(self, nothing: Nothing) -> Tidied:
         """Removes what a crash left, or a runner sent late, of workloads that have ended."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from contract.control import IncidentView
@@ -10,7 +11,7 @@ from contract.errors import Unavailable
 from contract.steps import RUNNER_QUEUE
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
-from substrate.db.database import Database
+from substrate.db.database import Database, DatabaseUnavailable
 from substrate.kill_switch import killed_at
 from substrate.probation import on_probation
 from substrate.settings.folders import Folders
@@ -36,9 +37,12 @@ class PauseGuard:
         self._read_at = float("-inf")
         self._reading = asyncio.Lock()
 
-    @property
-    def is_killed(self) -> bool:
-        return killed_at(self._folders) is not None
+    async def is_killed(self) -> bool:
+        if killed_at(self._folders):
+            return True
+        with suppress(DatabaseUnavailable):
+            await self._renew()
+        return any(each.open and each.kind == "killed" for each in self._known)
 
     async def check(self, queue: str) -> None:
         if held := await self.holding(queue):

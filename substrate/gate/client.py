@@ -52,7 +52,7 @@ class Blobs:
     async def get_parts(self, token: bytes, digests: Sequence[str]) -> bytes:
         """A workload's files are private, so none stays in the cache."""
         parts = [
-            self._cache.pop(digest, None)
+            self._cache.pop(digest, b"")
             or await self._call(protocol.GET_BLOB, token, digest.encode(), _PART_SECONDS)
             for digest in digests
         ]

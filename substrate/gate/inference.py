@@ -7,18 +7,19 @@ from pydantic import ValidationError
 
 from contract.inference import PULL_SECONDS, Answer, Progress, Pull
 from contract.shape import Shape
-from contract.steps import BROKER_QUEUE, INTAKE_QUEUE
+from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
 from substrate.db.database import Database
 from substrate.gate import jobs, protocol
 from substrate.gate.holds import QueueHolds
 from substrate.gate.server import GateRequest, Methods
 from substrate.gate.tokens import Refused
+from substrate.waiting import is_set_within
 
 Message = TypeVar("Message", bound=Shape)
 
 # A lease that runs out sends no notification.
 _LOOK_SECONDS: Final = 1
-_QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE)
+_QUEUES: Final = (BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE)
 
 
 class InferenceService:
@@ -49,7 +50,8 @@ class InferenceService:
                     async with self._database.autocommit() as connection:
                         if job := await jobs.claim_job(connection, visit.holder, free, pull.loaded):
                             return job.model_dump_json().encode()
-                await jobs.wait_for(rung, _LOOK_SECONDS)
+                await is_set_within(rung, _LOOK_SECONDS)
+                rung.clear()
         return b""
 
     async def _renew(self, visit: GateRequest) -> bytes:

@@ -42,7 +42,7 @@ _FAILED: Final = Failure(
     message="The runner failed.", application_failure_info=ApplicationFailureInfo(type="Runner")
 )
 _HELD: Final = Failure(
-    message="The owner holds the runner's queue.",
+    message="The runner's queue is held.",
     application_failure_info=ApplicationFailureInfo(type="Held"),
 )
 
@@ -167,7 +167,7 @@ class RunnerService:
         request = self._rebuilt(kind, visit)
         is_job = self._tokens.open(visit.holder, kind.FromString(visit.body).task_token).job
         # A job can run for hours, so a kill stops it too. It is run again after `resume`.
-        if is_job and self._pause_guard.is_killed:
+        if is_job and await self._pause_guard.is_killed():
             return calls.RecordActivityTaskHeartbeatResponse(
                 cancel_requested=True
             ).SerializeToString()
