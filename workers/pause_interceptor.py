@@ -10,6 +10,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from contract.steps import HOUSEKEEPING
 from contract.workload_steps import ENDING_STEPS
 from domains.world.pause_guard import Held, PauseGuard
+from substrate.probation import on_probation
 
 _LONGEST_WAIT: Final = timedelta(seconds=30)
 _AGAIN_AFTER: Final = timedelta(seconds=0.5)
@@ -32,7 +33,7 @@ class _HeldActivity(ActivityInboundInterceptor):
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
-        if info.activity_type in HOUSEKEEPING or info.activity_type in ENDING_STEPS:
+        if _is_never_held(info):
             return await super().execute_activity(input)
         # Most of its time must be left for the work, should the hold end meanwhile.
         patience = min((info.start_to_close_timeout or _LONGEST_WAIT) / 4, _LONGEST_WAIT)
@@ -47,3 +48,9 @@ class _HeldActivity(ActivityInboundInterceptor):
                 next_retry_delay=_AGAIN_AFTER,
                 category=ApplicationErrorCategory.BENIGN,
             ) from None
+
+
+def _is_never_held(info: activity.Info) -> bool:
+    if on_probation():
+        return info.workflow_type == "Canary"
+    return info.activity_type in HOUSEKEEPING or info.activity_type in ENDING_STEPS
