@@ -8,10 +8,12 @@ from typing import Final
 
 from contract.control import IncidentView
 from contract.errors import Unavailable
+from contract.steps import RUNNER_QUEUE
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.kill_switch import killed_at
+from substrate.probation import on_probation
 from substrate.settings.folders import Folders
 
 # The log is read at most this often, so whoever logs a hold waits this long before relying on it.
@@ -47,6 +49,9 @@ class PauseGuard:
             raise held
 
     async def holding(self, queue: str) -> Held | None:
+        if on_probation():
+            # The canary needs the runner, and no other job gets past the engine to reach it.
+            return None if queue == RUNNER_QUEUE else Held("The release is on probation.")
         # The switch comes first, as the database may be down, and last, as reading that takes time.
         if not killed_at(self._folders):
             await self._renew()
