@@ -35,7 +35,7 @@ class ImplementerTurn(Shape):
 
     reason: Untrusted
     # None for a reply that could not be used.
-    action: Action | None
+    action: Action | None = None
     path: Untrusted
     text: Untrusted
     new_text: Untrusted

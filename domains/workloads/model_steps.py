@@ -138,7 +138,7 @@ class ModelSteps:
             return await decisions.ask(connection, new, key=key)
 
     async def _decided(self, decision: str, workload: str) -> DecisionView:
-        wanted = select(workloads.c.id).filter_by(id=workload, cancelling=False)
+        wanted = select(workloads.c.id).filter_by(id=workload, cancelling=False, ended_at=None)
         while True:
             async with self.database.snapshot() as connection:
                 if (await find_decision(connection, decision)).closed_at:

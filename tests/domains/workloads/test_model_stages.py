@@ -1,5 +1,6 @@
 """Stages that ask a model or a committee, the implementer's loop, and the drafting of a plan."""
 
+import asyncio
 import json
 
 import pytest
@@ -178,7 +179,9 @@ async def test_a_committee_stops_with_a_cancelled_workload(shop, project, store,
     await service.cancel(store.owner, workload)
     try:
         view = await shop.ended(workload)
-        decision = await shop.ask(read_decision, view["stages"][0]["decision"], "")
+        asked = view["stages"][0]["decision"]
+        while not (decision := await shop.ask(read_decision, asked, "")).closed_at:
+            await asyncio.sleep(0.1)
     finally:
         gate.open()
     assert (view["state"], decision.failure) == (
