@@ -1,9 +1,6 @@
 """What an account needs before it can connect: its library, its tokens and a route."""
 
-import shlex
-import sys
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Final
 from urllib.parse import urlsplit
@@ -11,6 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from contract.errors import InvalidRequest
 from substrate.settings.chat import Account, Chat, Platform, Slack
+from substrate.settings.extras import require_extra
 from substrate.settings.secret_files import read_key, secret_file
 from substrate.settings.values import is_loopback
 
@@ -23,13 +21,7 @@ LIBRARIES: Final[dict[Platform, str]] = {
 
 
 def require_library(platform: Platform) -> None:
-    if find_spec(LIBRARIES[platform]) is None:
-        extra = f"'human42[{platform}]'"
-        raise InvalidRequest(
-            f"The library for {platform.capitalize()} is not installed.",
-            f"Run: {shlex.quote(sys.executable)} -m pip install {extra} "
-            f"(with pipx: pipx runpip human42 install {extra})",
-        )
+    require_extra(platform, library=LIBRARIES[platform])
 
 
 def read_token(account: Account, home: Path, setting: str = "token_file") -> str:

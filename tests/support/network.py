@@ -19,15 +19,9 @@ class Network:
     def engine_seen_from(self, host):
         return f"{_SUBNETS[host]}.1" if host in _SUBNETS else "127.0.0.1"
 
-    @contextmanager
     def at(self, host):
         """Sockets, threads and processes that this thread makes meanwhile stay on that host."""
-        with open("/proc/thread-self/ns/net") as own, open(self._file(host)) as theirs:
-            _enter(theirs)
-            try:
-                yield
-            finally:
-                _enter(own)
+        return in_network(self._file(host))
 
     @contextmanager
     def cut_off(self, host):
@@ -65,6 +59,16 @@ def three_hosts():
             said = getattr(error, "stderr", None) or error
             pytest.skip(f"network namespaces need Linux, iproute2 and root: {said}")
         yield network
+
+
+@contextmanager
+def in_network(namespace_file):
+    with open("/proc/thread-self/ns/net") as own, open(namespace_file) as theirs:
+        _enter(theirs)
+        try:
+            yield
+        finally:
+            _enter(own)
 
 
 def _ip(*words):
