@@ -6,8 +6,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
-# The runner's identity. No job runs as it. Keep no Secret with its token in this namespace, nor the
-# runner's own pod.
+# The runner's identity. No job runs as it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

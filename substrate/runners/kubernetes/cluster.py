@@ -115,12 +115,15 @@ class Cluster:
         self, path: str, query: Sequence[tuple[str, str]]
     ) -> tuple[str, dict[str, str]]:
         group = _GROUPS.get(path.partition("/")[0], "api/v1")
-        _, url, headers, _, _ = await self._client.param_serialize(
-            "GET",
-            f"/{group}/namespaces/{self._settings.namespace}/{path}",
-            query_params=list(query),
-            auth_settings=["BearerToken"],
-        )
+        try:
+            _, url, headers, _, _ = await self._client.param_serialize(
+                "GET",
+                f"/{group}/namespaces/{self._settings.namespace}/{path}",
+                query_params=list(query),
+                auth_settings=["BearerToken"],
+            )
+        except (ConfigException, OSError, aiohttp.ClientError) as error:
+            raise Outage(f"The runner's token cannot be renewed: {_named(error)}.") from None
         return url, headers
 
     async def _request(self, method: str, path: str, body: Any, query: dict[str, str]) -> bytes:

@@ -6,7 +6,7 @@ import re
 import secrets
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from contract.errors import InvalidRequest
 from substrate.runners.kubernetes.attempt import Attempt, polls
@@ -26,6 +26,8 @@ from substrate.settings.kubernetes import Kubernetes
 
 if TYPE_CHECKING:
     from substrate.runners.kubernetes.cluster import Cluster
+
+_REMOVAL_SECONDS: Final = 60
 
 
 def require_usable(settings: Kubernetes) -> None:
@@ -86,14 +88,16 @@ class KubernetesRunner:
             outcome = await self._follow(cluster, await asyncio.shield(creating), job)
             return outcome
         finally:
-            # A request that was cancelled could still make a Job after the search for it.
-            await asyncio.gather(creating, return_exceptions=True)
             # What cannot be deleted now is left to its deadline, its TTL and `remove_abandoned`.
-            with suppress(ClusterFailure):
-                for made in await cluster.find("jobs", labelSelector=f"{ATTEMPT}={attempt}"):
-                    await _delete(cluster, made)
-                if outcome is None or outcome.status is None:
-                    await self._wait_for_pods(cluster, attempt)
+            with suppress(ClusterFailure, TimeoutError):
+                async with asyncio.timeout(_REMOVAL_SECONDS):
+                    # Cut short, its request could still make a Job after the search for it.
+                    await asyncio.gather(creating, return_exceptions=True)
+                    for made in await cluster.find("jobs", labelSelector=f"{ATTEMPT}={attempt}"):
+                        await _delete(cluster, made)
+                    # With an exit status, its processes are known to be dead.
+                    if outcome is None or outcome.status is None:
+                        await self._wait_for_pods(cluster, attempt)
 
     async def _follow(self, cluster: "Cluster", made: dict[str, Any], job: Job) -> Outcome:
         holding = asyncio.create_task(self._hold(cluster, made))
@@ -152,7 +156,7 @@ class KubernetesRunner:
             return
         selector = f"{ATTEMPT} in ({','.join(attempts)})"
         with suppress(TimeoutError):
-            async with asyncio.timeout(max(self._settings.outage_seconds, 30)):
+            async with asyncio.timeout(_REMOVAL_SECONDS):
                 async for _ in polls():
                     if not await cluster.find("pods", labelSelector=selector):
                         return

@@ -33,12 +33,16 @@ class SystemDisk:
         mounts = ["--dir", "/image"]
         # One by one, so that a toolchain can be added beside them.
         for path in sorted(root.iterdir()) if root else ():
-            how = ("--symlink", os.readlink(path)) if path.is_symlink() else ("--ro-bind", str(path))
+            how = (
+                ("--symlink", os.readlink(path)) if path.is_symlink() else ("--ro-bind", str(path))
+            )
             mounts += [*how, f"/image/{path.name}"]
         return cls(programs, mounts + view.mounts("/image"))
 
     async def fingerprint(self, folder: Path) -> str:
-        return (await self._programs.run(folder, self._mounts, [Path("/bin/sh").resolve(), "-c", _LIST]))[:16]
+        return (
+            await self._programs.run(folder, self._mounts, [Path("/bin/sh").resolve(), "-c", _LIST])
+        )[:16]
 
     async def write(self, target: Path) -> None:
         # The job reads what it could under bubblewrap: as root's runner, only what anyone can.

@@ -42,7 +42,9 @@ class Hardware:
 def snapshot_name(hardware: Hardware) -> str:
     # After the host's next boot, its processor or its KVM may be another.
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-    changed = [each.stat().st_mtime_ns for each in (hardware.programs.qemu, hardware.programs.kernel)]
+    changed = [
+        each.stat().st_mtime_ns for each in (hardware.programs.qemu, hardware.programs.kernel)
+    ]
     images = (hardware.system_disk.name, hardware.initial_file_system.name)
     described = repr((boot, changed, images, _command(hardware, False, 0, 0)))
     return hashlib.sha256(described.encode()).hexdigest()[:16]
@@ -186,6 +188,9 @@ def _command(hardware: Hardware, network: bool, port: int, monitor: int) -> list
     ]
     for disk in ("system", "job", "scratch"):
         how = "cache=unsafe" if disk == "scratch" else "readonly=on"
-        command += ["-drive", f"id={disk},file=/vm/{disk},format=raw,if=none,file.locking=off,{how}"]
+        command += [
+            "-drive",
+            f"id={disk},file=/vm/{disk},format=raw,if=none,file.locking=off,{how}",
+        ]
         command += ["-device", f"virtio-blk-device,drive={disk},serial={disk}"]
     return command

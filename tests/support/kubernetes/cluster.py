@@ -85,8 +85,7 @@ class Cluster:
         """For pods that start from now on: "reject", "drop" or "ignore"."""
         (self.folder / "enforcement").write_text(how)
 
-    def _install(self):
-        eventually(lambda: self.api.get("/readyz").raise_for_status())
+    def install(self):
         for item in shipped():
             self.create(item)
         token = self.token_of("human42-runner")
@@ -159,5 +158,8 @@ def cluster():
         )
         running = Cluster(folder, port, token, node.pid)
         stack.enter_context(running.api)
-        running._install()
+        eventually(lambda: running.api.get("/readyz").raise_for_status(), every=0.5)
+        node.stdin.write(b"\n")
+        node.stdin.flush()
+        running.install()
         yield running

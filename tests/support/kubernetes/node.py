@@ -67,14 +67,17 @@ def main(folder):
     # In place of kube-proxy, the API server's service address only accepts connections.
     listener = socket.create_server((plan["api_service"], 443))
     threading.Thread(target=answer, args=[listener], daemon=True).start()
-    kubelet = plan["servers"].pop("kubelet")
-    for name, command in plan["servers"].items():
-        start(folder, name, command)
+    for name in ("etcd", "containerd", "apiserver"):
+        start(folder, name, plan["servers"].pop(name))
     while not Path("/run/containerd/containerd.sock").exists():
         time.sleep(0.1)
     for image in folder.glob("image-*.tar"):
-        run("ctr", "--namespace", "k8s.io", "images", "import", image)
-    start(folder, "kubelet", kubelet)
+        run("ctr", "--namespace", "k8s.io", "--connect-timeout", "2m", "images", "import", image)
+    # A line says that the API server is ready. The controller manager would not wait for it.
+    if not sys.stdin.readline():
+        return
+    for name, command in plan["servers"].items():
+        start(folder, name, command)
     # Its input closes when the tests end, however they end. The kernel then kills all the rest.
     threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0))).start()
     while True:

@@ -2,6 +2,7 @@ import asyncio
 import hashlib
 import json
 import os
+import subprocess
 import time
 
 import httpx2
@@ -10,10 +11,11 @@ from kubernetes.aio.config import incluster_config
 
 from substrate.runners.runner import Outcome
 from tests.support.brokers import until
+from tests.support.compose import CHECKOUT, fetched
 from tests.support.kubernetes.cluster import NAMESPACE, shipped
 from tests.support.kubernetes.images import BUSYBOX, WITHOUT_GIT
 from tests.support.kubernetes.relay import relay_to
-from tests.support.kubernetes.servers import API_SERVICE, NODE, write_kubeconfig
+from tests.support.kubernetes.servers import API_SERVICE, KUBERNETES, NODE, write_kubeconfig
 from tests.support.program_runners import MB, new_name, processes_of, shell
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
@@ -99,6 +101,22 @@ async def test_a_runner_in_a_pod_uses_its_service_account(cluster, runners, tmp_
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
     assert await runners(kubeconfig=None).run(shell("echo ran")) == Outcome("ran\n")
+
+
+async def test_the_manuals_commands_give_a_runner_its_kubeconfig(cluster, runners, tmp_path):
+    blocks = (CHECKOUT / "docs/kubernetes.md").read_text().split("```")
+    [commands] = [block.removeprefix("sh") for block in blocks if "kubectl create token" in block]
+    environment = {
+        "PATH": f"{fetched(KUBERNETES)}:{os.defpath}",
+        "HOME": str(tmp_path),
+        "KUBECONFIG": str(cluster.folder / "admin.json"),
+    }
+    applying = f"kubectl apply -f {CHECKOUT}/deploy/kubernetes/runner.yaml"
+    subprocess.run(["sh", "-ec", applying + commands], cwd=tmp_path, env=environment, check=True)
+    made = tmp_path / "runner.kubeconfig"
+    assert made.stat().st_mode & 0o777 == 0o600
+    assert cluster.api.headers["Authorization"].split()[1] not in made.read_text()
+    assert await runners(kubeconfig=str(made)).run(shell("echo ran")) == Outcome("ran\n")
 
 
 async def test_the_owner_chooses_the_runtime_and_the_node(cluster, runners, afterwards):
@@ -232,7 +250,7 @@ async def test_jobs_of_live_runners_and_of_other_worlds_are_left_alone(cluster, 
         if job["spec"]["activeDeadlineSeconds"] > 3600:
             job["metadata"]["annotations"]["human42/held-until"] = "2020-01-01T00:00:00+00:00"
             del job["metadata"]["resourceVersion"]
-            cluster.replace(job)
+            cluster.replace(job | {"kind": "Job", "apiVersion": "batch/v1"})
     await asyncio.sleep(held_at_first + 10 - time.monotonic())
     assert [each.in_use for each in await runners("theirs").sandboxes()] == [False]
     assert [each.in_use for each in await runners().sandboxes()] == [True]

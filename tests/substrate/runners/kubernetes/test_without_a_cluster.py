@@ -4,10 +4,13 @@ import sys
 import tarfile
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from pydantic import ValidationError
 
 from contract.errors import InvalidRequest, Unavailable
 from human42.stack.ports import free_port
+from substrate.runners.kubernetes import cluster
 from substrate.runners.kubernetes.manifest import labels_of
 from substrate.runners.kubernetes.policies import require_policies
 from substrate.runners.kubernetes.runner import KubernetesRunner
@@ -58,6 +61,24 @@ async def test_an_unreachable_cluster_is_named(tmp_path):
     assert f"The cluster at {server} cannot be reached" in outcome.output
     with pytest.raises(Unavailable, match="cannot be reached"):
         await cut_off.remove_abandoned()
+
+
+async def test_a_token_that_changes_while_a_job_runs_is_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_TOKEN_SECONDS", -1)
+    heard, token = [], tmp_path / "token"
+
+    async def answer(request):
+        heard.append(request.headers["Authorization"])
+        token.write_text("second")
+        return web.json_response({"items": []})
+
+    async with RawTestServer(answer) as server:
+        path = write_kubeconfig(tmp_path / "config", str(server.make_url("")), "", str(token))
+        path.write_text(path.read_text().replace('"token":', '"tokenFile":'))
+        token.write_text("first")
+        async with cluster.connected(Kubernetes(kubeconfig=str(path))) as connection:
+            assert await connection.find("jobs") == await connection.find("jobs") == []
+    assert heard == ["Bearer first", "Bearer second"]
 
 
 @pytest.mark.parametrize("content", [None, "", "users: [{token: hunter2 :: {", "[hunter2]"])
