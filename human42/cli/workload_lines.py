@@ -6,7 +6,7 @@ from typing import Final
 from rich.console import RenderableType
 from rich.text import Text
 
-from contract.figures import counted, moment
+from contract.figures import counted, dollars, moment
 from contract.runs import RunState
 from contract.text import Untrusted, cleaned, quote_lines_for_terminal, shortened
 from contract.wording.workload_wording import TIMED_OUT_STATUS
@@ -39,7 +39,7 @@ def stage(view: StageView) -> Entry:
     facts += [counted(len(view.files), "file")] if view.files else []
     facts += [f"decision {view.decision}"] if view.decision else []
     never_ran = view.state == "cancelled" and not view.started_at
-    state = ("not started" if never_ran else view.state, _COLOUR.get(view.state, ""))
+    state = Text("not started" if never_ran else view.state, _COLOUR.get(view.state, ""))
     failure = f". {_one_line(view.failure)}" if view.failure else ""
     return Entry("Stage", Text.assemble(f"{view.id}: ", state, f" ({', '.join(facts)}){failure}"))
 
@@ -51,6 +51,8 @@ def result(view: WorkloadView) -> Iterator[RenderableType]:
             yield from last_lines(each.log)
     if view.has_patch:
         yield from entries("Files", _some(view.files) or ["None is changed."])
+    if view.cost_micros:
+        yield Entry("Cost", dollars(view.cost_micros))
     yield Entry("State", Text(view.state, _COLOUR.get(view.state, "")))
     if view.waiting:
         yield Entry("", view.waiting)

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from contract.errors import InvalidRequest
+from substrate.extras import require_extra
 from substrate.settings.chat import Account, Chat, Platform, Slack
-from substrate.settings.extras import require_extra
 from substrate.settings.secret_files import read_key, secret_file
 from substrate.settings.values import is_loopback
 
@@ -20,10 +20,6 @@ LIBRARIES: Final[dict[Platform, str]] = {
 }
 
 
-def require_library(platform: Platform) -> None:
-    require_extra(platform, library=LIBRARIES[platform])
-
-
 def read_token(account: Account, home: Path, setting: str = "token_file") -> str:
     return read_key(home, getattr(account, setting), f"chat.{account.platform}.{setting}")
 
@@ -32,7 +28,7 @@ def unusable_accounts(chat: Chat, home: Path) -> Iterator[str]:
     """It opens no token's file, so any process may ask."""
     for account in chat.accounts:
         try:
-            require_library(account.platform)
+            require_extra(account.platform, LIBRARIES[account.platform])
             for setting in ("token_file", *["app_token_file"] * isinstance(account, Slack)):
                 secret_file(home, getattr(account, setting), f"chat.{account.platform}.{setting}")
         except InvalidRequest as error:

@@ -37,7 +37,7 @@ class Kubernetes(Section):
     """The pods' RuntimeClass."""
     image_pull_secrets: tuple[Name, ...] = ()
     """The names of Secrets with which the nodes pull the image."""
-    node_selector: dict[str, str] = Field(default_factory=dict)
+    node_selector: dict[str, str] = Field({})
     """Labels that a job's node must have."""
     tolerations: tuple[Name, ...] = ()
     """The keys of the taints that a job's node may have."""

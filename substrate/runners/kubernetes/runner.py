@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Final
 
 from contract.errors import InvalidRequest
+from substrate.extras import require_extra
 from substrate.runners.kubernetes.attempt import Attempt, polls
 from substrate.runners.kubernetes.failures import ClusterFailure, Refusal
 from substrate.runners.kubernetes.manifest import (
@@ -21,7 +22,6 @@ from substrate.runners.kubernetes.manifest import (
 )
 from substrate.runners.kubernetes.policies import require_policies
 from substrate.runners.runner import Job, Outcome, Sandbox
-from substrate.settings.extras import require_extra
 from substrate.settings.kubernetes import Kubernetes
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _REMOVAL_SECONDS: Final = 60
 
 def require_usable(settings: Kubernetes) -> None:
     """It reads no credentials, so any process may ask."""
-    require_extra("kubernetes", library="kubernetes")
+    require_extra("kubernetes", "kubernetes")
     if settings.image is None:
         raise InvalidRequest(
             "The Kubernetes runner has no image to run jobs in.",
