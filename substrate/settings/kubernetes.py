@@ -25,7 +25,7 @@ def _in_order(ids: tuple[int, int]) -> tuple[int, int]:
 
 class Kubernetes(Section):
     image: Name | None = None
-    """The image that jobs run in. It needs `sh`, `git`, `tar`, and coreutils or BusyBox."""
+    """The image that jobs run in. It needs `git`, and [the usual shell tools](kubernetes.md)."""
     namespace: str = Field("human42-jobs", pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
     """The namespace that `deploy/kubernetes/runner.yaml` set up."""
     kubeconfig: str | None = None

@@ -2,7 +2,7 @@
 # Arguments: the address that must be out of reach, or "service" for the API server's, or "none".
 set -eu
 
-for tool in base64 cat dd df git head mkdir mkfifo mv rm sleep tail tar timeout wc; do
+for tool in awk base64 cat dd df git grep head mkdir mkfifo mv rm sleep tail tar timeout wc; do
   command -v "$tool" >/dev/null || { echo "The image has no $tool."; exit 1; }
 done
 
