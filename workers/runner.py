@@ -12,6 +12,7 @@ from domains.changes.checking import PatchChecker
 from substrate.gate.client import Blobs, open_channel
 from substrate.gate.identity import GATE_NAME, Identity
 from substrate.runners.bubblewrap import Bubblewrap
+from substrate.runners.choosing import chosen_runner
 from substrate.runners.interpreter import Interpreter
 from substrate.settings.runner import RunnerSettings
 from workers.blob_interceptor import BlobInterceptor
@@ -24,8 +25,11 @@ async def serve(gate: str, certificate: Path, settings: RunnerSettings, folder: 
     identity = Identity.read(certificate)
     # A patch's checks need this Python and our packages, which only bubblewrap shows.
     local = Bubblewrap(folder / "trees", settings.toolchains)
-    isolated = local
+    isolated = chosen_runner(settings, local, folder, identity.authority.decode())
     await local.remove_abandoned()
+    # A cluster may be slow to answer, and hooks must not wait for that. The janitor comes later.
+    if settings.isolation == "microvm":
+        await isolated.remove_abandoned()
     tls = TLSConfig(
         server_root_ca_cert=identity.authority,
         domain=GATE_NAME,

@@ -14,6 +14,7 @@ from human42.cli.output import Output
 from human42.stack.exec_service import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
+from substrate.runners.choosing import require_usable
 from substrate.settings.loading import load_settings
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import HostAndPort, WebAddress, is_loopback
@@ -23,6 +24,7 @@ async def runner(out: Output, gate: str, certificate: Path, config: Path | None)
     if config and not config.is_file():
         raise NotFound(f"There is no file {config}.", "Name one that has a [runner] section.")
     settings = load_settings(config or Path(os.devnull)).runner
+    require_usable(settings)
     service = _service("runner", gate, certificate, settings.model_dump_json())
     if not shutil.which("bwrap"):
         out.aside.print("With no bubblewrap installed, this runner cannot check patches to hooks.")

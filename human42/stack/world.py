@@ -32,6 +32,7 @@ from substrate.db.provision import Role, provision
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
 from substrate.probation import PROBATION_VARIABLE, on_probation
+from substrate.runners.choosing import require_usable
 from substrate.settings.folders import (
     CACHE_VARIABLE,
     HOME_VARIABLE,
@@ -54,6 +55,8 @@ async def running_world(
 ) -> AsyncIterator[Address]:
     """Yields once the world can think, and stops everything on the way out."""
     require_provider_keys(settings, folders.home)
+    if settings.gate.local_runner:
+        require_usable(settings.runner)
     with sole_supervisor(folders):
         await asyncio.to_thread(require_fit_to_start, folders)
         async with started_world(settings, folders, progress) as address:

@@ -12,7 +12,7 @@ from filelock import FileLock
 from substrate.settings.folders import Folders
 
 PROGRAMS = """sh git tar cat chmod cp date env head id ln ls mkdir mkfifo printf rm sha256sum sleep
-    tail timeout true wc od""".split()  # noqa: SIM905
+    tail timeout true wc od awk false grep mv touch tr""".split()  # noqa: SIM905
 
 
 def cloud_kernel():

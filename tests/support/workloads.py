@@ -13,6 +13,7 @@ from temporalio.service import RPCError
 from activities.broker import BrokerActivities
 from activities.workloads import workload_activities
 from contract import steps
+from contract.runs import SandboxOrder, SandboxReport
 from contract.workload_steps import workload_workflow_id
 from contract.workloads import NewWorkload
 from domains.decisions.queries import open_decisions
@@ -29,7 +30,7 @@ from substrate.gate.server import make_gate
 from substrate.gate.tokens import Tokens
 from substrate.git.commands import git_environment
 from substrate.git.packs import pack_of
-from tests.support.store import Store
+from tests.support.store import Store, scripted_settings
 from workers import runner
 from workers.engine import WORKFLOWS
 from workers.pause_interceptor import PauseInterceptor
@@ -166,3 +167,24 @@ async def workshop(store, temporal, settings):
                     await temporal.get_workflow_handle(workflow).terminate()
             serving.cancel()
             await asyncio.wait([serving])
+
+
+async def assert_carries_out_a_plan(store, temporal, **runner):
+    """The stages' scripts, the gate and the canary, on a runner with those settings."""
+    project = repository(store.folders.home / "project", {"a": "1\n"})
+    async with workshop(store, temporal, scripted_settings(runner=runner)) as shop:
+        stages = [run("one", "echo 2 >>a"), run("two", "cp a b", "one")]
+        view = await shop.run(project, stages, ["tail -n 1 b", "false"])
+        assert [(each["status"], each["log"]) for each in view["verifications"]] == [
+            (0, "2"),
+            (1, ""),
+        ], view
+        await shop.apply(view, project)
+        assert (project / "b").read_text() == "1\n2\n"
+        for order in ("canary", "list"):
+            said = await temporal.execute_workflow(
+                "Sandboxes", SandboxOrder(act=order), id=order, task_queue=steps.ENGINE_QUEUE
+            )
+            assert SandboxReport.model_validate_json(said) == SandboxReport(
+                isolation=runner["isolation"]
+            )

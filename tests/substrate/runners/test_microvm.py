@@ -13,6 +13,7 @@ from substrate.settings.microvm import MicroVm
 from tests.support.brokers import until
 from tests.support.guests import cloud_kernel, small_system
 from tests.support.program_runners import ProgramRunnerContract, new_name, processes_of, shell
+from tests.support.workloads import assert_carries_out_a_plan
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
@@ -118,3 +119,8 @@ async def test_what_is_missing_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     no_qemu = await runner.run(Job(["true"]))
     assert (no_qemu.fault, "qemu-system-x86" in no_qemu.output) == ("no_sandbox", True)
+
+
+async def test_a_workload_runs_in_guests(store, temporal, settings):
+    await assert_carries_out_a_plan(store, temporal, isolation="microvm", microvm=settings)
+    assert list((store.folders.run / "runner" / "guests" / "images").iterdir())

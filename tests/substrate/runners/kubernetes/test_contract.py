@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.kubernetes.servers import NODE
 from tests.support.program_runners import ProgramRunnerContract
+from tests.support.workloads import assert_carries_out_a_plan
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
@@ -21,3 +22,8 @@ class TestKubernetes(ProgramRunnerContract):
     async def test_there_is_a_network_only_if_it_is_granted(self, cluster, runner, network):
         with cluster.inside():
             await super().test_there_is_a_network_only_if_it_is_granted(runner, network)
+
+
+async def test_a_workload_runs_in_jobs(store, temporal, settings, cluster):
+    await assert_carries_out_a_plan(store, temporal, isolation="kubernetes", kubernetes=settings)
+    assert any("h42-canary" in each["involvedObject"]["name"] for each in cluster.all("Event"))
