@@ -88,6 +88,18 @@ class Task:
         return review if checked and review and review.digest == checked.digest else None
 
     @property
+    def rendered(self) -> e.TaskRendered | None:
+        """What the render gate found of the patch as it stands."""
+        checked, rendered = self.checked, self.last(e.TaskRendered)
+        return rendered if checked and rendered and rendered.commit == checked.commit else None
+
+    @property
+    def render_grade(self) -> e.RenderGraded | None:
+        """Like a review, it holds for as long as the diff stays the same."""
+        checked, graded = self.checked, self.last(e.RenderGraded)
+        return graded if checked and graded and graded.digest == checked.digest else None
+
+    @property
     def attempts(self) -> int:
         """The implementer's own that failed. A conflict is not its fault."""
         count, its_own = 0, True

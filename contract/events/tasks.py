@@ -4,6 +4,7 @@ from typing import Literal
 
 from contract import tasks
 from contract.events.base import Payload, TextRef
+from contract.render import GradedAnswer, PicturePair, RenderMeasures, Side
 from contract.shape import Shape
 from contract.signals import Signal
 from contract.vocabulary import ProhibitedClass
@@ -72,6 +73,30 @@ class TaskChecked(TaskEvent):
     files: tuple[str, ...]
     diff: TextRef
     results: dict[tasks.Check, bool]
+
+
+class TaskRendered(TaskEvent):
+    """Follows `task.checked` for a patch to the observatory, which has passed the render gate."""
+
+    event_type = "task.rendered"
+    commit: str
+    # Left out if the renderer that the patch replaces could not be measured.
+    before: RenderMeasures | None = None
+    after: RenderMeasures
+    pictures: tuple[PicturePair, ...]
+
+
+class RenderGraded(TaskEvent):
+    """`digest` is that of the patch's diff."""
+
+    event_type = "render.graded"
+    digest: str
+    model: str
+    family: str
+    answers: tuple[GradedAnswer, ...]
+
+    def right_milli(self, side: Side) -> int:
+        return 1000 * sum(getattr(each, side) for each in self.answers) // len(self.answers)
 
 
 class TaskSetBack(TaskEvent):

@@ -65,7 +65,12 @@ def _(event: e.TaskEvent, place: LogPosition) -> Changes:
 
 @changes.register
 def _(
-    event: e.TaskPlanned | e.SignalIgnored | e.CageRefused | e.MindAwakened,
+    event: e.TaskPlanned
+    | e.TaskRendered
+    | e.RenderGraded
+    | e.SignalIgnored
+    | e.CageRefused
+    | e.MindAwakened,
     place: LogPosition,
 ) -> Changes:
     yield from ()
