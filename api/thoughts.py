@@ -29,7 +29,8 @@ async def send_thought(
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Receipt:
     """Hands the mind a thought. Repeating a request with its Idempotency-Key sends it once."""
-    submission = Submission(thought_text(thought.text), thought.kind, idempotency_key)
+    kind = thought.kind or ("change" if thought.about else None)
+    submission = Submission(thought_text(thought.text), kind, idempotency_key, about=thought.about)
     receipt = await visitor.send(submission, response)
     response.headers["Location"] = f"/v1/thoughts/{receipt.id}"
     return receipt

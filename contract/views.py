@@ -34,6 +34,7 @@ from contract.vocabulary import (
     SubCap,
     ThoughtKind,
     ThoughtStatus,
+    Topic,
 )
 
 
@@ -43,6 +44,7 @@ class NewThought(Shape):
 
     text: str = Field(description="Up to 2,000 characters. Public once it has been moderated.")
     kind: ThoughtKind | None = Field(None, description="Left out, the assessor decides.")
+    about: Topic | None = Field(None, description="Makes it a change to the mind's own display.")
 
 
 class Receipt(Shape):
@@ -174,6 +176,7 @@ class ThoughtView(Shape):
     redacted: bool = False
     kind: ThoughtKind | None = None
     form: Form | None = None
+    about: Topic | None = Field(None, description="For a change that is not to the agents.")
     answer: AnswerView | None = None
     features: dict[str, int] | None = None
     dreamer: str | None = Field(None, description="The agent that daydreamed it.")

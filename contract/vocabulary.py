@@ -6,6 +6,8 @@ AgentKind = Literal[
     "region", "emotion", "facet", "archetype", "habit-good", "habit-bad", "default-mode"
 ]
 ThoughtKind = Literal["question", "proposal", "change"]
+# What a change would alter, if not the agents.
+Topic = Literal["observatory"]
 # What kind of answer a question wants: one of its own options, yes or no, or any.
 Form = Literal["options", "yes_no", "open"]
 ThoughtStatus = Literal[

@@ -8,7 +8,7 @@ from contract.decisions import SeatRole
 from contract.evidence import Document, ToolUse
 from contract.text import Untrusted
 from contract.views import VerdictView
-from contract.vocabulary import Form, Stage, ThoughtKind
+from contract.vocabulary import Form, Stage, ThoughtKind, Topic
 from mind.chance import sampling_seed
 from mind.conversation import Heard, reading_order
 
@@ -52,6 +52,7 @@ class Brief:
     # Only a fork sets it.
     temperature: float | None = None
     text_ids: Sequence[str] = ()
+    about: Topic | None = None
 
     @property
     def wants_words(self) -> bool:
@@ -72,6 +73,7 @@ class CommitteeFacts:
     text_id: str
     kind: ThoughtKind
     form: Form | None
+    about: Topic | None
     agents: Sequence[str]
     in_turn: bool
     said: Sequence[Heard]
@@ -100,6 +102,7 @@ class CommitteeFacts:
             subject=self.thought,
             kind=self.kind,
             form=self.form,
+            about=self.about,
             sampling_seed=sampling_seed(self.seed, self.promotion, agent, turn),
             colleagues=sorted(set(self.agents) - {agent}),
             heard=heard,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from contract.parameters import Norms, Parameters
 from contract.views import VerdictView
-from contract.vocabulary import Form, ThoughtKind
+from contract.vocabulary import Form, ThoughtKind, Topic
 from mind.roster import Member
 
 
@@ -26,6 +26,7 @@ class Idea:
     verdict: VerdictView | None = None
     redacted: bool = False
     hastened: int | None = None
+    about: Topic | None = None
 
 
 @dataclass

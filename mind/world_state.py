@@ -213,7 +213,7 @@ class WorldState:
     def _(self, event: e.ThoughtAssessed, seq: int) -> None:
         idea = self.state.ideas[event.thought]
         idea.kind = event.kind
-        idea.form = event.form
+        idea.form, idea.about = event.form, event.about
         idea.assessor = event.assessor
         idea.features = event.features
         self._pool[event.thought] = self._pooled(event.thought)

@@ -33,7 +33,16 @@ async def serve(settings: Settings, folders: Folders) -> None:
             assessor, assessment = await broker.assess(reading, trial.thought)
             seed = sampling_seed(settings.seed, "trial")
             kind, form = assessment.kind, assessment.form
-            brief = Brief(agent.name, agent.persona, "", trial.thought, kind, seed, form)
+            brief = Brief(
+                agent.name,
+                agent.persona,
+                "",
+                trial.thought,
+                kind,
+                seed,
+                form,
+                about=assessment.about,
+            )
             model, vote = await broker.vote(
                 CallContext(f"trial/{purse}/vote", "agent", "decisions", purse=purse), brief
             )

@@ -36,16 +36,26 @@ async def home(
 
 @router.post("/")
 async def send_from_form(visitor: TheVisitor, form: TheForm) -> Response:
-    response = RedirectResponse("/", 303)
-    receipt = await visitor.send(Submission(thought_text(form["text"])), response)
-    response.headers["location"] = f"/t/{receipt.id}"
-    return response
+    return await _send(visitor, Submission(thought_text(form["text"])))
+
+
+@router.post("/suggest")
+async def suggest_from_form(visitor: TheVisitor, form: TheForm) -> Response:
+    text = thought_text(form["fix"], "suggestion", "fix")
+    return await _send(visitor, Submission(text, "change", about="observatory"))
 
 
 @router.get("/yours")
 async def yours(visitor: TheVisitor) -> HTMLResponse:
     """The part of the front page that its script keeps fresh."""
     return page("yours", headers=personal(follow=False), own=await _own(visitor))
+
+
+async def _send(visitor: Visitor, submission: Submission) -> Response:
+    response = RedirectResponse("/", 303)
+    receipt = await visitor.send(submission, response)
+    response.headers["location"] = f"/t/{receipt.id}"
+    return response
 
 
 async def _own(visitor: Visitor) -> list[tuple[ThoughtView, SentThought]]:

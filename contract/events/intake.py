@@ -4,16 +4,23 @@ from typing import Any
 
 from contract.events.base import Payload, TextRef
 from contract.shape import Instant
-from contract.vocabulary import ExpiryReason, Form, Origin, ProhibitedClass, ThoughtKind
+from contract.vocabulary import ExpiryReason, Form, Origin, ProhibitedClass, ThoughtKind, Topic
 
 
 class ThoughtInjected(Payload):
     event_type = "thought.injected"
+    schema_version = 2
     thought: str
     origin: Origin
     sender: str
     text: TextRef
     kind: ThoughtKind | None = None
+    about: Topic | None = None
+
+    @classmethod
+    def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+        """Version 2 only added `about`, which is optional."""
+        return stored
 
 
 class ThoughtJoined(Payload):
@@ -78,16 +85,17 @@ class ThoughtDropped(Payload):
 
 class ThoughtAssessed(Payload):
     event_type = "thought.assessed"
-    schema_version = 2
+    schema_version = 3
     thought: str
     assessor: str
     kind: ThoughtKind
     features: dict[str, int]
     form: Form | None = None
+    about: Topic | None = None
 
     @classmethod
     def upcast(cls, version: int, stored: dict[str, Any]) -> dict[str, Any]:
-        """Version 2 only added a question's `form`, which is optional."""
+        """Version 2 only added a question's `form`, and 3 a change's `about`. Both are optional."""
         return stored
 
 

@@ -12,7 +12,15 @@ from contract.dollars import micros_of
 from contract.steps import IdeaRef, WaitingForModel
 from contract.tasks import DropReason, TaskStep
 from contract.text import Untrusted
-from contract.vocabulary import OUTAGES, OWNER, SUB_CAP_OF, THOUGHT_MAX_CHARS, ModelRole, Origin
+from contract.vocabulary import (
+    OUTAGES,
+    OWNER,
+    SUB_CAP_OF,
+    THOUGHT_MAX_CHARS,
+    ModelRole,
+    Origin,
+    Topic,
+)
 from domains.budget.calls import count_failures, purse_spent_micros, was_called_before
 from domains.changes.queries import (
     keep,
@@ -48,6 +56,7 @@ class Job:
     thought: Untrusted
     # The owner has overturned a refusal of the thought's words, so they are not screened again.
     allowed: bool
+    about: Topic | None
 
 
 @dataclass(frozen=True)
@@ -69,14 +78,14 @@ class TaskSteps:
         async with self.database.snapshot() as connection:
             task = await read_task(connection, idea.thought)
             due = task and next_step(task, await read_circumstances(connection)) == step
-            its = select(thoughts.c.text_id).filter_by(id=idea.thought)
-            text_id: str = (await connection.execute(its)).scalar_one()
+            its = select(thoughts.c.text_id, thoughts.c.about).filter_by(id=idea.thought)
+            text_id, about = (await connection.execute(its)).one()
             stored = (await read_texts(connection, [text_id])).get(text_id)
             allowed = await owner_has_allowed(connection, idea.thought)
         if task and due:
             try:
                 words = stored.text if stored else Untrusted("")
-                await work(Job(task, text_id, words, allowed))
+                await work(Job(task, text_id, words, allowed, about))
             except NoAnswer as failure:
                 if not await self._empties_purse(task, step, failure):
                     raise WaitingForModel(failure.reason) from None

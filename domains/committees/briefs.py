@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.steps import SeatRef, Turn
 from contract.text import Untrusted
-from contract.vocabulary import Form, ThoughtKind
+from contract.vocabulary import Form, ThoughtKind, Topic
 from domains.billing.tables import OrderRow
 from domains.committees.paid_remarks import relayed_paid_remarks
 from domains.committees.tables import RemarkRow, SeatRow
@@ -21,7 +21,8 @@ from mind.deliberation import sits_in_turn
 from substrate.db.texts import StoredText, read_texts
 
 _SEATED: Final = text("""
-    SELECT thought, agent, model, persona_id, text_id, thoughts.kind, form, promotion, recalled
+    SELECT thought, agent, model, persona_id, text_id, thoughts.kind, form, about,
+        promotion, recalled
     FROM committees JOIN seats USING (tick, thought)
     JOIN agents ON name = agent JOIN thoughts ON id = thought WHERE tick = :tick
     ORDER BY place
@@ -40,6 +41,7 @@ class _SeatedRow(SeatRow, Protocol):
     text_id: str
     kind: ThoughtKind
     form: Form | None
+    about: Topic | None
     promotion: int
     recalled: list[str]
 
@@ -79,6 +81,7 @@ async def read_briefs(connection: AsyncConnection, wanted: Sequence[SeatRef]) ->
             text_id=mine.text_id,
             kind=mine.kind,
             form=mine.form,
+            about=mine.about,
             agents=list(voices),
             in_turn=sits_in_turn(voices.values(), parameters.models),
             said=_heard(seat.thought, said, paid, texts),

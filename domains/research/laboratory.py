@@ -212,6 +212,7 @@ class Laboratory:
             text_id=idea.text_id,
             kind=idea.kind,
             form=idea.form,
+            about=idea.about,
             agents=[seat.agent for seat in seated.seats],
             in_turn=sits_in_turn(voices, self.broker.models if self.model else parameters.models),
             said=self._paid_remarks(seated),

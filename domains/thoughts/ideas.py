@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.addresses import page_url
 from contract.steps import IdeaState
 from contract.text import Untrusted
-from contract.vocabulary import Origin, Stage, ThoughtKind
+from contract.vocabulary import Origin, Stage, ThoughtKind, Topic
 from domains.changes.queries import UNSETTLED, read_circumstances, read_task
 from domains.changes.tables import tasks
 from domains.thoughts.tables import thoughts
@@ -23,6 +23,7 @@ class ThoughtAtIntake:
     text: Untrusted
     stated_kind: ThoughtKind | None
     origin: Origin
+    stated_topic: Topic | None
 
 
 async def idea_state(connection: AsyncConnection, thought: str, site: str) -> IdeaState:
@@ -43,7 +44,9 @@ async def awaiting_intake(
         return None
     # It may have been redacted since the row was read.
     stored = (await read_texts(connection, [row.text_id])).get(row.text_id)
-    return ThoughtAtIntake(row.text_id, stored.text, row.kind, row.origin) if stored else None
+    if stored is None:
+        return None
+    return ThoughtAtIntake(row.text_id, stored.text, row.kind, row.origin, row.about)
 
 
 async def open_ideas(

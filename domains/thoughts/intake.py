@@ -15,7 +15,7 @@ from contract.events import IdeaRaised, PatchGiven, ThoughtInjected, ThoughtJoin
 from contract.sources import SENDER_PREFIX
 from contract.text import Untrusted, cleaned
 from contract.views import Receipt
-from contract.vocabulary import OWNER, THOUGHT_MAX_CHARS, Origin, ThoughtKind, status_of
+from contract.vocabulary import OWNER, THOUGHT_MAX_CHARS, Origin, ThoughtKind, Topic, status_of
 from domains.committees.tables import committees
 from domains.thoughts.bans import hold_to_bans
 from domains.thoughts.tables import receipts, thoughts
@@ -45,6 +45,13 @@ class Submission:
     idempotency_key: str | None = None
     quotes: Sequence[str] = ()
     patch: GivenPatch | None = None
+    about: Topic | None = None
+
+    def __post_init__(self) -> None:
+        if self.about and self.kind != "change":
+            raise InvalidRequest(
+                f"Only a change can be about the {self.about}.", "Leave out `kind`.", field="kind"
+            )
 
     @property
     def fingerprint(self) -> str:
@@ -148,6 +155,8 @@ async def _accept(
     )
     if submission.kind:
         twins = twins.where(thoughts.c.kind == submission.kind)
+    if submission.about:
+        twins = twins.where(thoughts.c.about == submission.about)
     twin = (await log.connection.execute(twins.order_by(thoughts.c.seq).limit(1))).first()
     thought = twin.id if twin else given_id or new_id(THOUGHT_ID_CHARS)
     raised = twin is not None and twin.stage == "abandoned" and await _has_rested(log, thought)
@@ -168,7 +177,12 @@ async def _accept(
         )
         await log.append(
             ThoughtInjected(
-                thought=thought, origin=origin, sender=sender.id, text=text, kind=submission.kind
+                thought=thought,
+                origin=origin,
+                sender=sender.id,
+                text=text,
+                kind=submission.kind,
+                about=submission.about,
             )
         )
         if patch := submission.patch:

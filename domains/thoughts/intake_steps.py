@@ -80,6 +80,7 @@ class IntakeSteps:
             assessor=model,
             kind=kind,
             form=assessment.form if kind == "question" else None,
+            about=(waiting.stated_topic or assessment.about) if kind == "change" else None,
             features=assessment.features,
         )
         vector = await self.broker.embedder.embed(waiting.text)

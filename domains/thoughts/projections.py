@@ -45,6 +45,7 @@ def _(event: e.ThoughtInjected, place: LogPosition) -> Changes:
         text_id=event.text.id,
         stage="moderating",
         kind=event.kind,
+        about=event.about,
         received_at=place.at,
     )
 
@@ -101,6 +102,7 @@ def _(event: e.ThoughtAssessed, place: LogPosition) -> Changes:
         "pooled",
         kind=event.kind,
         form=event.form,
+        about=event.about,
         assessor=event.assessor,
         features=event.features,
         pooled_seq=place.seq,

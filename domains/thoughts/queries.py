@@ -175,6 +175,7 @@ def _thought(
         redacted=row.redacted,
         kind=row.kind,
         form=row.form,
+        about=row.about,
         answer=typical_answer(in_words or ()),
         features=row.features and {name: row.features[name] for name in FEATURES},
         dreamer=row.sender if row.origin == "agent" else None,

@@ -7,7 +7,15 @@ from sqlalchemy import (
     Update,
 )
 
-from contract.vocabulary import ExpiryReason, Form, Origin, ProhibitedClass, Stage, ThoughtKind
+from contract.vocabulary import (
+    ExpiryReason,
+    Form,
+    Origin,
+    ProhibitedClass,
+    Stage,
+    ThoughtKind,
+    Topic,
+)
 from substrate.db.columns import Json, projection, table
 from substrate.db.projections import LogPosition
 
@@ -57,6 +65,7 @@ class ThoughtRow(Protocol):
     stage: Stage
     kind: ThoughtKind | None
     form: Form | None
+    about: Topic | None
     received_at: datetime
     joined: int
     prohibited: ProhibitedClass | None

@@ -48,6 +48,8 @@ from substrate.settings.registry import Pair
 PROBE_TEXT: Final = Untrusted("Plant a tree.")
 _MODERATION_MAX_TOKENS: Final = 50
 _CLASSES: Final = ("none", *get_args(ProhibitedClass))
+# `display` stands for a change that is about the observatory.
+_KINDS: Final = (*get_args(ThoughtKind), "display")
 _FEATURE: Final = {"type": "integer", "minimum": 0, "maximum": FEATURE_MAX}
 _DOUBTS: Final[tuple[Doubt, ...]] = ("notes_do_not_say", "none_is_good")
 _SIDES: Final[tuple[Literal["for", "against"], ...]] = ("for", "against")
@@ -86,7 +88,7 @@ class Model:
 
     async def assess(self, thought: Untrusted) -> Assessment:
         schema = object_of(
-            kind=choice_of(get_args(ThoughtKind)),
+            kind=choice_of(_KINDS),
             form=choice_of(get_args(Form)),
             features=object_of(**dict.fromkeys(FEATURES, _FEATURE)),
         )
@@ -237,11 +239,10 @@ def assessment_of(reply: Json) -> Assessment:
     form = None
     with suppress(InvalidReply):
         form = replies.one_of(reply.get("form"), get_args(Form))
-    return Assessment(
-        replies.one_of(reply.get("kind"), get_args(ThoughtKind)),
-        {name: replies.whole_number(rated.get(name), 0, FEATURE_MAX) for name in FEATURES},
-        form,
-    )
+    features = {name: replies.whole_number(rated.get(name), 0, FEATURE_MAX) for name in FEATURES}
+    if (kind := replies.one_of(reply.get("kind"), _KINDS)) == "display":
+        return Assessment("change", features, about="observatory")
+    return Assessment(kind, features, form)
 
 
 def _quotations(listed: object, lettered: dict[str, Untrusted]) -> list[Quotation]:

@@ -11,7 +11,7 @@ from typing import Any, Final, Literal, TypeVar
 from contract.decisions import OPTION_MAX_CHARS, OPTIONS_MAX, Doubt
 from contract.soliciting import without_pleas
 from contract.text import Untrusted, cleaned, shortened
-from contract.vocabulary import SPEECH_MAX_CHARS, Form, Move, ThoughtKind
+from contract.vocabulary import SPEECH_MAX_CHARS, Form, Move, ThoughtKind, Topic
 from mind.options import sameness
 from substrate.llm.failures import CutOff, Filtered, InvalidReply
 
@@ -37,6 +37,7 @@ class Assessment:
     features: dict[str, int]
     # It counts only for a question.
     form: Form | None = None
+    about: Topic | None = None
 
 
 @dataclass(frozen=True)
