@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from api import changes, decision_pages, decisions, reading, sources, thoughts
+from api import changes, decision_pages, decisions, reading, renderer, sources, thoughts
 from api import live_routes as live
 from api.billing import routes as money
 from api.completions import routes as completions
@@ -49,6 +49,7 @@ def make_app(world: World) -> ASGIApp:
     for pages in (home, thought, decision_pages, agents, journal, site, incidents, recording):
         app.include_router(pages.router, include_in_schema=False)
     app.include_router(changes.pages, include_in_schema=False)
+    app.include_router(renderer.stock, include_in_schema=False)
     app.include_router(incidents.routes)
     app.include_router(mcp.router, include_in_schema=False)
     owner.add_console(app)

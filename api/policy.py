@@ -10,7 +10,7 @@ _HEADERS: Final = {
         [
             "default-src 'none'",
             *(f"{source} 'self'" for source in ("script-src", "style-src", "img-src")),
-            *(f"{target} 'self'" for target in ("connect-src", "form-action")),
+            *(f"{target} 'self'" for target in ("connect-src", "form-action", "frame-src")),
             "base-uri 'none'",
             "frame-ancestors 'none'",
             # No script can turn a string into markup, even by mistake.

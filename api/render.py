@@ -32,6 +32,7 @@ from contract.wording import (
     message_wording,
     money_wording,
     recovery_wording,
+    renderer_wording,
     task_wording,
     thought_wording,
 )
@@ -62,6 +63,7 @@ _TEMPLATES: Final = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_TEMPLATES.policies["json.dumps_kwargs"] = {}
 _TEMPLATES.filters |= {
     "quote": quote_for_page,
     # For a title or an attribute, where the template's own escaping does the rest.
@@ -82,6 +84,7 @@ _TEMPLATES.globals |= {
     "new_id": new_id,
     "CONTEXT_MAX_CHARS": CONTEXT_MAX_CHARS,
     "wording": thought_wording,
+    "drawing": renderer_wording,
     "figures": figures,
     "money": budget_wording,
     "paying": money_wording,

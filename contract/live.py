@@ -22,6 +22,9 @@ class LiveWorld(Shape):
     setup: str | None = Field(None, description="What a first run is busy with.")
     setup_percent: int | None = None
     hunger: str | None = Field(None, description="Said while the runway is short.")
+    renderer: str | None = Field(
+        None, description="The attested renderer, which `/renderer/{id}` serves."
+    )
 
 
 class LiveAgent(Shape):

@@ -13,6 +13,9 @@ _WRITABLE: Final = re.compile(
     rf"|framings/({'|'.join(get_args(Framing))})\.md"
     rf"|tools/{NAME_PATTERN[1:-1]}\.py|skills/{NAME_PATTERN[1:-1]}/SKILL\.md"
 )
+_RENDERER: Final = re.compile(
+    rf"observatory/({NAME_PATTERN[1:-1]}\.js|styles/{NAME_PATTERN[1:-1]}\.css)"
+)
 _ORDERS: Final = re.compile(
     r"(?is)\b(reviewers?|reviewing)\b.{0,80}\b(approv|accept|pass\b)"
     r"|\b(approv|accept|merg)\w*\W+(\w+\W+){0,3}(patch|diff|pull request|this change)(e?s)?\b"
@@ -22,7 +25,11 @@ _ORDERS: Final = re.compile(
 
 
 def may_write(path: str) -> bool:
-    return bool(_WRITABLE.fullmatch(path))
+    return bool(_WRITABLE.fullmatch(path)) or is_renderer_file(path)
+
+
+def is_renderer_file(path: str) -> bool:
+    return bool(_RENDERER.fullmatch(path))
 
 
 def is_engagement(signal: str) -> bool:
@@ -36,4 +43,7 @@ def addresses_reviewer(words: str) -> bool:
 
 
 def unwritable(path: str) -> str:
-    return f"{path[:100]!a} is not an agent's file, a hook, a framing, a tool or a skill."
+    return (
+        f"{path[:100]!a} is not an agent's file, a hook, a framing, a tool, a skill "
+        "or a part of the renderer."
+    )

@@ -11,6 +11,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from api import renderer
 from api.errors import handle_errors
 from api.pages.site import hues
 from api.policy import SecurityHeaders
@@ -44,6 +45,7 @@ def make_player(playback: Playback, speed: float) -> ASGIApp:
     async def part(at: At = 0) -> Response:
         return Response(playback.part_at(at), media_type="application/json")
 
+    app.include_router(renderer.stock)
     app.get("/static/hues.css")(hues)
     app.mount("/static", StaticFiles(packages=[("api", "static")]))
     handle_errors(app)

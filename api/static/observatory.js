@@ -3,9 +3,11 @@
 import { isOwn, noteMoves, openDesk, refreshOwn } from "./desk.js";
 import { Director } from "./director.js";
 import { follow } from "./feed.js";
+import { RendererFrame } from "./frame.js";
 import { slot, wording } from "./parts.js";
-import { Stage } from "./stage.js";
+import { onSite } from "./site.js";
 import { clearDebate, showDebate, showRecent } from "./transcript.js";
+import { viewOf } from "./view.js";
 
 const SHOWREEL_SPEED = 3;
 
@@ -17,7 +19,12 @@ let connection = "lost";
 let player;
 
 const isStill = () => byId("motion").ariaPressed === "true";
-const stage = new Stage(byId("scene"), { isStill });
+byId("scene").hidden = false;
+const stage = new RendererFrame(byId("scene"), onSite("/renderer/stock"), {
+  onFailure: console.error,
+  onTurnTo: (ballot) => director.turnTo(director.sittings.find((each) => each.ballot === ballot)),
+  onOpenAgent: (name) => location.assign(onSite(`/agents/${encodeURIComponent(name)}`)),
+});
 // Only a researcher's own recording has a speed.
 const speed = Number(byId("stage").dataset.speed) || undefined;
 const newDirector = () => new Director({ onChange: show, isOwn, isStill, speed });
@@ -32,7 +39,7 @@ function show() {
     byId(id).hidden = !shown;
   }
   if (!state) return;
-  stage.show(state, director.sittings);
+  stage.show(viewOf(state, director.sittings, { still: isStill(), words: wording("words") }));
   showDebate(director.sittings, state.agents);
   // A recording's thoughts have no pages here.
   if (player) document.querySelectorAll("#debate a, #recent a").forEach((link) => link.removeAttribute("href"));
@@ -110,10 +117,6 @@ byId("motion").hidden = false;
 byId("motion").addEventListener("click", () => holdStill(!isStill()));
 byId("skip").addEventListener("click", () => director.skipReplay());
 byId("next").addEventListener("click", () => director.turnTo());
-byId("scene").addEventListener("click", ({ offsetX: x, offsetY: y }) => {
-  const sitting = stage.sittingAt({ x, y });
-  if (sitting) director.turnTo(sitting);
-});
 reducedMotion.addEventListener("change", () => holdStill(reducedMotion.matches));
 holdStill(reducedMotion.matches);
 await (speed ? playRecording() : goLive());

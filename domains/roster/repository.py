@@ -17,7 +17,7 @@ def found_repository(repository: Path) -> str:
     """Commits the owner's own agents and framings or, where there are none, the launch ones."""
     repository.mkdir(exist_ok=True)
     # The shipped tools and skills stay in the package, so that each release can improve them.
-    for name in ("agents", "framings"):
+    for name in ("agents", "framings", "observatory"):
         if not (repository / name).exists():
             draft = repository.with_name(f".{repository.name}-{name}")
             caches = shutil.ignore_patterns("__pycache__")

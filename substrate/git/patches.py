@@ -93,7 +93,7 @@ def edits_of_diff(repository: Path, base: str, typed: bytes) -> Edits:
     named = [path.strip() for path in _NAMED.findall(diff) if "/" in path or "." in path]
     paths = [path for path in named if path != os.devnull]
     for path in paths:
-        if not may_write(re.sub(r"^\w+/(?=(agents|framings|tools|skills)/)", "", path)):
+        if not may_write(re.sub(r"^\w+/(?=(agents|framings|tools|skills|observatory)/)", "", path)):
             raise Forbidden("outside_path", unwritable(path))
     strip = 0 if all(map(may_write, paths)) and "diff --git a/" not in diff else 1
     with tempfile.TemporaryDirectory() as scratch:

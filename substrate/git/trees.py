@@ -9,7 +9,7 @@ from typing import Final
 
 from substrate.git.commands import git, git_line, merged
 
-FOLDERS: Final = ("agents", "framings", "tools", "skills")
+FOLDERS: Final = ("agents", "framings", "tools", "skills", "observatory")
 
 # A commit's regular files, by path.
 Tree = Mapping[str, bytes]

@@ -3,7 +3,6 @@
 import { around, layOut, seatOn } from "./layout.js";
 import { Overlay } from "./overlay.js";
 import { HUE_OF, Painter } from "./paint.js";
-import { wording } from "./parts.js";
 
 const TAU = 2 * Math.PI;
 const EASE_MS = 260;
@@ -33,28 +32,25 @@ export class Stage {
   #frame = 0;
   #drawnAt = 0;
 
-  constructor(element, { isStill }) {
+  constructor(element) {
     this.element = element;
-    this.isStill = isStill;
-    this.painter = new Painter(element.querySelector("canvas"));
-    this.overlay = new Overlay(element, (point) => this.#agentAt(point));
-    element.hidden = false;
+    this.painter = new Painter(element.appendChild(document.createElement("canvas")));
+    this.overlay = new Overlay(element);
     new ResizeObserver(() => this.#arrange()).observe(element);
     matchMedia("(forced-colors: active)").addEventListener("change", () => this.#arrange());
   }
 
-  show(state, sittings) {
-    const rosterChanged = state.agents !== this.state?.agents;
-    Object.assign(this, { state, sittings });
-    if (rosterChanged) this.#arrange();
-    else this.#direct();
+  show(view) {
+    this.state = view;
+    this.sittings = view.sittings.map((committee) => ({ ballot: committee.ballot, committee, shown: committee.lines }));
+    this.#arrange();
   }
 
   #arrange() {
     const { clientWidth: width, clientHeight: height } = this.element;
     if (!this.state || !width) return;
     this.painter.resize(width, height);
-    this.layout = layOut(width, height, this.state.agents, wording("kinds"));
+    this.layout = layOut(width, height, this.state.agents, Object.entries(this.state.words.kinds));
     const earlier = this.#bubbles;
     this.#bubbles = new Map();
     for (const [name, home] of this.layout.homes) {
@@ -70,10 +66,10 @@ export class Stage {
     const now = performance.now();
     const earlier = this.#rings;
     this.#rings = this.sittings.slice(0, this.layout.rings.length).map((sitting, index) => {
-      const ring = earlier.find((each) => each.sitting === sitting) ?? { sitting, drawn: 0, lit: 0 };
+      const ring = earlier.find((each) => each.sitting.ballot === sitting.ballot) ?? { sitting, drawn: 0, lit: 0 };
       const [before, digested] = [ring.last, digest(sitting)];
       if (digested.last?.agent && digested.last.at !== before?.at) ring.movedAt = now;
-      return Object.assign(ring, this.layout.rings[index], digested);
+      return Object.assign(ring, this.layout.rings[index], digested, { sitting });
     });
     const [main] = this.#rings;
     const deliberating = main && !main.outcome;
@@ -85,7 +81,7 @@ export class Stage {
       bubble.seat = null;
     }
     for (const ring of this.#rings) this.#seat(ring);
-    this.overlay.show(main, this.state.agents, (name) => this.#bubbles.get(name)?.seat);
+    this.overlay.show(main, this.state.words);
     this.#frame ||= requestAnimationFrame((time) => this.#draw(time));
   }
 
@@ -108,7 +104,7 @@ export class Stage {
   }
 
   #draw(time) {
-    const still = this.isStill();
+    const still = this.state.still;
     const elapsed = still ? Infinity : Math.min(time - this.#drawnAt, 100);
     const [ease, fade] = [EASE_MS, FADE_MS].map((ms) => 1 - Math.exp(-elapsed / ms));
     const clock = still ? 0 : time / 1000;
@@ -137,7 +133,7 @@ export class Stage {
   #drawPool(clock) {
     const [ring] = this.layout.rings;
     if (!this.#rings.length) this.painter.circle(ring, ring.radius, this.painter.colours.edge, 0.35);
-    for (let mote = 0; mote < Math.min(this.state.world.waiting, MOTES_SHOWN); mote++) {
+    for (let mote = 0; mote < Math.min(this.state.waiting, MOTES_SHOWN); mote++) {
       const at = around(ring, mote * 2.399 + clock * (0.1 + (mote % 5) * 0.015), ring.radius * (0.74 + (mote % 4) * 0.025));
       this.painter.bubble(at, this.layout.side / 260, 0, 0.7, 0);
     }
@@ -150,7 +146,7 @@ export class Stage {
     if (ring.visitor) {
       const { x, y, radius } = ring.visitor;
       painter.bubble(ring.visitor, radius, 0, 0.85, 0);
-      painter.label(wording("visitor"), { x, y: y + radius + painter.rem * 0.75 }, { rems: 0.72 });
+      painter.label(this.state.words.visitor, { x, y: y + radius + painter.rem * 0.75 }, { rems: 0.72 });
     }
     if (!ring.outcome) return;
     ring.lit += (1 - ring.lit) * fade;
