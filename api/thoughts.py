@@ -10,7 +10,7 @@ from api.world import TheWorld
 from contract.text import printable
 from contract.views import NewThought, Receipt, Recollections, ThoughtList, ThoughtView
 from contract.vocabulary import THOUGHT_MAX_CHARS, ThoughtStatus
-from domains.thoughts.intake import Submission, thought_text
+from domains.thoughts.intake import Submission
 from domains.thoughts.journal import search_thoughts
 from domains.thoughts.queries import list_thoughts, read_thought
 
@@ -29,9 +29,7 @@ async def send_thought(
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Receipt:
     """Hands the mind a thought. Repeating a request with its Idempotency-Key sends it once."""
-    kind = thought.kind or ("change" if thought.about else None)
-    submission = Submission(thought_text(thought.text), kind, idempotency_key, about=thought.about)
-    receipt = await visitor.send(submission, response)
+    receipt = await visitor.send(Submission.of(thought, idempotency_key), response)
     response.headers["Location"] = f"/v1/thoughts/{receipt.id}"
     return receipt
 

@@ -94,6 +94,11 @@ def quote_for_prompt(text: Untrusted, *, lines: bool = False) -> str:
     return _without_markup(json.dumps(kept, ensure_ascii=False))
 
 
+def quote_code_for_prompt(code: Untrusted) -> str:
+    """A JSON string that decodes to exactly the code, so that a model can copy from it."""
+    return _without_markup(json.dumps(code.unquoted))
+
+
 def quote_as_own_turn(text: Untrusted) -> str:
     """For a model's own words, given back to it as a whole message, which nothing in them can end.
 

@@ -14,7 +14,7 @@ from jinja2 import (
 )
 
 from contract.errors import InvalidRequest, nearest
-from contract.text import quote_as_own_turn, quote_for_prompt, shortened
+from contract.text import quote_as_own_turn, quote_code_for_prompt, quote_for_prompt, shortened
 from contract.vocabulary import RECALLED_MAX_CHARS
 
 Message = dict[str, str]
@@ -45,6 +45,7 @@ _FRAMINGS: Final = Environment(
 _FRAMINGS.filters |= {
     "quote": quote_for_prompt,
     "quote_lines": partial(quote_for_prompt, lines=True),
+    "quote_code": quote_code_for_prompt,
     "own_turn": quote_as_own_turn,
     "brief": lambda text: shortened(text, RECALLED_MAX_CHARS),
     "spoken": spoken,

@@ -15,7 +15,7 @@ from contract.decisions import NewDecision
 from contract.shape import Shape
 from contract.views import NewThought
 from domains.decisions.repeats import mark_collected
-from domains.thoughts.intake import Submission, thought_text
+from domains.thoughts.intake import Submission
 
 _LOOK_SECONDS: Final = 1
 _STILL_OPEN: Final = "To wait for its result, pass this id to the `decision` tool."
@@ -36,8 +36,7 @@ async def call_tool(caller: Caller, context: Context, arguments: Shape) -> CallT
         case tools.ReadDecision():
             return await _wait_for(caller, context, id_in(arguments.id), until)
         case NewThought():
-            submission = Submission(thought_text(arguments.text), arguments.kind)
-            return result_of(await asyncio.shield(caller.think(submission)))
+            return result_of(await asyncio.shield(caller.think(Submission.of(arguments))))
         case tools.Recall():
             recalling = caller.world.memory.recall(arguments.query, arguments.limit)
             return result_of(await asyncio.shield(recalling))

@@ -236,11 +236,12 @@ def ban_reach(reach: BanReach) -> list[str]:
 
 
 def sent(thought: ThoughtView) -> str:
+    what = f"change to the {thought.about}" if thought.about else thought.kind or "thought"
     if thought.dreamer:
-        return f"A {thought.kind or 'thought'} daydreamed by {thought.dreamer}"
+        return f"A {what} daydreamed by {thought.dreamer}"
     if thought.source:
-        return f"A {thought.kind or 'thought'} from the source {thought.source}"
-    return f"A {thought.kind or 'thought'} from {SENDER[thought.origin]}"
+        return f"A {what} from the source {thought.source}"
+    return f"A {what} from {SENDER[thought.origin]}"
 
 
 def raisable(tick: int) -> str:

@@ -20,15 +20,16 @@ from domains.changes.queries import (
     refuse,
     set_back,
 )
+from domains.changes.renderer_edits import RendererEditor
 from domains.changes.signals import read_signals
 from domains.changes.task_steps import Job, TaskSteps
-from domains.models.questions import implementer, judging
+from domains.models.questions import implementer, judging, renderer
 from domains.models.questions.implementer import Edit, Plan, Stage
 from domains.roster.checks import agents_in, too_much
 from domains.roster.drafting import Draft, Impossible
 from domains.roster.loading import read_attested_commit
 from domains.world.queries import read_framing
-from mind.cage import may_write, unwritable
+from mind.cage import is_renderer_file, may_write, unwritable
 from mind.chance import sampling_seed
 from mind.tasks import waves
 from substrate.db.log import happened
@@ -44,6 +45,25 @@ _ORIGIN: Final[dict[object, Origin]] = {"owner": "owner", "contributor": "visito
 
 class _Outside(Impossible):
     """The plan names a path outside the cage."""
+
+
+@dataclass(frozen=True, repr=False)
+class _Attempt:
+    """One try at a patch, with the complaints about the last one and its diff."""
+
+    job: Job
+    base: str
+    draft: Draft
+    seed: int
+    feedback: Untrusted | None
+    failed: Untrusted | None
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"thought": self.job.thought, "feedback": self.feedback}
+
+    def act(self, stage: int) -> str:
+        return f"{self.job.task.version}/{self.base}/{stage}"
 
 
 @dataclass(frozen=True)
@@ -141,42 +161,62 @@ class ImplementerSteps:
         async with self.work.database.autocommit() as connection:
             base = await read_attested_commit(connection)
             feedback = setback and await read_text(connection, setback.complaints)
+            failed = await read_text(connection, setback.diff) if setback and setback.diff else None
         tree = await asyncio.to_thread(read_tree, self.repository, base)
-        draft, families = Draft(tree, dict(tree)), set[str]()
         seed = sampling_seed(self.work.settings.seed, "implementer", len(task.all(e.TaskSetBack)))
-        facts = {"thought": job.thought, "feedback": feedback}
+        attempt = _Attempt(job, base, Draft(tree, dict(tree)), seed, feedback, failed)
+        families = await (self._edit_renderer if job.about else self._edit_roster)(attempt)
+        if not families:
+            return
+        if complaints := too_much(edits := attempt.draft.edits):
+            raise Impossible(complaints[0])
+        await self._hand_in(job, base, edits, author="implementer", families=sorted(families))
+
+    async def _edit_roster(self, attempt: _Attempt) -> set[str]:
+        """The families that wrote the draft, or none if the task ends here."""
+        job, draft, seed, facts = attempt.job, attempt.draft, attempt.seed, attempt.facts
+        families = set[str]()
 
         async def edit(number: int, stage: Stage) -> Edit:
             if stage.action == "retire_agent":
                 return lambda draft: draft.retire(stage.name)
-            call_context = self.work.call_context(
-                job, f"{task.version}/{base}/{number}", "implementer"
-            )
+            call_context = self.work.call_context(job, attempt.act(number), "implementer")
             model, made = await self.work.broker.ask(
                 call_context, implementer.edit(stage, draft, seed, **facts)
             )
             families.add(model.family)
             return made
 
-        roster = list(agents_in(tree))
+        roster = list(agents_in(draft.base))
         spoken = "-".join(["", *re.findall("[a-z0-9]+", job.thought.unquoted.lower()), ""])
         named = [name for name in roster if f"-{name}-" in spoken]
         # A small model is lost among a hundred names, so it gets them only when it needs them.
-        question = implementer.plan(seed, named=named, roster=roster if feedback else (), **facts)
         model, plan = await self.work.broker.ask(
-            self.work.call_context(job, f"{task.version}/plan", "implementer"),
-            question,
+            self.work.call_context(job, f"{job.task.version}/plan", "implementer"),
+            implementer.plan(seed, named=named, roster=roster if attempt.feedback else (), **facts),
             if_small=implementer.single_step(seed, job.thought, named),
         )
-        families.add(model.family)
         if (ordered := await self._adopt(job, plan, model.name)) is None:
-            return
+            return set()
         for wave in ordered:
             for made in await together(edit(number, plan.stages[number]) for number in wave):
                 made(draft)
-        if complaints := too_much(draft.edits):
-            raise Impossible(complaints[0])
-        await self._hand_in(job, base, draft.edits, author="implementer", families=sorted(families))
+        return families | {model.family}
+
+    async def _edit_renderer(self, attempt: _Attempt) -> set[str]:
+        job, draft, seed = attempt.job, attempt.draft, attempt.seed
+        model, plan = await self.work.broker.ask(
+            self.work.call_context(job, f"{job.task.version}/plan", "implementer"),
+            renderer.plan(seed, draft.base, **attempt.facts),
+        )
+        if await self._adopt(job, plan, model.name) is None:
+            return set()
+        facts = attempt.facts | {"goals": [stage.goal for stage in plan.stages.values()]}
+        editor = RendererEditor(self.work, job, draft, seed, facts, attempt.failed)
+        families = {model.family}
+        for number, stage in plan.stages.items():
+            families |= await editor.edit(attempt.act(number), stage)
+        return families
 
     async def _adopt(self, job: Job, plan: Plan, model: str) -> list[list[int]] | None:
         """Its waves, or None if the task ends here."""
@@ -196,6 +236,8 @@ class ImplementerSteps:
         for path in (each.path for each in stages.values()):
             if path is not None and not may_write(path):
                 raise _Outside(unwritable(path))
+            if path is not None and job.about and not is_renderer_file(path):
+                raise Impossible(f"{path} is no part of the renderer, which this change is about.")
         # Small models often have a stage wait for itself, or for one numbered 0.
         ordered = waves(
             {n: {each for each in stage.after if each not in (0, n)} for n, stage in stages.items()}

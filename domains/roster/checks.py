@@ -14,7 +14,7 @@ from domains.roster.agent_files import read_tree_agents
 from domains.roster.framings import FRAMING_MAX_CHARS, framing_of
 from mind.cage import addresses_reviewer, may_write, unwritable
 from mind.roster import Member, may_leave
-from substrate.git.patches import added_words
+from substrate.git.patches import added_passages
 from substrate.git.trees import Edits, Tree, edited
 
 
@@ -33,7 +33,7 @@ def too_much(edits: Edits) -> list[str]:
 
 def orders_to_the_reviewer(base: Tree, edits: Edits) -> list[str]:
     # As the agents are read too, since a field may spell its words in escapes.
-    said = [added_words(base, edits)] + [
+    said = added_passages(base, edits) + [
         text.unquoted
         for agent in RosterChange.of(base, edits).changed
         for text in (agent.description, agent.author)

@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -12,7 +12,7 @@ from typing import Final
 from contract.agent import AgentFile
 from contract.agent_file import InvalidAgentFile, parse_agent_file
 from contract.errors import nearest
-from contract.text import Untrusted
+from contract.text import Untrusted, spelled_out
 from domains.roster.checks import agents_in
 from substrate.git.trees import Edits, Tree, edits_between
 
@@ -21,6 +21,14 @@ _WIDTH: Final = 118
 
 class Impossible(Exception):
     """Its message goes back to the implementer."""
+
+
+class Unmatched(Impossible):
+    """The passage stays out of the message, which is public, since no moderator has read it."""
+
+    def __init__(self, path: str, passage: str, count: int) -> None:
+        super().__init__(f"A passage to replace occurs {count} times in {path}, and not once.")
+        self.passage, self.count = Untrusted(passage), count
 
 
 def agent_source(agent: AgentFile) -> str:
@@ -94,6 +102,23 @@ class Draft:
             self.files[path] = f"{content.rstrip()}\n".encode(errors="replace")
         else:
             self.files.pop(path, None)
+
+    def write_code(self, path: str, code: str) -> None:
+        """Byte for byte. What a reader of the diff could not see is refused, and not removed."""
+        if spelled_out(code) != code.replace("\r\n", "\n"):
+            raise Impossible(f"{path} would hold an invisible character. Write it as an escape.")
+        self.files[path] = code.encode()
+
+    def replace_code(self, path: str, replacements: Sequence[tuple[str, str]]) -> None:
+        """Makes all of them, in order, or none."""
+        if path not in self.files:
+            raise Impossible(f"There is no {path} in which to replace anything.")
+        code = self.files[path].decode(errors="replace")
+        for old, new in replacements:
+            if (count := code.count(old)) != 1:
+                raise Unmatched(path, old, count)
+            code = code.replace(old, new)
+        self.write_code(path, code)
 
     def _source(self, name: str) -> str:
         return self.files[self.path_of(name)].decode()

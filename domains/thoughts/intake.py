@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Self
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -14,7 +14,7 @@ from contract.errors import Conflict, InvalidRequest, TooLarge
 from contract.events import IdeaRaised, PatchGiven, ThoughtInjected, ThoughtJoined
 from contract.sources import SENDER_PREFIX
 from contract.text import Untrusted, cleaned
-from contract.views import Receipt
+from contract.views import NewThought, Receipt
 from contract.vocabulary import OWNER, THOUGHT_MAX_CHARS, Origin, ThoughtKind, Topic, status_of
 from domains.committees.tables import committees
 from domains.thoughts.bans import hold_to_bans
@@ -52,6 +52,11 @@ class Submission:
             raise InvalidRequest(
                 f"Only a change can be about the {self.about}.", "Leave out `kind`.", field="kind"
             )
+
+    @classmethod
+    def of(cls, new: NewThought, idempotency_key: str | None = None) -> Self:
+        kind = new.kind or ("change" if new.about else None)
+        return cls(thought_text(new.text), kind, idempotency_key, about=new.about)
 
     @property
     def fingerprint(self) -> str:

@@ -12,7 +12,8 @@ from typing import Final
 from contract.errors import InvalidRequest, TooLarge
 from contract.tasks import PATCH_MAX_BYTES, Breach
 from contract.text import spelled_out
-from mind.cage import may_write, unwritable
+from mind.cage import is_renderer_file, may_write, unwritable
+from mind.code_words import new_sentences, new_words
 from substrate.git.commands import GitFailed, git, merged
 from substrate.git.trees import Edits, Tree, edited, edits_between
 
@@ -57,12 +58,24 @@ def diff_of(base: Tree, edits: Edits) -> str:
 
 
 def added_words(base: Tree, edits: Edits) -> str:
-    return "".join(
-        line
-        for path, content in edits.items()
-        for line in _lines(content)
-        if line not in _lines(base.get(path))
-    )
+    """The new lines or, of the renderer's code, the new comments, strings and names."""
+    added: list[str] = []
+    for path, content in edits.items():
+        if is_renderer_file(path):
+            added += (f"{words}\n" for words in new_words(_text(base.get(path)), _text(content)))
+        else:
+            known = set(_lines(base.get(path)))
+            added += (line for line in _lines(content) if line not in known)
+    return "".join(added)
+
+
+def added_passages(base: Tree, edits: Edits) -> list[str]:
+    """What is new and could be read as speech. Each piece of code is a passage of its own."""
+    code = {path: content for path, content in edits.items() if is_renderer_file(path)}
+    passages = [added_words(base, {p: new for p, new in edits.items() if p not in code})]
+    for path, content in code.items():
+        passages += new_sentences(_text(base.get(path)), _text(content))
+    return passages
 
 
 def carried_over(edits: Edits, written_on: Tree, base: Tree) -> tuple[Edits, list[str]]:
@@ -130,4 +143,8 @@ def _edits(repository: Path, raw: bytes) -> Iterator[tuple[str, bytes | None]]:
 
 
 def _lines(content: bytes | None) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode(errors="replace"))
+    return re.findall(r"[^\n]*\n|[^\n]+", _text(content))
+
+
+def _text(content: bytes | None) -> str:
+    return (content or b"").decode(errors="replace")

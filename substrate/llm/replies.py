@@ -200,6 +200,24 @@ def one_of(value: object, allowed: Collection[Word]) -> Word:
     raise InvalidReply
 
 
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise InvalidReply
+    return value
+
+
+def listed(value: object) -> list[Any]:
+    if not isinstance(value, list):
+        raise InvalidReply
+    return value
+
+
+def objects(value: object) -> list[dict[str, Any]]:
+    if not all(isinstance(each, dict) for each in listed(value)):
+        raise InvalidReply
+    return listed(value)
+
+
 def speech(value: object, max_chars: int = SPEECH_MAX_CHARS) -> Untrusted:
     if not isinstance(value, str) or not (text := cleaned(value)):
         raise InvalidReply

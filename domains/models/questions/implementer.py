@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, Literal, get_args
+from typing import Final, Literal, get_args
 
 from contract.agent import HUE_MAX, NAME_MAX_CHARS, WEIGHT_MAX, AgentFile
 from contract.errors import nearest
@@ -45,6 +45,8 @@ class Stage:
     action: Action
     target: str
     after: Sequence[int]
+    # Other files of the renderer that it wants to see.
+    read: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -71,14 +73,14 @@ class Plan:
 
 def plan(seed: int, **facts: object) -> Question[Plan]:
     def parse(reply: Json) -> Plan:
-        if len(listed := _objects(reply.get("stages"))) > STAGES_MAX:
+        if len(listed := replies.objects(reply.get("stages"))) > STAGES_MAX:
             raise InvalidReply
         stages = {
             number: Stage(
                 replies.speech(each.get("goal")),
                 replies.one_of(each.get("action"), get_args(Action)),
-                printable(_text(each.get("target"))).strip(),
-                [replies.whole_number(n, 0, 99) for n in _list(each.get("after", []))],
+                printable(replies.string(each.get("target"))).strip(),
+                [replies.whole_number(n, 0, 99) for n in replies.listed(each.get("after", []))],
             )
             for number, each in enumerate(listed, 1)
         }
@@ -105,7 +107,7 @@ def single_step(seed: int, thought: Untrusted, named: Sequence[str]) -> Question
 
     def parse(reply: Json) -> Plan:
         action = replies.one_of(reply.get("action"), actions)
-        target = _text(reply.get("target"))
+        target = replies.string(reply.get("target"))
         if action != "add_agent":
             target = nearest(target, get_args(Framing) if action == "set_framing" else named)
         return Plan(
@@ -176,7 +178,7 @@ def _edit_of(stage: Stage, reply: Json) -> Edit:
     if stage.action == "set_weights":
         weights = _weights(reply)
         return lambda draft: draft.set_weights(stage.name, weights)
-    text = printable(_text(reply.get("text")))
+    text = printable(replies.string(reply.get("text")))
     if path := stage.path:
         return lambda draft: draft.write(path, text)
     if stage.action == "set_hook":
@@ -190,10 +192,10 @@ def _agent(stage: Stage, reply: Json) -> AgentFile:
         contract_version=CONTRACT_VERSION,
         name=stage.name,
         kind=replies.one_of(reply.get("kind"), get_args(AgentKind)),
-        description=cleaned(_text(reply.get("description"))),
+        description=cleaned(replies.string(reply.get("description"))),
         hue=draw(0, stage.name) % (HUE_MAX + 1),
         values={name: weight for name, weight in _weights(reply).items() if weight},
-        persona=cleaned(_text(reply.get("persona"))),
+        persona=cleaned(replies.string(reply.get("persona"))),
     )
 
 
@@ -202,23 +204,5 @@ def _weights(reply: Json) -> dict[str, int]:
         replies.one_of(each.get("feature"), FEATURES): replies.whole_number(
             each.get("weight"), -WEIGHT_MAX, WEIGHT_MAX
         )
-        for each in _objects(reply.get("values"))
+        for each in replies.objects(reply.get("values"))
     }
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise InvalidReply
-    return value
-
-
-def _list(value: object) -> list[Any]:
-    if not isinstance(value, list):
-        raise InvalidReply
-    return value
-
-
-def _objects(value: object) -> list[Json]:
-    if not all(isinstance(each, dict) for each in _list(value)):
-        raise InvalidReply
-    return _list(value)
