@@ -39,14 +39,14 @@ ExpiryReason = Literal[
 ]
 # Why a thought is not moving.
 Hindrance = Literal["held", "starting", "unstaffed", "unreachable", "no_budget"]
-ModelRole = Literal["agent", "assessor", "moderator", "implementer", "reviewer", "judge"]
+ModelRole = Literal["agent", "assessor", "moderator", "implementer", "reviewer", "judge", "grader"]
 # From the top of the ladder down.
 Rung = Literal[
     "full", "fewer_promotions", "no_conversation", "free_only", "triage_only", "hibernation"
 ]
 SubCap = Literal["cognition", "intake", "decisions", "implementer", "judging", "venture"]
 # `reasoning` can be switched off, and `always_reasoning` cannot.
-Capability = Literal["logprobs", "reasoning", "always_reasoning"]
+Capability = Literal["logprobs", "reasoning", "always_reasoning", "vision"]
 LicenceClass = Literal["permissive", "restricted", "non_commercial", "closed", "unknown"]
 ModelState = Literal["ok", "failed_over", "lost", "suspended"]
 
@@ -145,6 +145,7 @@ SUB_CAP_OF: Final[dict[ModelRole, SubCap]] = {
     "implementer": "implementer",
     "reviewer": "judging",
     "judge": "judging",
+    "grader": "judging",
 }
 
 

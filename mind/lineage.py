@@ -7,7 +7,9 @@ from contract.parameters import ModelCard
 from contract.vocabulary import ModelRole
 
 # In the order in which they are staffed.
-SEPARATED: Final[tuple[ModelRole, ...]] = ("agent", "implementer", "reviewer", "judge")
+CORE: Final[tuple[ModelRole, ...]] = ("agent", "implementer", "reviewer", "judge")
+# The render grader gets only a family that none of those asks for.
+SEPARATED: Final[tuple[ModelRole, ...]] = (*CORE, "grader")
 
 
 def separated(models: Sequence[ModelCard]) -> list[ModelCard]:
@@ -28,7 +30,7 @@ def separated(models: Sequence[ModelCard]) -> list[ModelCard]:
                     return True
         return False
 
-    for role in SEPARATED:
+    for role in CORE:
         staff(role, set(pinned))
     for role in SEPARATED:
         role_of = dict.fromkeys(willing[role], role) | role_of

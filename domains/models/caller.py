@@ -20,6 +20,7 @@ from substrate.llm.bills import billed_micros
 from substrate.llm.call_context import CallContext
 from substrate.llm.context_window import estimated_tokens
 from substrate.llm.failures import InvalidReply, NoAnswer
+from substrate.llm.pictures import as_recorded, picture_tokens
 from substrate.llm.profiles import output_limit, refused_in, tailored
 from substrate.llm.replies import Parsed
 from substrate.settings import schema
@@ -161,12 +162,13 @@ class Caller:
 
 
 def _reservation(call: Call[Parsed], request: dict[str, Any]) -> Reservation:
-    card, body = call.pair.card, json.dumps(request, ensure_ascii=False)
+    card, body = call.pair.card, json.dumps(as_recorded(request), ensure_ascii=False)
+    most_read = len(body.encode()) + picture_tokens(request, card)
     return Reservation(
         call.call_context,
         card,
         call.purpose,
         body,
-        worst_case_micros(card.prices, len(body.encode()), output_limit(request)),
+        worst_case_micros(card.prices, most_read, output_limit(request)),
         timedelta(seconds=call.pair.provider.longest_seconds + SETTLE_GRACE_SECONDS),
     )

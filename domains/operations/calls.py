@@ -16,6 +16,7 @@ from contract.text import Untrusted, cleaned
 from domains.world.queries import read_parameters
 from substrate.db.columns import table
 from substrate.db.log import now
+from substrate.llm.pictures import words_of
 
 
 class _OwnersCallRow(Protocol):
@@ -90,7 +91,11 @@ def _view(row: _OwnersCallRow) -> CallView:
         outcome=row.outcome,
         cost_micros=row.cost_micros,
         sealed=row.is_sealed,
-        prompt=[PromptMessage(**each) for each in messages if each["content"]],
+        prompt=[
+            PromptMessage(role=each["role"], content=words_of(each))
+            for each in messages
+            if each["content"]
+        ],
         **{"reply" if row.outcome == "ok" else "error": said},
     )
 

@@ -1,13 +1,13 @@
 """The usual way to ask a model: one call, answered as JSON under a schema."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Final, Generic
 
 from contract.vocabulary import STANCE_MAX
 from mind.budget import SPEECH_MAX_TOKENS, thinking_tokens
 from mind.conversation import Heard
-from substrate.llm import replies
+from substrate.llm import pictures, replies
 from substrate.llm.context_window import fitted
 from substrate.llm.replies import Parsed
 from substrate.llm.session import ModelSession
@@ -35,16 +35,21 @@ class Question(Generic[Parsed]):
     # Where the template is not named for the purpose.
     framing: str | None = None
     temperature: float | None = None
+    # A PNG file, for a model with vision.
+    picture: bytes | None = field(default=None, repr=False)
 
 
 async def ask(session: ModelSession, pair: Pair, question: Question[Parsed]) -> Parsed:
     max_tokens = question.max_tokens + thinking_tokens(pair.card)
     framing = question.framing or question.purpose
     room_tokens = pair.card.context_tokens - max_tokens
+    room_tokens -= pictures.CONTEXT_TOKENS if question.picture else 0
+    messages = fitted(framing, room_tokens, question.heard, **question.facts)
     usual_temperature = 0 if question.seed is None else SPEECH_TEMPERATURE
+    picture = question.picture
     request = {
         "model": pair.card.id,
-        "messages": fitted(framing, room_tokens, question.heard, **question.facts),
+        "messages": pictures.with_picture(messages, picture) if picture else messages,
         "max_tokens": max_tokens,
         "temperature": usual_temperature if question.temperature is None else question.temperature,
         "seed": question.seed or 0,

@@ -1,11 +1,12 @@
 """Makes a prompt fit a model's context before it is sent: some servers would cut it silently."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from mind.conversation import Heard
 from prompts.render import Message, render
+from substrate.llm import pictures
 from substrate.llm.failures import NoAnswer
 
 _TOKENS_PER_MESSAGE: Final = 8
@@ -18,8 +19,9 @@ def text_tokens(text: str) -> int:
     return -(-plain // 3) + len(other.encode())
 
 
-def estimated_tokens(messages: Sequence[Message]) -> int:
-    return sum(_TOKENS_PER_MESSAGE + text_tokens(message["content"]) for message in messages)
+def estimated_tokens(messages: Sequence[Mapping[str, Any]]) -> int:
+    words = sum(_TOKENS_PER_MESSAGE + text_tokens(pictures.words_of(each)) for each in messages)
+    return words + sum(pictures.CONTEXT_TOKENS for _ in pictures.pictures_in(messages))
 
 
 def fitted(

@@ -7,6 +7,7 @@ from typing import Any, Final, Literal
 
 from contract.chain import sha256_hex
 from contract.vocabulary import Failure
+from substrate.llm.pictures import as_recorded
 
 # The rest of a request is either compared apart, or says how to send it and not what is asked.
 _ASKING: Final = ("messages", "stop", "logprobs", "task", "input")
@@ -43,4 +44,4 @@ class RecordedReplies:
 
 
 def _key(model: str, request: dict[str, Any]) -> str:
-    return sha256_hex(json.dumps([model, *map(request.get, _ASKING)]).encode())
+    return sha256_hex(json.dumps([model, *map(as_recorded(request).get, _ASKING)]).encode())

@@ -161,7 +161,7 @@ class Model(Section):
     """The most that it is sent in any hour."""
     capabilities: tuple[Capability, ...] = ()
     """`logprobs` asks it [as a small model](models.md#how-a-small-model-votes). `reasoning` is
-    switched off, and `always_reasoning` is given room."""
+    switched off, and `always_reasoning` is given room. A `grader` needs `vision`."""
     unsupported: tuple[Literal["seed", "temperature"], ...] = ()
     """Of `seed` and `temperature`, those to leave out of requests."""
     endpoints: tuple[Name, ...] = ()

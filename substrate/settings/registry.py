@@ -16,8 +16,8 @@ from substrate.settings.models import ENCODER_PROVIDER, Model, Provider
 from substrate.settings.schema import Settings
 
 # Under these, the instructions and the reply leave no room for a thought.
-_ASSESSOR_MIN_TOKENS: Final = 2048
 _MIN_TOKENS: Final = 1024
+_LEAST_TOKENS: Final[dict[ModelRole, int]] = {"assessor": 2048, "grader": 4096}
 # The first is measured, and the others are cautious guesses: see docs/models.md.
 _EMBEDDED_ACCURACY_MILLI: Final = {"smollm3-3b": 830, "smollm2-1.7b": 600, "smollm2-135m": 500}
 _FREE: Final = Prices(input_micros_per_mtok=0, output_micros_per_mtok=0)
@@ -80,7 +80,7 @@ def card_of(model: Model) -> ModelCard | None:
         id=model.id,
         provider=model.provider,
         family=model.family,
-        roles=tuple(r for r in dict.fromkeys(model.roles) if not _too_small(model, r)),
+        roles=tuple(r for r in dict.fromkeys(model.roles) if not lack_for(model, r)),
         prices=model.prices,
         context_tokens=model.context_tokens,
         capabilities=model.capabilities,
@@ -177,22 +177,21 @@ def _pair(card: ModelCard, model: Model, provider: Provider) -> Pair:
 def _withheld_roles(model: Model, card: ModelCard) -> list[str]:
     withheld = [role for role in dict.fromkeys(model.roles) if role not in card.roles]
     reasons = dict.fromkeys(
-        f"it needs {_least_context(model, role):,} context_tokens"
-        if _too_small(model, role)
-        else f"the family '{model.family}' holds another role, and these may share none"
+        lack_for(model, role)
+        or f"the family '{model.family}' holds another role, and these may share none"
         for role in withheld
     )
     roles, why = ", ".join(withheld), "; ".join(reasons)
     return [f"The model '{model.id}' is not used as {roles}: {why}."] if withheld else []
 
 
-def _least_context(model: Model, role: ModelRole) -> int:
+def lack_for(model: Model, role: ModelRole) -> str | None:
+    """What keeps a model from a role, whatever its family."""
+    if role == "grader" and "vision" not in model.capabilities:
+        return 'it needs "vision" among its capabilities'
     thinking = THINKING_TOKENS if "always_reasoning" in model.capabilities else 0
-    return thinking + (_ASSESSOR_MIN_TOKENS if role == "assessor" else _MIN_TOKENS)
-
-
-def _too_small(model: Model, role: ModelRole) -> bool:
-    return model.context_tokens < _least_context(model, role)
+    least = thinking + _LEAST_TOKENS.get(role, _MIN_TOKENS)
+    return f"it needs {least:,} context_tokens" if model.context_tokens < least else None
 
 
 def _has_moderator(listed: list[Pair]) -> bool:

@@ -59,6 +59,7 @@ async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[
         yield Check(name="models", result="note", message=omission)
     if absent := [role for role in unstaffed(settings) if role not in THINKING_ROLES]:
         message = f"Unstaffed: {', '.join(absent)}. Each needs a model family of its own."
+        message += " The grader also needs vision." * ("grader" in absent)
         yield Check(name="roles", result="note", message=message)
     needed = {}
     if not settings.database_url and not deployed:

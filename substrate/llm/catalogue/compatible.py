@@ -22,6 +22,8 @@ _REMEDY: Final = "Check the key and the network, or give another address with --
 _HOSTED_CONTEXT_TOKENS: Final = 128_000
 _USUAL_CONTEXT_TOKENS: Final = 8192
 _ALWAYS_REASONS: Final = re.compile(r"^(o\d|gpt-[5-9]|gemini-|claude-\w+-[5-9])|gpt-oss|think|-r1")
+# These lists do not say which models take pictures.
+_SEES: Final = re.compile(r"^(gpt-(4o|4\.1|[5-9])|gemini-|claude-\w+-[4-9])")
 _KIND_OF_OWNER: Final[dict[str, ServerKind]] = {"vllm": "vllm", "llamacpp": "llamacpp"}
 
 
@@ -113,7 +115,11 @@ def _model(
             f"The price of {name} is not known, and the cap rests on it.",
             "Give it with --price, as dollars for a million tokens read and written: 1.25/10.",
         )
-    reasons: tuple[Capability, ...] = ("always_reasoning",)
+    capabilities: list[Capability] = list(known.capabilities) if known else []
+    if not known and _ALWAYS_REASONS.search(name.lower()):
+        capabilities.append("always_reasoning")
+    if usual and _SEES.search(name.lower()):
+        capabilities.append("vision")
     stated = listed.max_model_len or (listed.meta and listed.meta.n_ctx)
     context = _HOSTED_CONTEXT_TOKENS if usual else stated or _USUAL_CONTEXT_TOKENS
     return Model(
@@ -125,9 +131,5 @@ def _model(
         output_usd_per_mtok=price.written,
         context_tokens=max(context, 1024),
         licence_class="closed" if usual else None,
-        capabilities=known.capabilities
-        if known
-        else reasons
-        if _ALWAYS_REASONS.search(name.lower())
-        else (),
+        capabilities=tuple(capabilities),
     )

@@ -79,6 +79,8 @@ def _model(name: str, shown: _Shown, provider: Provider) -> Model:
         capabilities.append("always_reasoning" if architecture == "gptoss" else "reasoning")
     elif 0 < shown.size < _SMALL_PARAMETERS:
         capabilities.append("logprobs")
+    if "vision" in shown.capabilities:
+        capabilities.append("vision")
     licence = next((n for n, words in _LICENCES.items() if re.search(words, shown.license)), None)
     return Model(
         id=name,

@@ -16,6 +16,7 @@ from mind.budget import TOKENS_PER_MTOK
 from substrate.llm.catalogue.families import family_of, is_specialised
 from substrate.llm.catalogue.reading import fetch
 from substrate.llm.catalogue.staffing import FAMILIES_WANTED, named
+from substrate.llm.pictures import billed_tokens
 from substrate.settings.models import Model, Provider
 from substrate.settings.values import Name
 
@@ -46,6 +47,8 @@ class _Rates(BaseModel):
     internal_reasoning: _UsdPerToken = Decimal(0)
     input_cache_write: _UsdPerToken = Decimal(0)
     request: _UsdPerToken = Decimal(0)
+    # For each picture.
+    image: _UsdPerToken = Decimal(0)
     min_prompt_tokens: int | None = None
 
 
@@ -62,6 +65,10 @@ class _Pricing(_Rates):
 
 class _Reasoning(BaseModel):
     mandatory: bool = False
+
+
+class _Architecture(BaseModel):
+    input_modalities: list[str] = []
 
 
 class _Served(BaseModel):
@@ -82,6 +89,7 @@ class _Listed(_Served):
     expiration_date: str | None = None
     hugging_face_id: str | None = None
     reasoning: _Reasoning | None = None
+    architecture: _Architecture | None = None
 
     @property
     def family(self) -> str:
@@ -200,6 +208,11 @@ def _model(listed: _Listed, served: _Served, provider: Provider, *endpoints: str
         capabilities = ("always_reasoning",)
     elif "reasoning" in served.supported_parameters:
         capabilities = ("reasoning",)
+    takes_pictures = listed.architecture and "image" in listed.architecture.input_modalities
+    # A picture is reserved for as tokens, of which half are left to cover any price of its own.
+    covered = served.pricing.prompt * billed_tokens(listed.id) / 2
+    if takes_pictures and all(each.image <= covered for each in rates):
+        capabilities += ("vision",)
     limits = [served.context_length, *(each.min_prompt_tokens or 0 for each in overrides)]
     return Model(
         id=listed.id,

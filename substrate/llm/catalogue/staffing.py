@@ -6,11 +6,14 @@ from typing import Final
 from contract.errors import NotFound, nearest
 from contract.parameters import ModelCard
 from contract.vocabulary import ModelRole
-from mind.lineage import SEPARATED
+from mind.lineage import CORE, SEPARATED
 from substrate.settings.models import Model
+from substrate.settings.registry import lack_for
 
-# Five voice the agents, and one each implements, reviews and judges.
-FAMILIES_WANTED: Final = 8
+# Five voice the agents, and one each implements, reviews, judges and grades pictures.
+FAMILIES_WANTED: Final = 9
+# Grading pictures is rare work, and is not worth leaving the agents with a single family.
+_FAMILIES_BEFORE_GRADER: Final = len(CORE) + 1
 _INTAKE_MODELS: Final = 2
 
 
@@ -33,11 +36,18 @@ def staffed(offers: Sequence[Model], kept: Sequence[ModelCard], *, all_of: bool)
     free = [family for family in dict.fromkeys(m.family for m in offers) if family not in role_of]
     known: list[Model | ModelCard] = [*offers, *kept]
     voiced = any(role_of.get(each.family) == "agent" and _is_able(each) for each in known)
+    wanting = [role for role in CORE[1:] if role not in role_of.values()]
+    to_spare = len(free) > len(wanting) + (not voiced)
+    families = len({each.family for each in known})
+    if to_spare and families > _FAMILIES_BEFORE_GRADER and "grader" not in role_of.values():
+        for family in [m.family for m in offers if m.family in free and _can_grade(m)][-1:]:
+            free.remove(family)
+            role_of[family] = "grader"
     if free and not voiced:
         # With few families, the strongest goes where it is used most.
-        role_of[free.pop(0 if len(free) <= len(SEPARATED) else -1)] = "agent"
-    for role in SEPARATED[1:]:
-        if free and role not in role_of.values():
+        role_of[free.pop(0 if len(free) <= len(CORE) else -1)] = "agent"
+    for role in wanting:
+        if free:
             role_of[free.pop(0)] = role
     readers = [m for m in offers if _is_able(m) and role_of.get(m.family, "agent") == "agent"]
 
@@ -46,6 +56,10 @@ def staffed(offers: Sequence[Model], kept: Sequence[ModelCard], *, all_of: bool)
         return (own, "assessor", "moderator") if model in readers[:_INTAKE_MODELS] else (own,)
 
     return [model.model_copy(update={"roles": roles(model)}) for model in offers]
+
+
+def _can_grade(model: Model) -> bool:
+    return lack_for(model, "grader") is None
 
 
 def _is_able(model: Model | ModelCard) -> bool:
