@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from api import changes, decision_pages, decisions, reading, renderer, sources, thoughts
+from api import changes, decision_pages, decisions, legibility, reading, renderer, sources, thoughts
 from api import live_routes as live
 from api.billing import routes as money
 from api.completions import routes as completions
@@ -44,7 +44,7 @@ def make_app(world: World) -> ASGIApp:
         servers=[{"url": observatory.root_path}] if observatory.root_path else None,
     )
     app.state.world = world
-    for routes in (thoughts, changes, decisions, completions, reading, live):
+    for routes in (thoughts, changes, decisions, completions, reading, legibility, live):
         app.include_router(routes.router)
     for pages in (home, thought, decision_pages, agents, journal, site, incidents, recording):
         app.include_router(pages.router, include_in_schema=False)

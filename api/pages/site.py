@@ -14,6 +14,7 @@ from api.visitors import COOKIE, COOKIE_LIFE
 from api.world import TheWorld
 from contract.agent import HUE_MAX
 from domains.billing.accounts import SESSION_LIFE
+from domains.observatory.answers import ANSWERS_PER_ADDRESS
 from domains.roster.queries import list_agents
 from domains.thoughts.visitors import ADDRESSES_KEPT
 from domains.world.queries import read_parameters, read_roster_commit
@@ -55,6 +56,7 @@ async def privacy_page(world: TheWorld) -> HTMLResponse:
         "privacy",
         owner=world.settings.observatory,
         providers=sorted({model.provider for model in world.settings.models}),
+        answers_per_address=ANSWERS_PER_ADDRESS,
         cookie=COOKIE,
         cookie_days=COOKIE_LIFE.days,
         session_days=SESSION_LIFE.days,

@@ -26,19 +26,18 @@ export function noteMoves(thoughts) {
   if (moved.length) refreshOwn();
 }
 
-function type(text) {
-  form.text.value = text;
-  count(form.text);
+function type(field, text) {
+  field.value = text;
+  count(field);
 }
 
-async function send(text, key) {
-  const button = form.querySelector("button");
+async function send(button, thought, key) {
   const label = button.textContent;
   Object.assign(button, { textContent: wording("connection").sending, ariaDisabled: "true" });
   const answer = await fetch(onSite("/v1/thoughts"), {
     method: "POST",
     headers: { "Content-Type": "application/json", "Idempotency-Key": key },
-    body: JSON.stringify({ text }),
+    body: JSON.stringify(thought),
   })
     .then((response) => response.json())
     .catch(() => ({ error: { message: wording("connection").unsent } }));
@@ -66,8 +65,37 @@ function serveCards(cards) {
     const words = event.target.dataset.reword;
     if (!words) return;
     event.preventDefault();
-    if (!form.text.value.includes(words)) type([form.text.value, words].filter(Boolean).join("\n"));
+    if (!form.text.value.includes(words)) type(form.text, [form.text.value, words].filter(Boolean).join("\n"));
     form.text.focus();
+  });
+}
+
+/** Sends what is typed in `field` without leaving the page. `facts` go with the text. */
+function serveBox(field, problem, facts, onSent) {
+  // The same words keep the same key, so sending again after a lost answer sends them once.
+  let attempt = null;
+  let sending = false;
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    field.form.requestSubmit();
+  });
+  field.form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (sending) return;
+    sending = true;
+    field.form.querySelector(".problem")?.remove();
+    const text = field.value;
+    if (attempt?.text !== text) attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const answer = await send(field.form.querySelector("button"), { text, ...facts }, attempt.key);
+    sending = false;
+    problem.textContent = answer.error?.message ?? "";
+    if (answer.error) return;
+    // Whatever was typed meanwhile is the next thought.
+    if (field.value.startsWith(text)) type(field, field.value.slice(text.length).trimStart());
+    attempt = null;
+    sent.add(answer.id);
+    onSent(refreshOwn(), answer.id);
   });
 }
 
@@ -75,31 +103,14 @@ function serveCards(cards) {
 export function openDesk({ onSent, wouldSpoil }) {
   isHeld = ({ dataset }) => Boolean(dataset?.thought) && wouldSpoil(dataset.thought);
   serveCards(document.getElementById("yours"));
-  // The same words keep the same key, so sending again after a lost answer sends them once.
-  let attempt = null;
-  let sending = false;
-  form.text.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    form.requestSubmit();
-  });
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (sending) return;
-    sending = true;
-    form.querySelector(".problem")?.remove();
-    const text = form.text.value;
-    if (attempt?.text !== text) attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    const answer = await send(text, attempt.key);
-    sending = false;
-    error.textContent = answer.error?.message ?? "";
-    if (answer.error) return;
-    // Whatever was typed meanwhile is the next thought.
-    if (form.text.value.startsWith(text)) type(form.text.value.slice(text.length).trimStart());
-    attempt = null;
-    sent.add(answer.id);
-    refreshOwn();
+  serveBox(form.text, error, {}, () => onSent());
+  const { fix } = document.getElementById("suggest");
+  serveBox(fix, document.getElementById("suggest-error"), { about: "observatory" }, async (refreshed, id) => {
     onSent();
+    await refreshed;
+    if (fix.value) return;
+    fix.closest("details").open = false;
+    document.getElementById(`own-${id}`)?.focus();
   });
   setInterval(() => {
     if (!document.hidden && document.querySelector("#yours [data-open]")) refreshOwn();

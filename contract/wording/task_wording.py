@@ -6,7 +6,7 @@ from typing import Final
 from contract import events as e
 from contract import tasks
 from contract.figures import counted
-from contract.signals import SIGNAL_MEANINGS
+from contract.signals import ANSWERS_NEEDED, DISPLAY_SIGNALS, SIGNAL_MEANINGS, Signal
 from contract.views import ThoughtView
 from contract.wording.thought_wording import PROHIBITED
 
@@ -111,6 +111,12 @@ _APPROVED: Final = {
     "waiver": "It needs no approval: the owner has waived that.",
 }
 
+_UNMEASURED: Final[dict[Signal | None, str]] = {
+    "comprehension": f"Fewer than {ANSWERS_NEEDED} visitors answered, before it or after.",
+    "legibility": "The render gate did not measure the display both before it and after.",
+    "grader_accuracy": "The render grader did not see its pictures.",
+}
+
 GRADE: Final[dict[tasks.Grade, str]] = {
     "helped": "It helped.",
     "unclear": "Its effect is unclear.",
@@ -145,9 +151,9 @@ def scorecard(card: e.TaskScored) -> str:
     return f"{aim} {signal} within {counted(card.ticks, 'tick')}."
 
 
-def measured(before: int | None, after: int | None) -> str:
+def measured(signal: Signal | None, before: int | None, after: int | None) -> str:
     if before is None or after is None:
-        return "Too few committees sat to measure its signal."
+        return _UNMEASURED.get(signal, "Too few committees sat to measure its signal.")
     return f"Its signal went from {before:,} to {after:,}, out of 1,000."
 
 
@@ -161,7 +167,7 @@ def review(reviewed: e.TaskReviewed) -> str:
     return f"A committee {verdict} it: {in_favour} for, {len(opinions) - in_favour} against."
 
 
-def step(event: e.Payload, before: int | None) -> str | None:
+def step(event: e.Payload, before: int | None, signal: Signal | None = None) -> str | None:
     """None for an event that another one tells."""
     match event:
         case e.TaskOverturned():
@@ -197,12 +203,8 @@ def step(event: e.Payload, before: int | None) -> str | None:
             grading = "" if due is None else f" It is graded after tick {due:,}."
             return f"Merged as {event.commit[:12]}, and loaded before the next tick.{grading}"
         case e.TaskJudged():
-            by = (
-                f"Judged by {event.judge}."
-                if event.judge
-                else "With no judge, that alone grades it."
-            )
-            return f"{measured(before, event.after)} {by} {GRADE[event.grade]}"
+            found = measured(signal, before, event.after)
+            return f"{found} {_judged_by(event, signal)} {GRADE[event.grade]}"
         case e.StandingMoved() if event.reason == "grade":
             return f"Standing moved: {_moves(event.moves)}."
         case e.TaskDropped():
@@ -219,6 +221,14 @@ _PLAIN: Final[dict[type, str]] = {
     e.TaskRejected: "The owner rejected it.",
     e.TaskSnapshotted: "A snapshot was taken.",
 }
+
+
+def _judged_by(judged: e.TaskJudged, signal: Signal | None) -> str:
+    if judged.judge:
+        return f"Judged by {judged.judge}."
+    if signal in DISPLAY_SIGNALS and judged.grade == "unclear":
+        return "That is too little to go by."
+    return "With no judge, that alone grades it."
 
 
 def _moves(moves: Mapping[str, int]) -> str:

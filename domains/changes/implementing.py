@@ -2,15 +2,21 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Final
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from contract import events as e
+from contract.signals import Signal
 from contract.steps import IdeaRef
 from contract.text import Untrusted
-from contract.vocabulary import THOUGHT_MAX_CHARS, Origin
+from contract.vocabulary import THOUGHT_MAX_CHARS, Origin, Topic
 from contract.wording.thought_wording import FAILURE
+from domains.changes.legibility import read_legibility
 from domains.changes.queries import (
     keep,
     moving,
@@ -28,6 +34,7 @@ from domains.models.questions.implementer import Edit, Plan, Stage
 from domains.roster.checks import agents_in, too_much
 from domains.roster.drafting import Draft, Impossible
 from domains.roster.loading import read_attested_commit
+from domains.roster.renderer import read_renderer_id
 from domains.world.queries import read_framing
 from mind.cage import is_renderer_file, may_write, unwritable
 from mind.chance import sampling_seed
@@ -36,10 +43,14 @@ from substrate.db.log import happened
 from substrate.db.texts import publish_text, read_texts
 from substrate.git.patches import added_words, packed
 from substrate.git.trees import Edits, read_tree
+from substrate.llm.by_schema import Question
 from substrate.llm.failures import NoAnswer
 from substrate.llm.together import together
 
-_STANDARD_SIGNAL: Final = "fidelity"
+_STANDARD_SIGNAL: Final[dict[Topic | None, Signal]] = {
+    None: "fidelity",
+    "observatory": "legibility",
+}
 _ORIGIN: Final[dict[object, Origin]] = {"owner": "owner", "contributor": "visitor"}
 
 
@@ -101,19 +112,21 @@ class ImplementerSteps:
         task, rules = job.task, self.work.settings.change
         least, most = min(rules.least_ticks, rules.most_ticks), rules.most_ticks
         async with self.work.database.snapshot() as connection:
-            facts = {
-                "signals": await read_signals(connection),
-                "guidance": await read_framing(connection, "scorecard"),
-            }
+            guidance = await read_framing(connection, "scorecard")
+            asking = await self._scorecard_question(connection, job, least, most)
         for attempt in range(rules.attempts):
-            question = judging.scorecard(least, most, thought=job.thought, refused=attempt, **facts)
+            question = asking(thought=job.thought, refused=attempt, guidance=guidance)
             call_context = self.work.call_context(job, f"scorecard/{attempt}", "agent")
             answer = await self.work.unless_it_fails(
                 call_context, self.work.broker.ask(call_context, question)
             )
             if answer is None:
                 return await self.work.record(
-                    task, e.TaskScored, signal=_STANDARD_SIGNAL, direction="up", ticks=least
+                    task,
+                    e.TaskScored,
+                    signal=_STANDARD_SIGNAL[job.about],
+                    direction="up",
+                    ticks=least,
                 )
             if card := answer[1]:
                 return await self.work.record(
@@ -123,6 +136,22 @@ class ImplementerSteps:
                 if log:
                     await refuse(log, task, "engagement", attempt)
         await self.work.drop(task, "engagement")
+
+    async def _scorecard_question(
+        self, connection: AsyncConnection, job: Job, least: int, most: int
+    ) -> Callable[..., Question[judging.Scorecard | None]]:
+        if not job.about:
+            return partial(judging.scorecard, least, most, signals=await read_signals(connection))
+        now = await read_legibility(connection, await read_renderer_id(connection))
+        # A signal with nothing to be compared with could only ever give `unclear`.
+        measurable: dict[Signal, bool] = {
+            "comprehension": "comprehension" in now.signals,
+            "legibility": True,
+            "grader_accuracy": any("grader" in each.roles for each in self.work.broker.models),
+        }
+        offered = [signal for signal, can in measurable.items() if can]
+        facts = {"signals": now.signals, "answers": now.answers}
+        return partial(judging.display_scorecard, least, most, offered, **facts)
 
     async def _implement(self, job: Job) -> None:
         task = job.task

@@ -12,10 +12,12 @@ from contract import events as e
 from contract.agent_file import CANNOT_DECLARE
 from contract.chain import sha256_hex
 from contract.runs import RunRequest, RunResult
+from contract.signals import DISPLAY_SIGNALS, Signal
 from contract.steps import Checking, IdeaRef, Nothing, OwnersSignal, SignalResult
 from contract.tasks import Check, Hold, TaskStage
 from domains.changes import service as changes
 from domains.changes.checking import CANARY_EDITS
+from domains.changes.legibility import read_comparison
 from domains.changes.queries import (
     keep,
     moving,
@@ -149,7 +151,7 @@ class MergeSteps:
             commit=checked.commit,
             tick=tick,
             grade_after_tick=card and tick + card.ticks,
-            before=card and (await read_signals(connection)).get(card.signal),
+            before=card and await _signal_now(connection, task, card.signal),
         )
         await log.append(merged, key=f"merge/{task.thought}/{task.number}")
         await log.append(e.RosterAttested(commit=checked.commit))
@@ -190,6 +192,12 @@ class MergeSteps:
             return _Patch(base, tree, *carried_over(written, earlier, tree))
 
         return await asyncio.to_thread(carry)
+
+
+async def _signal_now(connection: AsyncConnection, task: Task, signal: Signal) -> int | None:
+    if signal in DISPLAY_SIGNALS:
+        return (await read_comparison(connection, task)).before.get(signal)
+    return (await read_signals(connection)).get(signal)
 
 
 async def _at(connection: AsyncConnection, idea: IdeaRef, *stages: TaskStage) -> Task | None:

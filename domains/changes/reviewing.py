@@ -6,12 +6,14 @@ from pathlib import PurePosixPath
 
 from contract import events as e
 from contract.parameters import ModelCard
+from contract.signals import DISPLAY_SIGNALS
 from contract.steps import IdeaRef
 from contract.tasks import REVERT
 from contract.text import Untrusted
 from contract.vocabulary import ModelRole
 from contract.wording import task_wording
 from domains.budget.queries import read_assignment, read_budget_snapshot
+from domains.changes.legibility import read_comparison
 from domains.changes.queries import keep, moving, read_circumstances, read_text, refuse, set_back
 from domains.changes.signals import read_signals
 from domains.changes.task_steps import Job, TaskSteps
@@ -127,7 +129,12 @@ class ReviewSteps:
             job, f"review/{digest}/{agent}", role, _writers(job.task)
         )
         question = judging.review(
-            thought=job.thought, diff=diff, agent=agent, persona=persona, reverting=reverting
+            thought=job.thought,
+            diff=diff,
+            agent=agent,
+            persona=persona,
+            reverting=reverting,
+            about=job.about,
         )
         answer = await self.work.unless_it_fails(
             call_context, self.work.broker.ask(call_context, question, model)
@@ -140,16 +147,25 @@ class ReviewSteps:
     async def _judge(self, job: Job) -> None:
         task = job.task
         card, merged = task.latest(e.TaskScored), task.latest(e.TaskMerged)
+        moves = {}
         async with self.work.database.snapshot() as connection:
-            signals = await read_signals(connection, merged.tick, least=GRADE_COMMITTEES)
+            if card.signal in DISPLAY_SIGNALS:
+                comparison = await read_comparison(connection, task)
+                signals, moves = comparison.after, comparison.telling
+            else:
+                signals = await read_signals(connection, merged.tick, least=GRADE_COMMITTEES)
         after, answer = signals.get(card.signal), None
+        # No judge is asked, since it could only guess.
+        if card.signal in DISPLAY_SIGNALS and card.signal not in moves:
+            return await self.work.record(task, e.TaskJudged, grade="unclear", after=after)
         barred = [*_writers(task), *(each.family for each in task.latest(e.TaskReviewed).opinions)]
         if job.thought and await self._is_staffed(task, "judge", barred):
             question = judging.grade(
                 thought=job.thought,
                 scorecard=task_wording.scorecard(card),
-                measured=task_wording.measured(merged.before, after),
+                measured=task_wording.measured(card.signal, merged.before, after),
                 signals=signals,
+                moves=moves,
             )
             call_context = self.work.call_context(job, "grade", "judge", barred)
             answer = await self.work.unless_it_fails(

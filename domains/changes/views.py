@@ -101,7 +101,7 @@ def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
             for each in (review.opinions if review else ())
         ],
         grade=judged.grade if judged else None,
-        steps=[step for each in task.history if (step := _step(each, before, texts))],
+        steps=[step for each in task.history if (step := _step(each, card, before, texts))],
     )
 
 
@@ -117,8 +117,12 @@ def _last_word(task: Task) -> str:
     )
 
 
-def _step(logged: Logged, before: int | None, texts: Texts) -> shapes.TaskStepView | None:
-    if (message := wording.step(event := logged.event, before)) is None:
+def _step(
+    logged: Logged, card: e.TaskScored | None, before: int | None, texts: Texts
+) -> shapes.TaskStepView | None:
+    if (
+        message := wording.step(event := logged.event, before, card.signal if card else None)
+    ) is None:
         return None
     said: Sequence[e.TextRef | None] = ()
     lines = None

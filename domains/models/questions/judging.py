@@ -1,9 +1,16 @@
 """The questions about a change: what it should move, whether its patch is sound, how it did."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, Literal, get_args
 
-from contract.signals import SIGNAL_MEANINGS, Signal
+from contract.signals import (
+    ANSWERS_NEEDED,
+    COMMITTEE_SIGNALS,
+    DISPLAY_SIGNALS,
+    SIGNAL_MEANINGS,
+    Signal,
+)
 from contract.tasks import Direction, Grade
 from contract.text import Untrusted
 from mind.cage import is_engagement
@@ -25,25 +32,44 @@ class Scorecard:
 
 def scorecard(least: int, most: int, **facts: object) -> Question[Scorecard | None]:
     """Its answer is None for a scorecard that aims at engagement."""
+    return _scorecard(
+        "change/scorecard", COMMITTEE_SIGNALS, get_args(Direction), least, most, facts
+    )
 
+
+def display_scorecard(
+    least: int, most: int, offered: Sequence[Signal], **facts: object
+) -> Question[Scorecard | None]:
+    """No change is graded as a help for making the display harder to read."""
+    meanings = {signal: DISPLAY_SIGNALS[signal] for signal in offered}
+    facts |= {"needed": ANSWERS_NEEDED}
+    return _scorecard("change/renderer/scorecard", meanings, ["up"], least, most, facts)
+
+
+def _scorecard(
+    framing: str,
+    meanings: Mapping[Signal, str],
+    directions: Sequence[Direction],
+    least: int,
+    most: int,
+    facts: Json,
+) -> Question[Scorecard | None]:
     def parse(reply: Json) -> Scorecard | None:
         if is_engagement(str(reply.get("signal"))):
             return None
         return Scorecard(
-            replies.one_of(reply.get("signal"), SIGNAL_MEANINGS),
-            replies.one_of(reply.get("direction"), get_args(Direction)),
+            replies.one_of(reply.get("signal"), meanings),
+            replies.one_of(reply.get("direction"), directions),
             replies.whole_number(reply.get("ticks"), least, most),
         )
 
     schema = object_of(
-        signal=choice_of(list(SIGNAL_MEANINGS)),
-        direction=choice_of(get_args(Direction)),
+        signal=choice_of(list(meanings)),
+        direction=choice_of(directions),
         ticks={"type": "integer", "minimum": least, "maximum": most},
     )
-    facts |= {"meanings": SIGNAL_MEANINGS, "least": least, "most": most}
-    return Question(
-        "scorecard", facts, schema, parse, _SCORECARD_MAX_TOKENS, framing="change/scorecard"
-    )
+    facts |= {"meanings": meanings, "least": least, "most": most}
+    return Question("scorecard", facts, schema, parse, _SCORECARD_MAX_TOKENS, framing=framing)
 
 
 def review(**facts: object) -> Question[tuple[Verdict, Untrusted]]:
