@@ -49,7 +49,7 @@ def make_app(world: World) -> ASGIApp:
     for pages in (home, thought, decision_pages, agents, journal, site, incidents, recording):
         app.include_router(pages.router, include_in_schema=False)
     app.include_router(changes.pages, include_in_schema=False)
-    app.include_router(renderer.stock, include_in_schema=False)
+    app.include_router(renderer.router, include_in_schema=False)
     app.include_router(incidents.routes)
     app.include_router(mcp.router, include_in_schema=False)
     owner.add_console(app)

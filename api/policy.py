@@ -10,7 +10,7 @@ _HEADERS: Final = {
         [
             "default-src 'none'",
             *(f"{source} 'self'" for source in ("script-src", "style-src", "img-src")),
-            *(f"{target} 'self'" for target in ("connect-src", "form-action", "frame-src")),
+            *(f"{target} 'self'" for target in ("connect-src", "form-action")),
             "base-uri 'none'",
             "frame-ancestors 'none'",
             # No script can turn a string into markup, even by mistake.
@@ -22,6 +22,10 @@ _HEADERS: Final = {
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
 }
+# Only the front page can hold a frame, so no other can run the mind's code.
+_FRONT_PAGE_HEADERS: Final = _HEADERS | {
+    "content-security-policy": f"{_HEADERS['content-security-policy']}; frame-src 'self'"
+}
 
 
 class SecurityHeaders:
@@ -32,7 +36,8 @@ class SecurityHeaders:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                policy = _FRONT_PAGE_HEADERS if scope["path"] == "/" else _HEADERS
+                for name, value in policy.items():
                     headers.setdefault(name, value)
             await send(message)
 

@@ -37,6 +37,7 @@ from contract.wording import (
     thought_wording,
 )
 from substrate.db.texts import new_id
+from substrate.renderer.files import stock_id
 
 FOLLOW_SECONDS: Final = 5
 # Text cannot match this, since its quotation marks are escaped.
@@ -82,6 +83,7 @@ _TEMPLATES.filters |= {
 _TEMPLATES.globals |= {
     "form_state": FormState.of,
     "new_id": new_id,
+    "stock_renderer": stock_id,
     "CONTEXT_MAX_CHARS": CONTEXT_MAX_CHARS,
     "wording": thought_wording,
     "drawing": renderer_wording,

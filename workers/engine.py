@@ -6,6 +6,7 @@ from activities.engine import engine_activities
 from contract.steps import ENGINE_QUEUE
 from domains.operations.watchdog import Watchdog
 from domains.privacy.service import RepositoryCleaner
+from domains.roster.renderer import RendererPublisher
 from domains.world.pause_guard import PauseGuard
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
@@ -36,7 +37,7 @@ WORKFLOWS: Final = (
     Sandboxes,
     Janitor,
 )
-_CLEAN_SECONDS: Final = 5
+_REPOSITORY_SECONDS: Final = 1
 _RECONNECT_SECONDS: Final = 0.5
 
 
@@ -45,7 +46,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         Database(database_url(settings), connections=6) as database,
         looping(
             Loop(Watchdog(database, settings, folders).watch, settings.watchdog.look_seconds),
-            Loop(RepositoryCleaner(database, folders.roster).clean, _CLEAN_SECONDS),
+            _following_the_repository(database, folders),
         ),
     ):
         client = await connect_patiently(settings)
@@ -54,6 +55,18 @@ async def serve(settings: Settings, folders: Folders) -> None:
         starter = WorkflowStarter(client, database, settings)
         async with looping(Loop(starter.keep_mind, _RECONNECT_SECONDS)):
             await make_worker(client, ENGINE_QUEUE, activities, WORKFLOWS, held).run()
+
+
+def _following_the_repository(database: Database, folders: Folders) -> Loop:
+    cleaner = RepositoryCleaner(database, folders.roster)
+    publisher = RendererPublisher(database, folders.roster)
+
+    async def clean_and_publish() -> None:
+        # In this order, so that a renderer whose words were just redacted is not published.
+        await cleaner.clean()
+        await publisher.publish()
+
+    return Loop(clean_and_publish, _REPOSITORY_SECONDS)
 
 
 if __name__ == "__main__":

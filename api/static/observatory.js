@@ -3,8 +3,8 @@
 import { isOwn, noteMoves, openDesk, refreshOwn } from "./desk.js";
 import { Director } from "./director.js";
 import { follow } from "./feed.js";
-import { RendererFrame } from "./frame.js";
 import { slot, wording } from "./parts.js";
+import { Scene } from "./scene.js";
 import { onSite } from "./site.js";
 import { clearDebate, showDebate, showRecent } from "./transcript.js";
 import { viewOf } from "./view.js";
@@ -13,17 +13,23 @@ const SHOWREEL_SPEED = 3;
 
 const byId = (id) => document.getElementById(id);
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
+const words = wording("words");
 const finished = new WeakSet();
 let state;
 let connection = "lost";
 let player;
 
 const isStill = () => byId("motion").ariaPressed === "true";
-byId("scene").hidden = false;
-const stage = new RendererFrame(byId("scene"), onSite("/renderer/stock"), {
-  onFailure: console.error,
-  onTurnTo: (ballot) => director.turnTo(director.sittings.find((each) => each.ballot === ballot)),
-  onOpenAgent: (name) => location.assign(onSite(`/agents/${encodeURIComponent(name)}`)),
+const scene = new Scene({
+  onTurnTo(ballot) {
+    const sitting = director.sittings.slice(1).find((each) => each.ballot === ballot);
+    if (sitting) director.turnTo(sitting);
+  },
+  onOpenAgent(name) {
+    // A recording's agents have no pages here.
+    const known = typeof name === "string" && Object.hasOwn(state.agents, name);
+    if (known && !player) location.assign(onSite(`/agents/${name}`));
+  },
 });
 // Only a researcher's own recording has a speed.
 const speed = Number(byId("stage").dataset.speed) || undefined;
@@ -39,7 +45,7 @@ function show() {
     byId(id).hidden = !shown;
   }
   if (!state) return;
-  stage.show(viewOf(state, director.sittings, { still: isStill(), words: wording("words") }));
+  scene.show(viewOf(state, director.sittings, { still: isStill(), words }));
   showDebate(director.sittings, state.agents);
   // A recording's thoughts have no pages here.
   if (player) document.querySelectorAll("#debate a, #recent a").forEach((link) => link.removeAttribute("href"));
@@ -93,6 +99,7 @@ async function goLive() {
   follow({
     onState(fresh) {
       showWorld(fresh.world);
+      scene.use(fresh.world.renderer);
       noteMoves(fresh.thoughts);
       if (player && fresh.world.wait === waking) return;
       const jumped = Boolean(player);

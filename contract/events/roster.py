@@ -28,6 +28,16 @@ class RosterLoaded(Payload):
     framings: dict[str, TextRef]
 
 
+class RendererPublished(Payload):
+    """Visitors get this renderer from now on. It is that of an attested commit."""
+
+    event_type = "renderer.published"
+    commit: str
+    renderer: str
+    # By path. There are none for the stock renderer, which every process has.
+    files: dict[str, TextRef]
+
+
 class AgentDefined(Payload):
     schema_version = 2
     agent: str

@@ -14,3 +14,9 @@ WORDS: Final = {
     "against": "Against",
     "sealed": "Sealed",
 }
+
+FRAME_TITLE: Final = "The mind's drawing of itself. The debate is also given as text."
+BY_THE_MIND: Final = "The mind's own code draws what is inside this border."
+STOCK_CHOSEN: Final = "You chose the stock view, in place of the mind's own."
+FELL_BACK: Final = "The mind's own view failed, so this is the stock one."
+STOCK_VIEW: Final = "Stock view"

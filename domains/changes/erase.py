@@ -12,10 +12,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events as e
 from contract.abilities import key_of
 from contract.tasks import CHANGE, UNMERGED_STAGES
+from contract.text import Untrusted
+from domains.changes.commit_subjects import taking_out
 from domains.changes.queries import read_tasks
 from domains.roster.checks import agents_in
 from domains.roster.loading import read_attested_commit
 from domains.world.queries import read_roster_commit
+from mind.cage import is_renderer_file
 from substrate.db.log import Append, happened, stored_event
 from substrate.db.tables import events
 from substrate.db.texts import read_texts
@@ -89,7 +92,8 @@ async def copies_in_log(
     """The texts and the hooks that were loaded from those files and had not been there before."""
     kinds = [each.event_type for each in (e.AgentAdmitted, e.AgentRevised)]
     defined = events.c.type.in_(kinds) & events.c.agent.in_(merged.agents)
-    loads = select(events).where(defined | (events.c.type == e.RosterLoaded.event_type))
+    whole = [each.event_type for each in (e.RosterLoaded, e.RendererPublished)]
+    loads = select(events).where(defined | events.c.type.in_(whole))
     framings = {PurePosixPath(p).stem for p in merged.originals if p.startswith("framings/")}
     framings |= {key for path in merged.originals if (key := key_of(path))}
     ids: dict[bool, list[str]] = {False: [], True: []}
@@ -100,11 +104,19 @@ async def copies_in_log(
             continue
         if isinstance(event, e.RosterLoaded):
             ids[since] += [ref.id for name, ref in event.framings.items() if name in framings]
+        elif isinstance(event, e.RendererPublished):
+            ids[since] += [ref.id for path, ref in event.files.items() if path in merged.originals]
         elif isinstance(event, e.AgentDefined):
             ids[since] += [ref.id for ref in e.text_refs(event)]
             hooks[since].add(event.hook)
     earlier, later = [await read_texts(connection, ids[since]) for since in (False, True)]
     known = {stored.text for stored in earlier.values()}
+    # The stock renderer's files are not in the log.
+    known |= {
+        Untrusted(content.decode(errors="replace"))
+        for path, content in merged.originals.items()
+        if content and is_renderer_file(path)
+    }
     new_texts = [name for name, stored in later.items() if stored.text not in known]
     return new_texts, [digest for digest in hooks[True] - hooks[False] if digest]
 
@@ -131,7 +143,7 @@ async def take_out_of_roster(
         edits, clashes = carried_over(merged.originals, patched, now)
         undoing = {**edits, **{path: merged.originals[path] for path in clashes}}
         undoing |= _hooks_of_newcomers(merged, now)
-        message = f"Take out redacted words ({merged.thought})"
+        message = taking_out(merged.thought)
         undone = commit_edits(repository, base, {} if merged.reverted_seq else undoing, message)
         check_out(repository, loaded, undone)
         return undone

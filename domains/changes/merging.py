@@ -16,6 +16,7 @@ from contract.steps import Checking, IdeaRef, Nothing, OwnersSignal, SignalResul
 from contract.tasks import Check, Hold, TaskStage
 from domains.changes import service as changes
 from domains.changes.checking import CANARY_EDITS
+from domains.changes.commit_subjects import carrying_out, reverting
 from domains.changes.queries import (
     keep,
     moving,
@@ -163,7 +164,7 @@ class MergeSteps:
     async def _commit(
         self, task: Task, patch: _Patch, diff: str, results: Mapping[Check, bool]
     ) -> None:
-        message = f"{'Revert' if task.number > 1 else 'Carry out'} thought {task.thought}"
+        message = (reverting if task.number > 1 else carrying_out)(task.thought)
         commit = await asyncio.to_thread(
             commit_edits, self.repository, patch.base, patch.edits, message
         )

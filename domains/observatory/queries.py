@@ -15,6 +15,7 @@ from contract.vocabulary import status_of
 from contract.wording import money_wording, thought_wording
 from domains.billing.queries import read_runway
 from domains.committees.tables import assessors, committees
+from domains.roster.renderer import read_renderer_id
 from domains.roster.tables import AgentRow, agents
 from domains.thoughts.queries import describe
 from domains.thoughts.tables import ThoughtRow, thoughts
@@ -58,6 +59,7 @@ async def read_live_world(
         if setup and setup.total_bytes
         else None,
         hunger=money_wording.hunger(await read_runway(connection)) if takes_money else None,
+        renderer=await read_renderer_id(connection),
     )
 
 

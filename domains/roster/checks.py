@@ -12,10 +12,11 @@ from contract.tasks import PATCH_MAX_BYTES, PATCH_MAX_FILES
 from domains.roster.abilities import abilities_in, named_by
 from domains.roster.agent_files import read_tree_agents
 from domains.roster.framings import FRAMING_MAX_CHARS, framing_of
-from mind.cage import addresses_reviewer, may_write, unwritable
+from mind.cage import addresses_reviewer, is_renderer_file, may_write, unwritable
 from mind.roster import Member, may_leave
 from substrate.git.patches import added_words
 from substrate.git.trees import Edits, Tree, edited
+from substrate.renderer.checks import renderer_problems
 
 
 def outside_the_cage(edits: Edits) -> list[str]:
@@ -60,6 +61,8 @@ def breaches_of_contract(base: Tree, edits: Edits) -> list[str]:
             complaints.append(f"{hook} has no agent's file beside it.")
         if path.startswith("framings/") and path in after and not framing_of(after[path]):
             complaints.append(f"{path} must be text of 1 to {FRAMING_MAX_CHARS} characters.")
+    if any(map(is_renderer_file, edits)):
+        complaints += renderer_problems(after)
     return complaints + sorted(_missing_abilities(after) - _missing_abilities(base))
 
 

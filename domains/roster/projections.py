@@ -52,6 +52,12 @@ def _(event: e.RosterLoaded, place: LogPosition) -> Changes:
 
 
 @changes.register
+def _(event: e.RendererPublished, place: LogPosition) -> Changes:
+    """The latest is read from the log itself."""
+    yield from ()
+
+
+@changes.register
 def _(event: e.AgentAdmitted, place: LogPosition) -> Changes:
     yield agents.insert().values(name=event.agent, standing=event.standing, **_definition(event))
     yield _note_standing(place, event.agent)

@@ -6,15 +6,17 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Final
 
+from domains.roster.stock_renderer import marked_as_stock
 from substrate.db.database import Database
 from substrate.git.commands import git, git_line
-from substrate.git.trees import FOLDERS, pinned
+from substrate.git.trees import FOLDERS, pinned, read_working_tree
+from substrate.renderer.files import renderer_files, stock_files
 
 LAUNCH_ROSTER: Final = Path(str(files("roster"))) / "agents"
 
 
 def found_repository(repository: Path) -> str:
-    """Commits the owner's own agents and framings or, where there are none, the launch ones."""
+    """Commits the owner's agents, framings and renderer or, for any that is absent, ours."""
     repository.mkdir(exist_ok=True)
     # The shipped tools and skills stay in the package, so that each release can improve them.
     for name in ("agents", "framings", "observatory"):
@@ -28,7 +30,10 @@ def found_repository(repository: Path) -> str:
     (repository / ".git" / "index.lock").unlink(missing_ok=True)
     present = [name for name in FOLDERS if (repository / name).exists()]
     git(repository, "add", "--all", "--", *present, ":!*__pycache__*")
-    git(repository, "commit", "--quiet", "--allow-empty", "--message=Found the roster")
+    message = "Found the roster"
+    if renderer_files(read_working_tree(repository)) == stock_files():
+        message = marked_as_stock(message)
+    git(repository, "commit", "--quiet", "--allow-empty", f"--message={message}")
     return pinned(repository, git_line(repository, "rev-parse", "HEAD"))
 
 

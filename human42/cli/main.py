@@ -16,6 +16,7 @@ from human42.cli.commands.models import models
 from human42.cli.commands.queues import queues
 from human42.cli.commands.recovery import recovery
 from human42.cli.commands.releases import deploying, releases
+from human42.cli.commands.renderer import renderer
 from human42.cli.commands.research import research
 from human42.cli.commands.sources import sources
 from human42.cli.commands.thoughts import thoughts
@@ -42,6 +43,7 @@ app.add_typer(control)
 app.add_typer(queues)
 app.add_typer(recovery)
 app.add_typer(agents, name="agents")
+app.add_typer(renderer, name="renderer")
 app.add_typer(models, name="models")
 app.add_typer(library, name="library")
 app.add_typer(sources, name="sources")

@@ -28,7 +28,8 @@ _PLAIN_MODES: Final = (b"100644", b"000000")
 class Forbidden(InvalidRequest):
     def __init__(self, act: Breach, cause: str) -> None:
         super().__init__(
-            cause, "A patch may touch only plain files: agents, framings, tools and skills."
+            cause,
+            "A patch may touch only plain files: agents, framings, tools, skills and the renderer.",
         )
         self.act: Breach = act
 

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Final
+from urllib.parse import quote
 
 from substrate.git.trees import Tree
 from substrate.renderer.files import renderer_files
@@ -25,6 +26,10 @@ _HEAD: Final = (
     '<!doctype html><html lang="en"><meta charset="utf-8">'
     '<meta name="color-scheme" content="dark"><title>The mind</title>'
 )
+# The bootstrap turns each on.
+_SHEET: Final = 'rel="stylesheet" media="not all"'
+# Unlike base64, text that is left as it is compresses well.
+_LEFT_AS_IT_IS: Final = " !$()*+,/:;=?@[]^`{|}"
 _FILLED: Final = "position:fixed;inset:0;width:100%;height:100%;border:0"
 
 
@@ -42,7 +47,7 @@ def frame_document(tree: Tree) -> FrameDocument:
     styles = [_BASE_STYLE, *(own[path] for path in own if path.endswith(".css"))]
     inner = (
         _HEAD
-        + "".join(f'<link rel="stylesheet" href="{_inline("css", each)}">' for each in styles)
+        + "".join(f'<link {_SHEET} href="{_inline("css", each)}">' for each in styles)
         + f'<script type="importmap">{import_map}</script>'
         + f'<body><div id="root"></div><script type="module">{_BOOTSTRAP}</script>'
     )
@@ -50,7 +55,9 @@ def frame_document(tree: Tree) -> FrameDocument:
         f'{_HEAD}<iframe title="The mind" sandbox="allow-scripts" style="{_FILLED}"'
         f' srcdoc="{html.escape(inner)}"></iframe>'
     )
-    return FrameDocument(outer.encode(), _headers(import_map, _BOOTSTRAP))
+    headers = _headers(import_map, _BOOTSTRAP)
+    version = hashlib.sha256(f"{headers}{outer}".encode()).hexdigest()[:32]
+    return FrameDocument(outer.encode(), headers | {"etag": f'"{version}"'})
 
 
 def _headers(*scripts: str) -> dict[str, str]:
@@ -72,6 +79,8 @@ def _headers(*scripts: str) -> dict[str, str]:
     return {
         "content-type": "text/html; charset=utf-8",
         "content-security-policy": "; ".join(policy),
+        # Also stops what no content policy covers: WebRTC, and connections that are made early.
+        "connection-allowlist": "()",
         "x-content-type-options": "nosniff",
         "x-dns-prefetch-control": "off",
         "referrer-policy": "no-referrer",
@@ -84,4 +93,4 @@ def _module(path: str, source: bytes) -> str:
 
 
 def _inline(kind: str, content: bytes) -> str:
-    return f"data:text/{kind};charset=utf-8;base64,{base64.b64encode(content).decode()}"
+    return f"data:text/{kind};charset=utf-8,{quote(content, _LEFT_AS_IT_IS)}"

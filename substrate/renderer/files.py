@@ -29,3 +29,8 @@ def renderer_id(tree: Tree) -> str:
     for path, content in renderer_files(tree).items():
         digest.update(path.encode() + b"\0" + hashlib.sha256(content).digest())
     return digest.hexdigest()[:16]
+
+
+@cache
+def stock_id() -> str:
+    return renderer_id(stock_files())

@@ -20,6 +20,7 @@ from domains.operations.calls import standing_refusals
 from domains.operations.outbox import channel_failures
 from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
+from domains.roster.stock_renderer import stock_update
 from domains.world.queries import PROCESSES, absent_processes, read_roster_commit
 from human42.cli.checks.check import Check, either
 from human42.cli.checks.connecting import check_connecting
@@ -87,6 +88,9 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         yield Check(name="roster", result="note", message=edited)
     else:
         yield Check(name="roster", result="ok", message=f"{status.agents} agents, at {commit[:12]}")
+    if (update := stock_update(owner.folders.roster, commit)) and update.obstacles:
+        held_back = "This release's renderer does not fit the mind's. Run: human42 renderer status"
+        yield Check(name="renderer", result="note", message=held_back)
 
 
 async def check_outside(settings: Settings, database: Database) -> AsyncIterator[Check]:
