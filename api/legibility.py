@@ -1,6 +1,5 @@
 """How well the display is understood: visitors' answers, and the signals that come of them."""
 
-from domains.roster.renderer import read_renderer_id
 from fastapi import APIRouter, Request
 
 from api.origin import refuse_other_sites
@@ -9,6 +8,7 @@ from api.world import TheWorld
 from contract.signals import LegibilityView, NewAnswer
 from domains.changes.legibility import read_legibility
 from domains.observatory.answers import bucket_of, count_answer
+from domains.roster.renderer import read_renderer_id
 
 router = APIRouter(tags=["observatory"])
 

@@ -14,6 +14,7 @@ const SEEN_SHARE = 0.5;
 const question = document.getElementById("question");
 const answered = document.getElementById("answered");
 let inView = false;
+let rendererShown;
 let onShow;
 let asked;
 let timer;
@@ -37,33 +38,29 @@ function hasWinner(lines) {
 }
 
 function ask() {
+  const renderer = rendererShown();
   const typing = document.activeElement.matches("input, textarea");
-  if (!inView || document.hidden || typing || !mayAsk(onShow.renderer)) return;
-  asked = onShow;
+  if (!renderer || !inView || document.hidden || typing || !mayAsk(renderer)) return;
+  asked = { renderer, ballot: onShow };
   question.hidden = false;
 }
 
-/** `renderer` is the id of the mind's own, and is left out under the stock view or a recording. */
-export function noteShown(renderer, sitting) {
-  if (!question) return;
-  const now = renderer && sitting && hasWinner(sitting.shown) ? { renderer, ballot: sitting.ballot } : undefined;
-  if (now?.renderer === onShow?.renderer && now?.ballot === onShow?.ballot) return;
-  const left = onShow;
-  onShow = now;
+/** Takes the main sitting, or nothing while a recording plays. */
+export function noteShown(sitting) {
+  const ballot = sitting && hasWinner(sitting.shown) ? sitting.ballot : undefined;
+  if (!rendererShown || ballot === onShow) return;
   if (!asked) {
     clearTimeout(timer);
-    if (now) timer = setTimeout(ask, BEFORE_ASKING_MS);
-  } else if (renderer !== asked.renderer) {
-    // Whoever looks at another view before answering has not answered about this one.
-    question.hidden = true;
-  } else if (left === asked) {
+    if (ballot) timer = setTimeout(ask, BEFORE_ASKING_MS);
+  } else if (onShow === asked.ballot) {
     setTimeout(() => (question.hidden ||= !question.matches(":focus-within")), LINGERS_MS);
   }
+  onShow = ballot;
 }
 
 async function answer(side) {
-  // Another tab may have answered meanwhile.
-  if (!mayAsk(asked.renderer)) return true;
+  // The visitor may since have looked at another view, or answered in another tab.
+  if (rendererShown() !== asked.renderer || !mayAsk(asked.renderer)) return true;
   const sent = await fetch(onSite("/v1/answers"), {
     method: "POST",
     // Without the cookie of any thought that this visitor has sent.
@@ -76,7 +73,9 @@ async function answer(side) {
   return sent;
 }
 
-if (question) {
+/** `shown()` gives the id of the mind's renderer, and nothing under any other view. */
+export function openQuestion(shown) {
+  rendererShown = shown;
   const seen = (entries) => (inView = entries.at(-1).intersectionRatio >= SEEN_SHARE);
   new IntersectionObserver(seen, { threshold: SEEN_SHARE }).observe(document.getElementById("scene"));
   question.addEventListener("click", async ({ target }) => {

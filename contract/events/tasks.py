@@ -80,10 +80,16 @@ class TaskRendered(TaskEvent):
 
     event_type = "task.rendered"
     commit: str
+    # The ids of the renderer without the patch and with it.
+    replaces: str
+    makes: str
     # Left out if the renderer that the patch replaces could not be measured.
     before: RenderMeasures | None = None
     after: RenderMeasures
     pictures: tuple[PicturePair, ...]
+
+    def renderer(self, side: Side) -> str:
+        return self.replaces if side == "before" else self.makes
 
 
 class RenderGraded(TaskEvent):
