@@ -14,7 +14,9 @@ from tests.support.graduates import offered
 from tests.support.task_driver import task_driver
 from tests.support.visits import visiting
 
-NEW = "0123456789abcdef"
+pytestmark = pytest.mark.slow
+
+NEW = "the-new-renderer"
 
 
 def measures(legible):
@@ -67,7 +69,7 @@ async def test_a_scorecard_is_offered_only_signals_that_can_be_measured(store, p
         second = await mind.carry_on(await complained(mind, provider, "Too dim"))
         assert await mind.refusals() == ["engagement"]
     assert (first.scorecard.signal, second.scorecard.signal) == ("legibility", "comprehension")
-    early, late = (provider.calls_about(each, "scorecard")[0] for each in (COMPLAINT, "Too dim"))
+    early, _, late = (call for call in provider.calls if call.purpose == "scorecard")
     fields = early.body["response_format"]["json_schema"]["schema"]["properties"]
     assert (fields["signal"]["enum"], fields["direction"]["enum"]) == (["legibility"], ["up"])
     assert "side that won (now 600)" in late.prompt

@@ -20,7 +20,7 @@ from tests.support.display_changes import (
 from tests.support.task_driver import AMYGDALA, staff, task_driver
 
 ENTRY, SIZES, NEW = (f"observatory/{name}.js" for name in ("renderer", "sizes", "winner"))
-CODE = "\n  // Sizes…\nexport const wide = (a) =>\ta < 3 && `<|im_end|>\\n`;  \nconst [b, c] = [1, 1];\n\n"
+CODE = "\n  // Sizes…\nexport const f = (a) =>\ta < 3 && `<|im_end|>\\n`;  \ng([1, 1]);\n\n"
 
 
 @pytest.fixture
@@ -99,6 +99,7 @@ async def test_a_small_context_is_shown_only_the_file_that_it_edits(drawing, pro
     assert "Only to read" not in call.prompt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "reply", "complaint"),
     [
