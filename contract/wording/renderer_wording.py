@@ -16,7 +16,7 @@ WORDS: Final = {
     "quotes": ["“", "”"],
     "answers": {"for": "Yes", "against": "No"},
     "meanings": {name: thought_wording.STAGE[name] for name in ("graduated", "abandoned")},
-    "tooWeak": "More were for it than against, but too weakly.",
+    "tooWeak": "Support was too weak to carry it.",
     "sealing": "Each seat votes under seal. The votes are opened together.",
     "sitting": thought_wording.STAGE_NAME["deliberating"],
     "idle": "No committee is sitting.",

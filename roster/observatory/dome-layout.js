@@ -1,44 +1,43 @@
 // Where the agents live: in rows of half an ellipse round the thought, with a wedge for each kind.
 
-const INNER_SHARE = 0.42;
-const WEDGE_GAP = 0.55;
+const INNER_SHARE = 0.46;
+const WEDGE_GAP = 0.6;
 const SAMPLES = 90;
 
-/** Returns the homes from left to right, each wedge's middle, and the least distance between homes. */
-export function layOutDome({ centre, across, up }, groups) {
-  const count = groups.reduce((sum, names) => sum + names.length, 0);
-  const spare = Math.max(groups.length - 1, 0) * WEDGE_GAP;
-  const rim = evenSteps(across, up);
-  const depth = up * (1 - INNER_SHARE);
-  const meanLength = (rim.length * (1 + INNER_SHARE)) / 2;
-  const rowCount = Math.max(Math.round(Math.sqrt((count * depth) / meanLength)), 1);
-  const shares = Array.from({ length: rowCount }, (_, row) => 1 - ((row + 0.5) * (1 - INNER_SHARE)) / rowCount);
-  const sum = shares.reduce((a, b) => a + b);
-  // Each place is as far along its row as `along`, from 0 to 1. Sorted by that, the rows interleave.
-  const places = [];
-  let reached = 0;
-  for (const share of shares) {
-    const length = Math.round((count * (reached += share)) / sum) - places.length;
-    for (let index = 0; index < length; index++) places.push({ share, along: (index + 0.5) / length });
-  }
-  places.sort((a, b) => a.along - b.along);
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
-  const gap = spare && (WEDGE_GAP * rowCount) / (count + spare * rowCount);
-  const filled = 1 - gap * (groups.length - 1);
+/** Returns the homes, the middle of each wedge on the rim, and the least distance between homes. */
+export function layOutDome({ centre, across, up }, groups) {
+  const rim = evenSteps(across, up);
+  const count = sum(groups.map(({ length }) => length));
+  const depth = up * (1 - INNER_SHARE);
+  const rowCount = Math.max(Math.round(Math.sqrt((2 * count * depth) / (rim.length * (1 + INNER_SHARE)))), 1);
+  // Each row is the rim, shrunk to this share.
+  const rows = Array.from({ length: rowCount }, (_, row) => 1 - ((row + 0.5) * (1 - INNER_SHARE)) / rowCount);
   const pointAt = (along, share) => {
     const angle = rim.angleAt(along);
     return { x: centre.x - Math.cos(angle) * across * share, y: centre.y - Math.sin(angle) * up * share, angle };
   };
+  const gap = WEDGE_GAP * rowCount;
+  const whole = count + gap * (groups.length - 1);
   const homes = [];
-  const wedges = groups.map((names, group) => {
-    const middle = ((homes.length + names.length / 2) / count) * filled + group * gap;
-    for (const name of names) {
-      const { along, share } = places[homes.length];
-      homes.push({ name, ...pointAt(along * filled + group * gap, share) });
-    }
-    return pointAt(middle, 1);
+  let [begin, pitch] = [0, depth / rowCount];
+  const wedges = groups.map((names) => {
+    const span = names.length / whole;
+    const lengths = rows.map(() => 0);
+    const roomIn = (row) => rows[row] / (lengths[row] + 1);
+    for (const _ of names) lengths[rows.reduce((best, _, row) => (roomIn(row) > roomIn(best) ? row : best), 0)]++;
+    const queue = names.values();
+    lengths.forEach((length, row) => {
+      pitch = Math.min(pitch, rim.length * rows[row] * (length > 1 ? span / length : span + gap / whole));
+      for (let place = 0.5; place < length; place++) {
+        homes.push({ name: queue.next().value, ...pointAt(begin + (span * place) / length, rows[row]) });
+      }
+    });
+    const middle = pointAt(begin + span / 2, 1);
+    begin += span + gap / whole;
+    return middle;
   });
-  const pitch = Math.min(depth / rowCount, (rim.length * sum * filled) / count);
   return { homes, wedges, pitch };
 }
 

@@ -10,9 +10,24 @@ const THREAD_FROM = 0.25;
 const REACH_MS = 1100;
 const FLOW_MS = 2600;
 const WAVE_MS = 1500;
+const UNLIT = "#535f80";
+const HALO_PX = 48;
 
+const halos = new Map();
 const forcedColours = matchMedia("(forced-colors: active)");
 const within = (share) => Math.max(0, Math.min(share, 1));
+
+function haloOf(hue) {
+  if (!halos.has(hue)) {
+    const pen = new OffscreenCanvas(HALO_PX, HALO_PX).getContext("2d");
+    const middle = HALO_PX / 2;
+    pen.fillStyle = pen.createRadialGradient(middle, middle, middle * 0.35, middle, middle, middle);
+    [0.6, 0.22, 0.06, 0].forEach((alpha, stop) => pen.fillStyle.addColorStop(stop / 3, `hsl(${hue} 95% 66% / ${alpha})`));
+    pen.fillRect(0, 0, HALO_PX, HALO_PX);
+    halos.set(hue, pen.canvas.transferToImageBitmap());
+  }
+  return halos.get(hue);
+}
 
 export class DomePainter {
   constructor(canvas) {
@@ -58,7 +73,7 @@ export class DomePainter {
       const colour = outcome || this.plain ? this.light : `hsl(${dot.hue} 85% 72%)`;
       const strength = dot.lit ** 1.5;
       // Lines of one pixel are many times cheaper to draw than wider ones.
-      Object.assign(pen, { strokeStyle: colour, lineWidth: this.pixel, globalAlpha: within((0.1 + 0.55 * strength) * reach) });
+      Object.assign(pen, { strokeStyle: colour, lineWidth: this.pixel, globalAlpha: within((0.1 + 0.75 * strength) * reach) });
       pen.beginPath();
       pen.moveTo(dot.x, dot.y);
       pen.quadraticCurveTo(bend.x, bend.y, centre.x, centre.y);
@@ -68,7 +83,7 @@ export class DomePainter {
         const flown = (clock / FLOW_MS + dot.x * GOLDEN + spark / sparks) % 1;
         const t = (outcome ? 1 - flown : flown ** 1.4) * reach;
         const along = (axis) => (1 - t) ** 2 * dot[axis] + 2 * t * (1 - t) * bend[axis] + t ** 2 * centre[axis];
-        this.#disc({ x: along("x"), y: along("y") }, rem * (0.05 + 0.07 * strength), colour, 0.35 + 0.65 * strength);
+        this.#disc({ x: along("x"), y: along("y") }, rem * (0.055 + 0.09 * strength), colour, 0.35 + 0.65 * strength);
       }
     }
   }
@@ -83,10 +98,14 @@ export class DomePainter {
       this.#disc(dot, radius, this.ink, 1);
       return ballot && this.#disc(dot, radius * 0.75 * (1 - within(lit * 1.4)), this.night, 1);
     }
-    const glow = ballot ? lit ** 1.3 : 0.5 + 0.14 * breath;
-    const colour = `hsl(${hue} ${Math.round(16 + 78 * glow)}% ${Math.round(29 + 47 * glow)}%)`;
-    if (lit > 0.45) this.#disc(dot, radius * (1.2 + 0.3 * lit + 0.1 * breath), colour, 0.2 * lit);
-    this.#disc(dot, radius, colour, 1);
+    const glow = ballot ? within((lit - 0.15) * 1.6) ** 1.4 : 0.7 + 0.2 * breath;
+    if (ballot && glow > 0.4) {
+      const reach = radius * (2.3 + 0.25 * breath);
+      this.pen.globalAlpha = glow * lit;
+      this.pen.drawImage(haloOf(hue), dot.x - reach, dot.y - reach, 2 * reach, 2 * reach);
+    }
+    this.#disc(dot, radius, UNLIT, 1);
+    if (glow) this.#disc(dot, radius, `hsl(${hue} 92% ${Math.round(68 + 14 * lit)}%)`, glow);
     // The verdict spreads outward through the mind.
     const passing = 1 - Math.abs(Math.hypot((dot.x - centre.x) / across, (dot.y - centre.y) / up) - wave * 1.4) * 4;
     if (passing > 0) this.#disc(dot, radius * (1 + 0.25 * passing), this.light, passing);

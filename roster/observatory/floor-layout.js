@@ -5,26 +5,33 @@
 //   [     bench     ]         [ against ] [ neither ] [ for ]
 //                             [              scale             ]
 
-const LARGEST_BODY_REM = 4.2;
+const LARGEST_BODY_REM = 4.6;
 const WIDEST_CELL_REM = 9;
 const SMALLEST_NAMED_PX = { body: 20, cell: 50 };
 const SMALLEST_MARKED_PX = 25;
 const SWING_REM = 1;
-const SCALE_REM = 3.7;
+const SCALE_REM = 4;
+const WIDEST_SCALE_REM = 54;
 // The mean stance at which the scale is tipped three quarters of the way.
 const FIRM_MEAN = 3;
+// Of an average letter, against the height of its line.
+const LETTER_WIDTH = 0.5;
 const PILES = { against: "against", for: "for", neutral: "neither", blocked: "neither" };
 
 /** `smallest` is the width of the smallest body, as a share of the largest's. */
 export function layOutFloor({ width, height, rem }, sitting, smallest) {
-  const measures = { rem, smallest, line: Math.ceil(Math.max(11, rem * 0.8) * 1.2) };
+  // Names break only at their hyphens.
+  const longest = (texts) => Math.max(...texts.map(({ length }) => length));
+  const names = sitting.seats.map(({ name }) => name);
+  const letters = [0, longest(names), longest(names.flatMap((name) => name.split(/(?<=-)/)))];
+  const measures = { rem, smallest, letters, line: Math.ceil(Math.max(11, rem * 0.8) * 1.2) };
   if (sitting.weighing) return onTheScale(width, height, sitting, measures);
-  const voice = { x: 0, y: 0, width, height: Math.min(height * 0.42, 8.5 * rem) };
+  const voice = { x: 0, y: 0, width, height: Math.min(height * 0.45, 9 * rem) };
   const bench = { x: 0, y: voice.height + rem, width, height: height - voice.height - 1.2 * rem };
   const cell = bestCell(sitting.seats.length, measures, false, (columns, rows) => [bench.width / columns, bench.height / rows]);
   const cells = fill(sitting.seats, cell, bench, "bench");
-  // The rows curve, so that they close a ring with the dome.
-  const sag = Math.min(bench.height - cell.rows * cell.height, 3.2 * rem);
+  // A single row curves, so that it closes a ring with the dome.
+  const sag = cell.rows > 1 ? 0 : Math.min(bench.height - cell.height, 3.2 * rem);
   const half = Math.max(((cell.columns - 1) * cell.width) / 2, 1);
   for (const each of cells.values()) each.y += sag * (1 - ((each.x + cell.width / 2 - width / 2) / half) ** 2);
   return { voice, cells, cell };
@@ -38,19 +45,21 @@ function onTheScale(width, height, sitting, measures) {
   const swing = SWING_REM * rem;
   const panY = height - SCALE_REM * rem - swing;
   const room = panY - swing - voice.height;
-  // Either pan has room for all that are still sealed, so the layout gives nothing away.
-  const most = Math.max(Math.max(against.length, inFavour.length) + sealed.length, 1);
-  const middleColumns = (rows) => Math.ceil(neither.length / rows);
-  const gap = 0.6 * rem;
+  // Until the last vote either pan has room for all, so that the cells stay as they are.
+  const most = sealed.length ? sitting.seats.length - sitting.count("blocked") : Math.max(against.length, inFavour.length, 1);
+  const middleColumns = (rows) => Math.ceil(Math.max(neither.length, sealed.length ? 1 : 0) / rows);
+  const [gap, span] = [0.6 * rem, Math.min(width, WIDEST_SCALE_REM * rem)];
   const cell = bestCell(Math.max(most, neither.length), measures, true, (_, rows) => [
-    (width - 2 * gap) / (2 * Math.ceil(most / rows) + middleColumns(rows)),
+    (span - 2 * gap) / (2 * Math.ceil(most / rows) + middleColumns(rows)),
     room / rows,
   ]);
   cell.columns = Math.ceil(most / cell.rows);
   const middle = middleColumns(cell.rows) * cell.width;
-  const panWidth = Math.min((width - middle) / 2 - gap, Math.max(cell.columns * cell.width, 17 * rem));
-  const arm = Math.min((width - panWidth) / 2, (middle + panWidth) / 2 + 3 * rem);
-  const tilt = swing * Math.tanh(sitting.total / sitting.seats.length / FIRM_MEAN);
+  const panWidth = Math.min((span - middle) / 2 - gap, Math.max(cell.columns * cell.width, 15 * rem));
+  const arm = Math.min((span - panWidth) / 2, (middle + panWidth) / 2 + 3 * rem);
+  // A thought needs more than a mean above zero, so the scale settles level if it fell short.
+  const total = sitting.outcome === "abandoned" ? Math.min(sitting.total, 0) : sitting.total;
+  const tilt = swing * Math.tanh(total / sitting.seats.length / FIRM_MEAN);
   const pan = (side) => ({ x: width / 2 + side * arm - panWidth / 2, y: panY + side * tilt, width: panWidth, height: 0 });
   const queue = bestCell(sitting.seats.length, measures, false, (columns, rows) => [width / columns, voice.height / rows], [0]);
   // Bodies are to one scale wherever they are, so all are as small as the tighter place needs.
@@ -67,7 +76,7 @@ function onTheScale(width, height, sitting, measures) {
 }
 
 /** Tries every number of rows, and keeps the cell that shows most: names first, then large bodies. */
-function bestCell(count, { rem, line, smallest }, marked, sizeOf, nameLineChoices = [2, 1, 0]) {
+function bestCell(count, { rem, line, smallest, letters }, marked, sizeOf, nameLineChoices = [2, 1, 0]) {
   let best;
   for (let rows = 1; rows <= count; rows++) {
     const columns = Math.ceil(count / rows);
@@ -79,8 +88,8 @@ function bestCell(count, { rem, line, smallest }, marked, sizeOf, nameLineChoice
       const lines = nameLines + (markInside ? 0 : 1);
       const body = Math.max(bodyWith(lines), 2);
       if (nameLines && (body < SMALLEST_NAMED_PX.body || width < SMALLEST_NAMED_PX.cell)) continue;
-      const letters = Math.min((nameLines * width) / (line * 0.47), 18);
-      const score = nameLines ? 1e6 + body * letters : Math.min(body * 3, width * 2);
+      const legible = Math.min(width / (letters[nameLines] * line * LETTER_WIDTH), 1);
+      const score = nameLines ? 1e6 + body * legible ** 3 : Math.min(body * 3, width * 2);
       if (score <= best?.score) continue;
       best = { score, rows, columns, width, height: body * 1.16 + lines * line, body, nameLines, markInside, line };
     }

@@ -22,12 +22,12 @@ export class Scale {
     this.element.style.setProperty("--pan-y", `${panY}px`);
     this.element.style.setProperty("--arm", `${arm}px`);
     this.beam.style.transform = `skewY(${Math.atan(tilt / arm)}rad)`;
-    const winner = { graduated: "for", abandoned: "against" }[sitting.outcome];
+    const loser = { graduated: "against", abandoned: "for" }[sitting.outcome];
     for (const side of SIDES) {
       const { pan, tally, count, label } = this[side];
       place(pan, layout[side]);
       place(tally, { ...layout[side], height: 0 });
-      for (const part of [pan, tally]) part.classList.toggle("won", side === winner);
+      for (const part of [pan, tally]) part.classList.toggle("lost", side === loser);
       write(count, String(sitting.count(side)));
       write(label, sitting.kind === "question" ? words.answers[side] : words[side]);
     }
