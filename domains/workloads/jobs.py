@@ -120,6 +120,9 @@ async def read_answer(
         artifact = await read_whole(connection, request.workload, result.artifact)
     except (ValidationError, KeyError):
         return None
+    # Its sandbox was taken away under it, as when a pod is evicted.
+    if result.fault == "error" and result.status is None:
+        return None
     return Ran(result.fault, result.status, _log(output), artifact, request.limits)
 
 
