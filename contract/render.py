@@ -1,7 +1,7 @@
 """What the render gate measures of a renderer, and what the render grader makes of its pictures."""
 
 from collections.abc import Iterable
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, get_args
 
 from pydantic import Field
 
@@ -16,7 +16,10 @@ Milli = Annotated[int, Field(ge=0, le=1000)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 
 RENDERER_FOLDER: Final = "observatory/"
-PICTURE_MAX_BYTES: Final = 400_000
+RENDERER_MAX_BYTES: Final = 150_000
+PICTURE_SIZE: Final = (960, 600)
+# Even noise fits, at a byte for each pixel.
+PICTURE_MAX_BYTES: Final = 600_000
 
 
 def touches_renderer(paths: Iterable[str]) -> bool:
@@ -27,7 +30,7 @@ class RenderMeasures(Shape):
     """One renderer, over all of the gate's scenes."""
 
     legible_milli: Milli = Field(
-        description="How much of its text is large, whole, uncovered and in strong contrast."
+        description="How near its text comes to 16 px, a contrast of 7 and being uncovered."
     )
     contrast_milli: Count = Field(description="The lowest contrast ratio of any text.")
     covered_milli: Milli = Field(description="The most of any one text that is covered.")
@@ -43,8 +46,16 @@ class PicturePair(Shape):
     """The digests of two PNG files, which show one moment without a patch and with it."""
 
     moment: Moment
-    before: Digest
+    before: Digest | None = None
     after: Digest
+
+
+class RenderReport(Shape):
+    """What a runner says of a patch that passed the gate."""
+
+    before: RenderMeasures | None = None
+    after: RenderMeasures
+    pictures: tuple[PicturePair, ...] = Field(max_length=len(get_args(Moment)))
 
 
 class GradedAnswer(Shape):
