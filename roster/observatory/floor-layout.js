@@ -7,15 +7,18 @@
 
 const LARGEST_BODY_REM = 4.6;
 const WIDEST_CELL_REM = 9;
-const SMALLEST_NAMED_PX = { body: 20, cell: 50 };
+const SMALLEST_NAMED_PX = { body: 16, cell: 54 };
 const SMALLEST_MARKED_PX = 25;
 const SWING_REM = 1;
 const SCALE_REM = 4;
 const WIDEST_SCALE_REM = 54;
 // The mean stance at which the scale is tipped three quarters of the way.
 const FIRM_MEAN = 3;
-// Of an average letter, against the height of its line.
+// An average letter and a mark such as +10, against the height of their line.
 const LETTER_WIDTH = 0.5;
+const MARK_WIDTH = 2.1;
+// The height that a body needs with its ring, against its width. styles/seats.css leaves the same.
+const BODY_ROOM = 1.16;
 const PILES = { against: "against", for: "for", neutral: "neither", blocked: "neither" };
 
 /** `smallest` is the width of the smallest body, as a share of the largest's. */
@@ -24,7 +27,7 @@ export function layOutFloor({ width, height, rem }, sitting, smallest) {
   const longest = (texts) => Math.max(...texts.map(({ length }) => length));
   const names = sitting.seats.map(({ name }) => name);
   const letters = [0, longest(names), longest(names.flatMap((name) => name.split(/(?<=-)/)))];
-  const measures = { rem, smallest, letters, line: Math.ceil(Math.max(11, rem * 0.8) * 1.2) };
+  const measures = { rem, smallest, largest: LARGEST_BODY_REM * rem, letters, line: Math.ceil(Math.max(11, rem * 0.8) * 1.2) };
   if (sitting.weighing) return onTheScale(width, height, sitting, measures);
   const voice = { x: 0, y: 0, width, height: Math.min(height * 0.45, 9 * rem) };
   const bench = { x: 0, y: voice.height + rem, width, height: height - voice.height - 1.2 * rem };
@@ -34,14 +37,14 @@ export function layOutFloor({ width, height, rem }, sitting, smallest) {
   const sag = cell.rows > 1 ? 0 : Math.min(bench.height - cell.height, 3.2 * rem);
   const half = Math.max(((cell.columns - 1) * cell.width) / 2, 1);
   for (const each of cells.values()) each.y += sag * (1 - ((each.x + cell.width / 2 - width / 2) / half) ** 2);
-  return { voice, cells, cell };
+  return { voice, cells };
 }
 
 function onTheScale(width, height, sitting, measures) {
   const { rem } = measures;
   const byPile = Object.groupBy(sitting.seats.toSorted((a, b) => a.order - b.order), ({ state }) => PILES[state] ?? "sealed");
   const { against = [], for: inFavour = [], neither = [], sealed = [] } = byPile;
-  const voice = { x: 0, y: 0, width, height: Math.min(height * 0.27, 5.6 * rem) };
+  const voice = { x: 0, y: 0, width, height: Math.min(height * 0.25, 5.6 * rem) };
   const swing = SWING_REM * rem;
   const panY = height - SCALE_REM * rem - swing;
   const room = panY - swing - voice.height;
@@ -49,7 +52,10 @@ function onTheScale(width, height, sitting, measures) {
   const most = sealed.length ? sitting.seats.length - sitting.count("blocked") : Math.max(against.length, inFavour.length, 1);
   const middleColumns = (rows) => Math.ceil(Math.max(neither.length, sealed.length ? 1 : 0) / rows);
   const [gap, span] = [0.6 * rem, Math.min(width, WIDEST_SCALE_REM * rem)];
-  const cell = bestCell(Math.max(most, neither.length), measures, true, (_, rows) => [
+  const queue = bestCell(sitting.seats.length, measures, false, (columns, rows) => [width / columns, voice.height / rows]);
+  // Bodies are to one scale wherever they are, so none is larger than the queue has room for.
+  const largest = sealed.length ? queue.body : measures.largest;
+  const cell = bestCell(Math.max(most, neither.length), { ...measures, largest }, true, (_, rows) => [
     (span - 2 * gap) / (2 * Math.ceil(most / rows) + middleColumns(rows)),
     room / rows,
   ]);
@@ -61,51 +67,47 @@ function onTheScale(width, height, sitting, measures) {
   const total = sitting.outcome === "abandoned" ? Math.min(sitting.total, 0) : sitting.total;
   const tilt = swing * Math.tanh(total / sitting.seats.length / FIRM_MEAN);
   const pan = (side) => ({ x: width / 2 + side * arm - panWidth / 2, y: panY + side * tilt, width: panWidth, height: 0 });
-  const queue = bestCell(sitting.seats.length, measures, false, (columns, rows) => [width / columns, voice.height / rows], [0]);
-  // Bodies are to one scale wherever they are, so all are as small as the tighter place needs.
-  if (sealed.length) cell.body = Math.min(cell.body, queue.body);
-  cell.markInside &&= cell.body * measures.smallest >= SMALLEST_MARKED_PX;
-  const queued = fill(sitting.seats, { ...queue, width: Math.min(queue.width, cell.body * 1.4) }, voice, "queue");
   const cells = new Map([
-    ...queued,
+    ...fill(sitting.seats, { ...queue, body: cell.body }, voice, "queue"),
     ...fill(against, cell, pan(-1), "against", -1),
     ...fill(inFavour, cell, pan(1), "for", -1),
     ...fill(neither, { ...cell, columns: middleColumns(cell.rows) }, { x: 0, y: panY, width }, "neither", -1),
   ]);
-  return { voice, cells, cell, scale: { against: pan(-1), for: pan(1), arm, tilt, panY } };
+  return { voice, cells, scale: { against: pan(-1), for: pan(1), arm, tilt, panY } };
 }
 
 /** Tries every number of rows, and keeps the cell that shows most: names first, then large bodies. */
-function bestCell(count, { rem, line, smallest, letters }, marked, sizeOf, nameLineChoices = [2, 1, 0]) {
+function bestCell(count, { rem, line, smallest, largest, letters }, marked, sizeOf) {
   let best;
   for (let rows = 1; rows <= count; rows++) {
     const columns = Math.ceil(count / rows);
     const [roomAcross, roomDown] = sizeOf(columns, rows);
     const width = Math.min(roomAcross, WIDEST_CELL_REM * rem);
-    for (const nameLines of nameLineChoices) {
-      const bodyWith = (lines) => Math.min(width * 0.8, (roomDown - lines * line) / 1.16, LARGEST_BODY_REM * rem);
-      const markInside = !marked || bodyWith(nameLines) * smallest >= SMALLEST_MARKED_PX;
-      const lines = nameLines + (markInside ? 0 : 1);
-      const body = Math.max(bodyWith(lines), 2);
+    for (const nameLines of [1, 2, 0]) {
+      const whole = Math.min(width * 0.8, (roomDown - nameLines * line) / BODY_ROOM, largest);
+      const markInside = !marked || whole * smallest >= SMALLEST_MARKED_PX;
+      const body = markInside ? whole : Math.min(whole, width - MARK_WIDTH * line);
       if (nameLines && (body < SMALLEST_NAMED_PX.body || width < SMALLEST_NAMED_PX.cell)) continue;
+      const height = Math.max(body * BODY_ROOM, markInside ? 0 : line) + nameLines * line;
       const legible = Math.min(width / (letters[nameLines] * line * LETTER_WIDTH), 1);
-      const score = nameLines ? 1e6 + body * legible ** 3 : Math.min(body * 3, width * 2);
+      const score = nameLines ? 1e6 + body * legible ** 3 : Math.min(body, roomDown - line + body / 2);
       if (score <= best?.score) continue;
-      best = { score, rows, columns, width, height: body * 1.16 + lines * line, body, nameLines, markInside, line };
+      best = { score, rows, columns, width, height, body: Math.max(body, 1), nameLines, markInside, line };
     }
   }
   return best;
 }
 
 /** Rows are centred, and run down from the top of the area, or with `direction` -1 up from it. */
-function fill(seats, { columns, width, height }, area, pile, direction = 1) {
+function fill(seats, cell, area, pile, direction = 1) {
+  const { columns, width, height } = cell;
   return new Map(
     seats.map(({ name }, index) => {
       const row = Math.floor(index / columns);
       const inRow = Math.min(columns, seats.length - row * columns);
       const x = area.x + area.width / 2 + ((index % columns) - inRow / 2) * width;
       const y = area.y + (direction > 0 ? row : -row - 1) * height;
-      return [name, { x, y, width, height, pile, row }];
+      return [name, { ...cell, x, y, pile, row }];
     }),
   );
 }

@@ -23,11 +23,12 @@ export class Floor {
   show(view, sitting) {
     const { element } = this;
     element.hidden = !sitting;
-    if (sitting?.ballot !== this.#ballot) {
-      for (const seat of this.#seats.values()) seat.remove();
-      this.#seats.clear();
-      this.#ballot = sitting?.ballot;
+    for (const [name, seat] of this.#seats) {
+      if (sitting?.ballot === this.#ballot && sitting.seats.some((each) => each.name === name)) continue;
+      seat.remove();
+      this.#seats.delete(name);
     }
+    this.#ballot = sitting?.ballot;
     if (!sitting) return;
     const agentOf = (name) => view.agents[name] ?? UNKNOWN_AGENT;
     const sizes = sitting.seats.map(({ name }) => agentOf(name).sizePercent);
@@ -42,7 +43,7 @@ export class Floor {
       if (arriving) this.#seats.set(name, new Seat(element, name, () => this.host.openAgent(name)));
       const seat = this.#seats.get(name);
       const look = { ...facts, ...agent, share: shareOf(agent.sizePercent), speaking: name === speaker };
-      seat.show(look, layout.cells.get(name), layout.cell, view.still);
+      seat.show(look, layout.cells.get(name), view.still);
       const home = arriving && !view.still && this.homeOf(name);
       if (home) seat.arriveFrom(home, (GATHERING_MS * index) / sitting.seats.length);
     });

@@ -2,44 +2,39 @@
 
 import { add, boxOf, write } from "./text.js";
 
-// As long as a seat's move takes in styles/seats.css.
-const MOVE_MS = 600;
+// The scale tips in the same time, in styles/scale.css.
+const MOVE = { duration: 500, easing: "ease-in-out" };
 const ARRIVAL_MS = 1100;
 const TARGET_PX = 44;
 
 export class Seat {
-  #route;
+  #at;
 
   constructor(parent, name, onOpen) {
     this.element = add(parent, "seat");
     this.element.dataset.agent = name;
     this.element.onclick = onOpen;
-    this.body = add(add(this.element, "place"), "body");
-    this.mark = add(this.element, "mark", "stance");
+    const place = add(this.element, "place");
+    this.body = add(place, "body");
+    this.mark = add(place, "mark", "stance");
     this.name = add(this.element, "name", "name");
   }
 
-  show(look, at, cell, still) {
+  show(look, cell, still) {
     const { element } = this;
     this.look = look;
-    Object.assign(element.dataset, { state: look.state, pile: at.pile });
+    Object.assign(element.dataset, { state: look.state, pile: cell.pile });
     element.classList.toggle("speaking", look.speaking);
     element.classList.toggle("mark-inside", cell.markInside);
-    element.classList.toggle("target", Math.min(at.width, at.height) >= TARGET_PX);
-    const lengths = { width: at.width, height: at.height, body: cell.body, line: cell.line };
-    for (const [name, px] of Object.entries(lengths)) element.style.setProperty(`--${name}`, `${px}px`);
+    element.classList.toggle("target", Math.min(cell.width, cell.height) >= TARGET_PX);
+    for (const name of ["width", "height", "body", "line"]) element.style.setProperty(`--${name}`, `${cell[name]}px`);
     const numbers = { hue: look.hue, share: look.share, lines: cell.nameLines };
     for (const [name, number] of Object.entries(numbers)) element.style.setProperty(`--${name}`, number);
-    element.style.translate = `${Math.round(at.x + at.width / 2)}px ${Math.round(at.y)}px`;
-    this.name.hidden = !cell.nameLines || at.pile === "queue";
-    write(this.name, look.name, { room: [at.width, cell.nameLines] });
+    this.name.hidden = !cell.nameLines;
+    this.mark.hidden = !look.mark;
+    write(this.name, look.name, { room: [cell.width, cell.nameLines] });
     write(this.mark, look.mark ?? "");
-
-    // Seats that keep their row and their cell move together. Any other move could cross some text.
-    const route = at.pile === "queue" ? at.pile : [at.pile, at.row, at.width, at.height, innerWidth].join();
-    if (still) for (const animation of element.getAnimations({ subtree: true })) animation.cancel();
-    else if (this.#route && route !== this.#route) this.#travel(MOVE_MS);
-    this.#route = route;
+    this.#moveTo(cell, still);
   }
 
   arriveFrom(home, delay) {
@@ -60,9 +55,22 @@ export class Seat {
     return { kind: "seat", agent: name, box: boxOf(this.body), stance, sizePercent };
   }
 
+  /** Each move is added to those under way, so seats that share a row stay in step. */
+  #moveTo(cell, still) {
+    const [from, to] = [this.#at, { x: Math.round(cell.x + cell.width / 2), y: Math.round(cell.y) }];
+    to.row = [cell.pile, cell.row, cell.width, cell.height, cell.body].join();
+    this.#at = to;
+    this.element.style.translate = `${to.x}px ${to.y}px`;
+    if (still) this.element.getAnimations({ subtree: true }).forEach((animation) => animation.cancel());
+    if (still || !from) return;
+    const transform = [`translate(${from.x - to.x}px, ${from.y - to.y}px)`, "translate(0)"];
+    if (from.x !== to.x || from.y !== to.y) this.element.animate({ transform }, { ...MOVE, composite: "add" });
+    if (from.row !== to.row) this.#travel(MOVE.duration);
+  }
+
   /** It passes beneath the seats that are at rest. */
-  #travel(duration) {
-    this.element.animate({ zIndex: [1, 1] }, duration);
-    for (const text of [this.mark, this.name]) text.animate({ opacity: [0, 0, 1], offset: [0, 0.85, 1] }, duration);
+  #travel(ms) {
+    this.element.animate({ zIndex: [1, 1] }, ms);
+    for (const text of [this.mark, this.name]) text.animate({ opacity: [0, 1] }, { delay: ms, duration: 120, fill: "backwards" });
   }
 }
