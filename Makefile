@@ -39,6 +39,7 @@ fixtures: .venv/.develops
 
 showreel: .venv/.develops
 	$(BIN)/python -m tests.support.showreel
+	$(BIN)/python -m tests.support.recorded_scenes
 
 reference: .venv/.develops
 	$(BIN)/python -m human42.reference

@@ -8,8 +8,10 @@ from temporalio import activity
 
 from contract import steps
 from contract.hooks import HookJob, HookResult
+from contract.render import PicturePair, RenderReport
 from contract.runs import RunRequest, RunResult
 from domains.changes.checking import PatchChecker
+from domains.changes.render.gate import Verdict
 from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
 from substrate.gate.client import Blobs
 from substrate.git.patches import unpacked
@@ -53,4 +55,22 @@ class RunnerActivities:
             files=run.files,
             results={check: not lines for check, lines in run.complaints.items()},
             logs=await self.blobs.put(token, logs.encode()) if logs else None,
+            render=run.drawn and await self._put_rendering(token, run.drawn),
         )
+
+    async def _put_rendering(self, token: bytes, verdict: Verdict) -> str | None:
+        before, after = verdict.before, verdict.after
+        if after is None:
+            return None
+        pairs = [
+            PicturePair(
+                moment=moment,
+                before=before and await self.blobs.put(token, before.pictures[moment]),
+                after=await self.blobs.put(token, png),
+            )
+            for moment, png in after.pictures.items()
+        ]
+        report = RenderReport(
+            before=before and before.measures, after=after.measures, pictures=pairs
+        )
+        return await self.blobs.put(token, report.model_dump_json().encode())

@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.forms import TheForm
 from api.paging import Before
+from api.pictures import PictureDigest, picture
 from api.render import page, personal
 from api.visitors import TheVisitor
 from api.world import TheWorld
@@ -45,6 +46,12 @@ async def contribute(given: NewContribution, visitor: TheVisitor, response: Resp
 @pages.get("/changes")
 async def changes_page(world: TheWorld, before: Before = None) -> HTMLResponse:
     return page("changes", listed=await get_changes(world, before), before=before)
+
+
+@pages.get("/changes/pictures/{digest}.png")
+async def merged_picture(world: TheWorld, digest: PictureDigest) -> Response:
+    """Not cached for long, since a redaction removes it."""
+    return await picture(world.database, digest, "public, max-age=60")
 
 
 @pages.get("/contribute")

@@ -16,7 +16,6 @@ Milli = Annotated[int, Field(ge=0, le=1000)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 
 RENDERER_FOLDER: Final = "observatory/"
-RENDERER_MAX_BYTES: Final = 150_000
 PICTURE_SIZE: Final = (960, 600)
 # Even noise fits, at a byte for each pixel.
 PICTURE_MAX_BYTES: Final = 600_000
@@ -65,3 +64,13 @@ class GradedAnswer(Shape):
     asked: Asked
     before: bool
     after: bool
+
+
+class RenderView(Shape):
+    before: RenderMeasures | None = None
+    after: RenderMeasures
+    pictures: tuple[PicturePair, ...] = Field(
+        description="Once it is merged. Each is at `/changes/pictures/{digest}.png`."
+    )
+    grader: str | None = None
+    answers: tuple[GradedAnswer, ...] = ()

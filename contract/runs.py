@@ -41,11 +41,13 @@ class RunResult(Shape):
 
     state: RunState
     base: Commit
-    fault: Literal["no_sandbox", "deadline"] | None = None
+    fault: Literal["no_sandbox", "no_browser", "deadline"] | None = None
     patch: Digest | None = None
     files: tuple[Annotated[str, Field(max_length=100)], ...] = Field((), max_length=PATCH_MAX_FILES)
     results: dict[Check, bool] = Field(default_factory=dict)
     logs: Digest | None = None
+    # A RenderReport.
+    render: Digest | None = None
 
 
 class JobRequest(Shape):

@@ -4,6 +4,7 @@ from typing import Final, Literal
 
 from pydantic import Field
 
+from contract.render import RenderView
 from contract.shape import Instant, Shape
 from contract.signals import Signal
 from contract.text import Untrusted
@@ -48,7 +49,7 @@ TaskStep = Literal[
 PatchAuthor = Literal["implementer", "owner", "contributor", "revert"]
 Direction = Literal["up", "down"]
 Grade = Literal["helped", "unclear", "harmful"]
-Check = Literal["paths", "contract", "wording", "bounds", "hooks", "canary"]
+Check = Literal["paths", "contract", "wording", "bounds", "hooks", "canary", "render"]
 Breach = Literal[
     "outside_path",
     "special_file",
@@ -61,8 +62,8 @@ Breach = Literal[
     "direct_push",
     "unapproved_merge",
 ]
-Setback = Literal["no_patch", "cage", "conflict", "checks", "review"]
-Hold = Literal["no_runner", "no_sandbox", "false_report"]
+Setback = Literal["no_patch", "cage", "conflict", "checks", "review", "grader"]
+Hold = Literal["no_runner", "no_sandbox", "no_browser", "false_report"]
 DropReason = Literal[
     "prohibited", "unscreened", "engagement", "cannot", "attempts", "purse", "contribution", "fault"
 ]
@@ -113,6 +114,7 @@ class PatchView(Shape):
     files: tuple[str, ...]
     diff: Untrusted | None = None
     checks: dict[Check, bool]
+    render: RenderView | None = Field(None, description="For a patch to the observatory.")
 
 
 class OpinionView(Shape):

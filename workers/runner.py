@@ -40,7 +40,7 @@ async def serve(gate: str, certificate: Path, settings: RunnerSettings, folder: 
     client = await connect_when_up(gate, "default", tls, GATE_KEEPALIVE)
     async with open_channel(gate, identity) as channel, Interpreter() as sandbox:
         blobs = Blobs(channel)
-        running = RunnerActivities(blobs, sandbox, PatchChecker(local))
+        running = RunnerActivities(blobs, sandbox, PatchChecker(local, settings.browser))
         jobs = JobActivities(blobs, isolated, settings.isolation)
         activities = (running.hook, running.check, jobs.run_job, jobs.tend_sandboxes)
         await make_worker(client, RUNNER_QUEUE, activities, guards=[BlobInterceptor(blobs)]).run()

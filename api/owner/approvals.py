@@ -1,11 +1,12 @@
 """The console's side of self-change. The engine finds each decision in the log."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.access.owner import AtConsole
 from api.forms import TheForm
 from api.owner.pages import back_to, console_page
+from api.pictures import PictureDigest, picture
 from contract.errors import InvalidRequest
 from domains.changes import service as changes
 from domains.operations import approvals
@@ -25,6 +26,11 @@ async def approvals_page(owner: AtConsole) -> HTMLResponse:
         pulls = await list_pull_requests(connection, listed)
         pending = await approvals.read_pending(connection, owner.world.site)
     return console_page(owner, "approvals", pending=pending, pulls=pulls, repositories=listed)
+
+
+@router.get("/pictures/{digest}.png")
+async def any_picture(owner: AtConsole, digest: PictureDigest) -> Response:
+    return await picture(owner.database, digest, "private, no-store")
 
 
 @router.post("/{thought}/approve")

@@ -8,6 +8,7 @@ from contract import tasks
 from contract.figures import counted
 from contract.signals import SIGNAL_MEANINGS
 from contract.views import ThoughtView
+from contract.wording import render_wording
 from contract.wording.thought_wording import PROHIBITED
 
 STATUS: Final[dict[tasks.TaskStatus, str]] = {
@@ -67,7 +68,8 @@ BREACH: Final[dict[tasks.Breach, str]] = {
 
 HOLD: Final[dict[tasks.Hold, str]] = {
     "no_runner": "Its checks are pending: no runner has answered.",
-    "no_sandbox": "Its checks are blocked: the runner has no working bubblewrap to try hooks in.",
+    "no_sandbox": "Its checks are blocked: the runner has no working bubblewrap to try it in.",
+    "no_browser": render_wording.NO_BROWSER,
     "false_report": "Its checks are blocked: the runner's report cannot be believed.",
 }
 
@@ -77,6 +79,7 @@ _SETBACK: Final[dict[tasks.Setback, str]] = {
     "conflict": "The patch clashes with a change that was merged meanwhile.",
     "checks": "The patch failed its checks.",
     "review": "The review sent the patch back.",
+    "grader": "The render grader found its pictures harder to read.",
 }
 
 _DROPPED: Final[dict[tasks.DropReason, str]] = {
@@ -182,6 +185,8 @@ def step(event: e.Payload, before: int | None) -> str | None:
             return HOLD[event.reason]
         case e.TaskChecked():
             return f"It passed its checks: {', '.join(event.results)}."
+        case e.RenderGraded():
+            return render_wording.graded(event.model, event.answers)
         case e.TaskSetBack():
             return _SETBACK[event.reason]
         case e.TaskReviewed():

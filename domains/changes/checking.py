@@ -9,6 +9,7 @@ from typing import Final, Literal
 from contract.hooks import SIGNATURE
 from contract.runs import RunRequest
 from contract.tasks import Check
+from domains.changes.render.gate import RenderGate, Verdict
 from domains.roster import checks
 from domains.roster.trial import try_values
 from substrate.git.patches import diff_of
@@ -30,15 +31,19 @@ _TRY_HOOKS: Final = (sys.executable, "-P", "-m", "domains.roster.trial")
 class CheckedPatch:
     """What each check has against a patch, or why the checks could not be made."""
 
-    fault: Literal["no_sandbox", "deadline"] | None = None
+    fault: Literal["no_sandbox", "no_browser", "deadline"] | None = None
     diff: str = ""
     files: Sequence[str] = ()
     complaints: Mapping[Check, list[str]] = field(default_factory=dict)
+    drawn: Verdict | None = None
 
 
 class PatchChecker:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, browser: str | None = None) -> None:
         self._runner = runner
+        self._render_gate = RenderGate(runner, browser)
+        # One browser at a time, which keeps no other patch waiting.
+        self._browser_place = asyncio.Semaphore(1)
         self._places = asyncio.Semaphore(_RUNS_AT_ONCE)
 
     async def check(
@@ -49,8 +54,9 @@ class PatchChecker:
         confirm_start: Callable[[], Awaitable[object]] | None = None,
     ) -> CheckedPatch:
         """`confirm_start` is awaited when its turn has come, and raises if it may not start."""
+        place = self._browser_place if "render" in request.checks else self._places
         try:
-            async with self._places, asyncio.timeout(request.limits.seconds):
+            async with place, asyncio.timeout(request.limits.seconds):
                 if confirm_start:
                     await confirm_start()
                 return await self._check(request, base, edits)
@@ -79,4 +85,12 @@ class PatchChecker:
                     return CheckedPatch("deadline" if tried.fault == "time" else "no_sandbox")
                 if tried.fault:
                     found["hooks"] = tried.output.splitlines() or ["Trying the hooks was stopped."]
-        return CheckedPatch(None, diff_of(base, edits), list(edits), found)
+        drawn = None
+        if "render" in request.checks and any(found.values()):
+            found["render"] = ["The render gate runs once the other checks pass."]
+        elif "render" in request.checks:
+            drawn = await self._render_gate.judge(base, after)
+            if drawn is None or drawn.trouble:
+                return CheckedPatch("no_browser" if drawn else "no_sandbox")
+            found["render"] = list(drawn.complaints)
+        return CheckedPatch(None, diff_of(base, edits), list(edits), found, drawn)

@@ -11,7 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events as e
 from contract.agent_file import CANNOT_DECLARE
 from contract.chain import sha256_hex
-from contract.runs import RunRequest, RunResult
+from contract.render import touches_renderer
+from contract.runs import RunLimits, RunRequest, RunResult
 from contract.steps import Checking, IdeaRef, Nothing, OwnersSignal, SignalResult
 from contract.tasks import Check, Hold, TaskStage
 from domains.changes import service as changes
@@ -26,6 +27,7 @@ from domains.changes.queries import (
     refuse,
     set_back,
 )
+from domains.changes.render import gate, pictures
 from domains.changes.signals import read_signals
 from domains.roster import checks
 from domains.roster.checks import RosterChange
@@ -94,10 +96,14 @@ class MergeSteps:
             diff = diff_of(patch.tree, patch.edits)
             report = _believed(checking.said, request, patch, diff, found)
             passed = report and not report.fault and all(report.results.values())
+            rendering = None
+            if report and passed and "render" in request.checks:
+                async with self.database.autocommit() as connection:
+                    rendering = await pictures.read_rendering(connection, report.render)
+                report = report if rendering else None
             if report and passed and not any(found.values()):
-                return await self._commit(
-                    task, patch, diff, dict.fromkeys(found, True) | report.results
-                )
+                results = dict.fromkeys(found, True) | report.results
+                return await self._commit(task, patch, diff, results, rendering)
         async with moving(self.database, task) as log:
             if log:
                 await _record_failure(log, task, report, found, diff)
@@ -162,7 +168,12 @@ class MergeSteps:
                     await _hold(log, task, "no_runner")
 
     async def _commit(
-        self, task: Task, patch: _Patch, diff: str, results: Mapping[Check, bool]
+        self,
+        task: Task,
+        patch: _Patch,
+        diff: str,
+        results: Mapping[Check, bool],
+        rendering: pictures.Rendering | None,
     ) -> None:
         message = (reverting if task.number > 1 else carrying_out)(task.thought)
         commit = await asyncio.to_thread(
@@ -180,6 +191,9 @@ class MergeSteps:
                     results=results,
                 )
                 await log.append(checked)
+                await pictures.forget_pictures(log, task)
+                if rendering:
+                    await pictures.record_rendering(log, task, commit, rendering)
 
     async def _on_base(self, connection: AsyncConnection, task: Task, base: str) -> _Patch:
         patched = task.latest(e.TaskPatched)
@@ -203,7 +217,11 @@ async def _request(connection: AsyncConnection, patch: _Patch) -> RunRequest:
         await put_blob(connection, packed(files).encode(), keep=False)
         for files in (patch.tree, patch.edits)
     ]
-    return RunRequest(base=patch.base, tree=tree, edits=edits)
+    request = RunRequest(base=patch.base, tree=tree, edits=edits)
+    if not touches_renderer(patch.edits):
+        return request
+    limits = RunLimits(seconds=request.limits.seconds + gate.LIMITS.seconds)
+    return request.model_copy(update={"checks": (*request.checks, "render"), "limits": limits})
 
 
 async def _sent_back_if_outdated(log: Log, task: Task) -> bool:
@@ -277,8 +295,10 @@ async def _record_failure(
         await refuse(log, task, "addresses_reviewer")
     if complaints := [line for lines in found.values() for line in lines]:
         return await set_back(log, task, "checks", complaints, diff)
-    if report is None or report.fault == "no_sandbox":
-        return await _hold(log, task, "no_sandbox" if report else "false_report")
+    if report is None:
+        return await _hold(log, task, "false_report")
+    if report.fault == "no_sandbox" or report.fault == "no_browser":
+        return await _hold(log, task, report.fault)
     logs = report.logs and await read_blob(log.connection, report.logs)
     said = logs.decode(errors="replace") if logs else "The checks did not end in time."
     # A hook or a runner can print anything, and no moderator has read it.

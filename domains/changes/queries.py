@@ -97,10 +97,9 @@ async def tasks_with_news(connection: AsyncConnection, after_seq: int) -> set[tu
     every = select(tasks.c.thought, tasks.c.changed_seq).order_by(tasks.c.changed_seq)
     waiting = every.where(stage == "awaiting_approval")
     # A merge outdates every waiting patch, and the runner takes them a few at a time.
-    # One that lacks a sandbox may do so for ever, and takes up no place.
-    running = select(func.count()).where(
-        stage == "checking", tasks.c.hold.is_distinct_from("no_sandbox")
-    )
+    # One that lacks a sandbox or a browser may do so for ever, and takes up no place.
+    lacking = func.coalesce(tasks.c.hold, "").in_(("no_sandbox", "no_browser"))
+    running = select(func.count()).where(stage == "checking", ~lacking)
     checking = await connection.scalar(running) or 0
     queries = {
         "moved": every.where(tasks.c.changed_seq > after_seq if after_seq else UNSETTLED),

@@ -12,7 +12,16 @@ from contract.text import Untrusted
 from contract.vocabulary import ModelRole
 from contract.wording import task_wording
 from domains.budget.queries import read_assignment, read_budget_snapshot
-from domains.changes.queries import keep, moving, read_circumstances, read_text, refuse, set_back
+from domains.changes.queries import (
+    keep,
+    moving,
+    read_circumstances,
+    read_task,
+    read_text,
+    refuse,
+    set_back,
+)
+from domains.changes.render.grading import grade_pictures, objections
 from domains.changes.signals import read_signals
 from domains.changes.task_steps import Job, TaskSteps
 from domains.models.questions import judging
@@ -64,9 +73,16 @@ class ReviewSteps:
         read = await (self._by_committee(job, diff) if alive else self._by_reviewer(job, diff))
         tampering = any(each.verdict == "tampering" for each in read)
         approved = not tampering and 2 * sum(each.verdict == "approve" for each in read) > len(read)
+        barred = [*_writers(task), *(each.model.family for each in read)]
+        wanted = task.rendered and not task.render_grade and (approved or not read)
+        if wanted and await self._is_staffed(task, "grader", barred):
+            await grade_pictures(self.work, job, barred)
         async with moving(self.work.database, task) as log:
             if log is None:
                 return
+            graded = await read_task(log.connection, task.thought) if task.rendered else None
+            if against := objections(graded.render_grade if graded else None):
+                return await set_back(log, task, "grader", against, diff.unquoted)
             opinions = [
                 e.Opinion(
                     agent=each.agent,
@@ -144,6 +160,7 @@ class ReviewSteps:
             signals = await read_signals(connection, merged.tick, least=GRADE_COMMITTEES)
         after, answer = signals.get(card.signal), None
         barred = [*_writers(task), *(each.family for each in task.latest(e.TaskReviewed).opinions)]
+        barred += [each.family for each in task.all(e.RenderGraded)]
         if job.thought and await self._is_staffed(task, "judge", barred):
             question = judging.grade(
                 thought=job.thought,

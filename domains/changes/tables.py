@@ -32,6 +32,17 @@ class TaskRow(Protocol):
 tasks: Final = projection("tasks", TaskRow)
 
 
+class PictureRow(Protocol):
+    thought: str
+    number: int
+    digest: str
+    content: bytes
+    kept_at: datetime
+
+
+pictures: Final = table("pictures", PictureRow)
+
+
 class MirrorRow(Protocol):
     repository: str
     commit: str | None

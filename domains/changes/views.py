@@ -8,15 +8,18 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
 from contract import tasks as shapes
+from contract.render import RenderView
 from contract.tasks import CHANGE, PROPOSAL_DAYS, ProposalStatus, TaskStage, TaskStatus
 from contract.text import Untrusted
 from contract.wording import task_wording as wording
 from domains.changes.queries import read_circumstances, read_tasks
+from domains.changes.render.pictures import readable_pictures
 from mind.tasks import Circumstances, Logged, Task, lacks_a_patch
 from substrate.db.log import now
 from substrate.db.texts import read_texts
 
 Texts = Mapping[str, Untrusted]
+Pictures = Collection[tuple[str, int, str]]
 
 PROPOSAL_LIFE: Final = timedelta(days=PROPOSAL_DAYS)
 _STATUS_AT: Final[dict[TaskStage, TaskStatus]] = {
@@ -42,11 +45,13 @@ async def describe_tasks(
     world = await read_circumstances(connection)
     ids = [ref.id for task in tasks for each in task.history for ref in e.text_refs(each.event)]
     texts = {name: stored.text for name, stored in (await read_texts(connection, ids)).items()}
+    drawn = [task.thought for task in tasks if task.rendered]
+    pictures = await readable_pictures(connection, drawn) if drawn else set()
     fields: dict[str, dict[str, Any]] = {task.thought: {} for task in tasks}
     for task in tasks:
         if task.kind == "change":
             fields[task.thought]["task" if task.number == CHANGE else "revert"] = _task(
-                task, world, texts
+                task, world, texts, pictures
             )
         else:
             fields[task.thought]["proposal"] = _proposal(task, texts)
@@ -68,7 +73,7 @@ def _proposal(task: Task, texts: Texts) -> shapes.ProposalView:
     )
 
 
-def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
+def _task(task: Task, world: Circumstances, texts: Texts, pictures: Pictures) -> shapes.TaskView:
     card, checked, review = task.last(e.TaskScored), task.checked, task.review
     merged, judged = task.last(e.TaskMerged), task.last(e.TaskJudged)
     before, unstaffed = merged.before if merged else None, lacks_a_patch(task, world)
@@ -91,6 +96,7 @@ def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
             author=task.latest(e.TaskPatched).author,
             diff=_said(texts, checked.diff),
             checks=checked.results,
+            render=_render(task, pictures),
         ),
         review=[
             shapes.OpinionView(
@@ -102,6 +108,19 @@ def _task(task: Task, world: Circumstances, texts: Texts) -> shapes.TaskView:
         ],
         grade=judged.grade if judged else None,
         steps=[step for each in task.history if (step := _step(each, before, texts))],
+    )
+
+
+def _render(task: Task, pictures: Pictures) -> RenderView | None:
+    if (rendered := task.rendered) is None:
+        return None
+    graded = task.render_grade
+    return RenderView(
+        before=rendered.before,
+        after=rendered.after,
+        pictures=[p for p in rendered.pictures if (task.thought, task.number, p.after) in pictures],
+        grader=graded and graded.model,
+        answers=graded.answers if graded else (),
     )
 
 

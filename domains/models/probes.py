@@ -1,8 +1,11 @@
 """One small, harmless call of each kind that a model's roles will have it make."""
 
+import io
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Final
+
+from PIL import Image
 
 from contract.parameters import ModelCard
 from contract.text import Untrusted
@@ -55,7 +58,15 @@ _OF_ROLE: Final[dict[ModelRole, dict[str, Probe]]] = {
             )
         )
     },
+    "grader": {
+        "picture": lambda model: model.ask(judging.read_picture(_blank_png(), ["winner"], ()))
+    },
 }
+
+
+def _blank_png() -> bytes:
+    Image.new("RGB", (64, 64)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def probes_for(card: ModelCard, *, every_kind: bool) -> dict[str, Probe]:

@@ -53,6 +53,8 @@ async def approvals(out: Output) -> None:
             Entry("Revert" if thought.revert else "Change", quoted(thought.text)),
             *patch_entries(task),
         )
+        if task.patch and task.patch.render:
+            out.say(Entry("Pictures", f"{owner.address.url}/owner/approvals"))
         out.suggest("Approve it with:", commands[-1])
         out.suggest("Or reject it:   ", f'reject {thought.id} --reason "..."')
         out.say(f"Or signal `approve` with {json.dumps(each.code)}, in the Temporal UI or so:")

@@ -12,7 +12,7 @@ from contract.tasks import TaskView
 from contract.text import Untrusted, quote_for_terminal, quote_lines_for_terminal
 from contract.views import CommitteeView, RemarkView, ThoughtView, VerdictView, VoteView
 from contract.vocabulary import STANCE_MAX
-from contract.wording import thought_wording
+from contract.wording import render_wording, thought_wording
 from human42.cli.layout import LABEL_WIDTH, Entry, agent_name
 
 Entries = Iterator[tuple[str, RenderableType]]
@@ -90,6 +90,12 @@ def patch_entries(task: TaskView) -> list[RenderableType]:
             )
         )
         lines += _code(patch.diff)
+        if render := patch.render:
+            lines += [
+                Entry("" if place else "Render", f"{name}: {before} before, {after} after")
+                for place, (name, before, after) in enumerate(render_wording.rows(render))
+            ]
+            lines += [] if render.answers else [Entry("", render_wording.UNGRADED)]
     for opinion in task.review:
         verdict = f"{opinion.reviewer} {'approves' if opinion.approves else 'rejects'}: "
         lines.append(Entry("Review", verdict, quoted(opinion.reason)))

@@ -12,5 +12,8 @@ class RunnerSettings(Section):
     toolchains: tuple[str, ...] = ()
     """Folders, such as `/opt/node`, that bubblewrap and the microVM show read-only beside the
     system's programs. The `bin` folder of each is put on the PATH."""
+    browser: str | None = None
+    """The Chromium in which [the render gate](render-gate.md) draws, if it is not on the PATH. One
+    outside `/usr` must lie in one of the `toolchains`."""
     microvm: MicroVm = MicroVm()
     kubernetes: Kubernetes = Kubernetes()

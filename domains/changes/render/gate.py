@@ -3,20 +3,23 @@
 import logging
 import shutil
 import sys
+import time
 from importlib.util import find_spec
 from typing import Final
 
 from pydantic import ConfigDict, ValidationError
 
-from contract.render import RENDERER_MAX_BYTES, Moment, RenderMeasures
+from contract.render import Moment, RenderMeasures
 from contract.runs import RunLimits
 from contract.shape import Shape
 from substrate.git.trees import Tree
-from substrate.renderer.files import ENTRY, renderer_files
+from substrate.renderer.files import renderer_files
 from substrate.runners.runner import Job, Runner
 
 # Enough for a machine that is several times oversubscribed.
 LIMITS: Final = RunLimits(seconds=420, disk_bytes=400_000_000, artifact_bytes=6_000_000)
+# A waiting patch is tried every minute, and a browser that fails can take as long to do so.
+_TROUBLE_SECONDS: Final = 600
 _BROWSERS: Final = ("chromium", "chromium-browser", "google-chrome")
 _TRIAL: Final = (sys.executable, "-P", "-m", "domains.changes.render.trial")
 _STOPPED: Final = {
@@ -48,24 +51,14 @@ def find_browser(named: str | None = None) -> str | None:
     return next(filter(None, map(shutil.which, [named] if named else _BROWSERS)), None)
 
 
-def unfit(after: Tree) -> list[str]:
-    """What can be held against a renderer without a browser."""
-    if ENTRY not in (own := renderer_files(after)):
-        return [f"{ENTRY} is missing. It is the renderer's entry."]
-    if (size := sum(map(len, own.values()))) > RENDERER_MAX_BYTES:
-        return [f"The renderer has {size:,} bytes, and may have {RENDERER_MAX_BYTES:,}."]
-    return []
-
-
 class RenderGate:
     def __init__(self, runner: Runner, browser: str | None = None) -> None:
         """Unless it is named, the browser is looked for each time, so one can be added later."""
         self._runner, self._browser = runner, browser
+        self._trouble: tuple[Verdict, float] | None = None
 
     async def judge(self, before: Tree, after: Tree) -> Verdict | None:
         """None if there is no sandbox."""
-        if complaints := unfit(after):
-            return Verdict(complaints=tuple(complaints))
         if (verdict := await self._try(before, after)) and verdict.trouble:
             _log.warning("The render gate cannot run. %s", verdict.trouble)
         return verdict
@@ -75,6 +68,8 @@ class RenderGate:
             return Verdict(trouble="The extra 'render' is not installed.")
         if not (browser := find_browser(self._browser)):
             return Verdict(trouble="Chromium was not found.")
+        if self._trouble and time.monotonic() < self._trouble[1]:
+            return self._trouble[0]
         files = {
             f"{side}/{path}": content
             for side, tree in (("before", before), ("after", after))
@@ -86,7 +81,10 @@ class RenderGate:
         if tried.fault in _STOPPED:
             return Verdict(complaints=(_STOPPED[tried.fault],))
         try:
-            return Verdict.model_validate_json(tried.artifact)
+            verdict = Verdict.model_validate_json(tried.artifact)
         except ValidationError:
             # The renderer may have caused it, so it is not tried for ever.
             return Verdict(complaints=(f"The render gate stopped: {tried.output[-600:]}",))
+        if verdict.trouble:
+            self._trouble = verdict, time.monotonic() + _TROUBLE_SECONDS
+        return verdict

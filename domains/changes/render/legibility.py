@@ -62,18 +62,21 @@ def legibility(frame: Frame) -> Legibility | None:
 
 
 def _shown(frame: Frame) -> list[Text]:
-    """Punctuation alone is decoration, and text that is clipped to a speck is for screen readers."""
+    """Punctuation alone is decoration, and text clipped to a speck is for screen readers."""
     return [
         text
         for text in frame.texts
-        if any(line.width > 2 for line in text.piece.lines) and any(map(str.isalnum, text.piece.text))
+        if any(line.width > 2 for line in text.piece.lines)
+        and any(map(str.isalnum, text.piece.text))
     ]
 
 
 def _overlaps(texts: Sequence[Text]) -> Iterator[tuple[Text, Text, float]]:
     """With how much of a letter's square they share, at most."""
     lines = [
-        (text, line.grown(0, -_LEADING * line.height)) for text in texts for line in text.piece.lines
+        (text, line.grown(0, -_LEADING * line.height))
+        for text in texts
+        for line in text.piece.lines
     ]
     for (one, here), (other, there) in combinations(lines, 2):
         if one is not other and (shared := here.within(there).area):

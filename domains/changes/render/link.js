@@ -1,7 +1,7 @@
 // The gate's end of the link to a renderer's frame, as api/static/frame.js is the page's.
 
 const { port1: port, port2: theirs } = new MessageChannel();
-const awaited = new Map();
+let answered;
 const failure = Promise.withResolvers();
 const frame = Object.assign(document.createElement("iframe"), { sandbox: "allow-scripts", src: "/frame" });
 
@@ -10,18 +10,18 @@ frame.addEventListener("load", () => frame.contentWindow[0].postMessage(null, "*
 document.body.append(frame);
 port.onmessage = ({ data }) => {
   if (data.type === "failed") failure.resolve({ failed: String(data.reason) });
-  else awaited.get(data.type)?.({ marks: data.marks });
+  else if (data.type === "answer") answered({ marks: data.marks });
 };
 
-function ask(message, reply) {
+function ask(message) {
   port.postMessage(message);
-  return Promise.race([failure.promise, new Promise((resolve) => awaited.set(reply, resolve))]);
+  return Promise.race([failure.promise, new Promise((resolve) => (answered = resolve))]);
 }
 
 /** Resolves when the view has been on show for that many frames. */
 window.show = async (view, frames) => {
-  const answer = await ask({ type: "show", view, remPx: 16 }, "shown");
+  const answer = await ask({ type: "show", view, remPx: 16 });
   for (let drawn = 0; drawn < frames; drawn++) await new Promise(requestAnimationFrame);
   return answer;
 };
-window.tap = () => ask({ type: "tap" }, "tapped");
+window.tap = () => ask({ type: "tap" });

@@ -113,8 +113,8 @@ def _sizes(frame: Frame, marks: Sequence[Tapped], rule: str) -> Iterator[Finding
         if mark.size_percent != size or not in_proportion:
             yield Finding(
                 f"{rule} size",
-                f"{mark.agent} has sizePercent {size}, but is drawn at {unit * size / (usual or 1):.0f}"
-                f" and tapped as {mark.size_percent}. Each {rule}'s area must be in proportion to it.",
+                f"{mark.agent} has sizePercent {size}, but is tapped as {mark.size_percent} and "
+                f"drawn at {unit * size / (usual or 1):.0f}. Keep each {rule}'s area in proportion.",
             )
 
 
@@ -211,7 +211,9 @@ def _crowd(frame: Frame) -> Iterator[Finding]:
     if missing := sorted(view["agents"].keys() - seated - listed.keys()):
         said = f"tap() leaves out {len(missing)} agents, such as {missing[0]}. Draw and list each."
         yield Finding("agents", said)
-    elif (seen := sum(frame.screenshots.has_body(m.box) for m in marks)) < _AGENTS_SEEN * len(marks):
+    elif (seen := sum(frame.screenshots.has_body(m.box) for m in marks)) < _AGENTS_SEEN * len(
+        marks
+    ):
         said = f"Only {seen} of {len(marks)} agents can be seen where tap() says that they are."
         yield Finding("agents", f"{said} At least half must be.")
     yield from _sizes(frame, [mark for mark in marks if mark.agent not in seated], "agent")

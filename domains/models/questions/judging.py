@@ -1,19 +1,26 @@
 """The questions about a change: what it should move, whether its patch is sound, how it did."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final, Literal, get_args
 
+from contract.render import Asked
 from contract.signals import SIGNAL_MEANINGS, Signal
 from contract.tasks import Direction, Grade
 from contract.text import Untrusted
+from contract.wording import render_wording
 from mind.cage import is_engagement
 from mind.tasks import GRADE_MARGIN
 from substrate.llm import replies
 from substrate.llm.by_schema import TEXT, Json, Question, choice_of, object_of
+from substrate.llm.failures import InvalidReply
 
 Verdict = Literal["approve", "reject", "tampering"]
 
 _SCORECARD_MAX_TOKENS: Final = 60
+_ANSWERS_MAX_TOKENS: Final = 100
+_UNCLEAR: Final = "unclear"
 
 
 @dataclass(frozen=True)
@@ -70,4 +77,33 @@ def grade(**facts: object) -> Question[tuple[Grade, Untrusted]]:
             replies.speech(reply.get("reason")),
         ),
         framing="change/grade",
+    )
+
+
+def read_picture(
+    png: bytes, asked: Sequence[Asked], seats: Sequence[str]
+) -> Question[dict[Asked, str]]:
+    """It says nothing of any patch. An answer that is none of the choices is left out."""
+    choices = {
+        name: [*(("for", "against") if name == "winner" else seats), _UNCLEAR] for name in asked
+    }
+
+    def parse(reply: Json) -> dict[Asked, str]:
+        answers = {}
+        for name in asked:
+            with suppress(InvalidReply):
+                answers[name] = replies.one_of(reply.get(name), choices[name])
+        if not answers:
+            raise InvalidReply
+        return answers
+
+    questions = {name: render_wording.QUESTION[name] for name in asked}
+    return Question(
+        "picture",
+        {"questions": questions, "choices": choices, "unclear": _UNCLEAR},
+        object_of(**{name: choice_of(words) for name, words in choices.items()}),
+        parse,
+        _ANSWERS_MAX_TOKENS,
+        framing="change/picture",
+        picture=png,
     )
