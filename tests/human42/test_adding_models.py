@@ -44,6 +44,8 @@ def test_one_command_and_one_key_staff_every_role(home, provider):
     assert {model.endpoints for model in models.values()} == {("maker/fp8",)}
     assert models["anthropic/claude-small"].unsupported == ("seed", "temperature")
     assert models["deepseek/deepseek-deep"].capabilities == ("always_reasoning",)
+    seeing = {name: m.roles for name, m in models.items() if "vision" in m.capabilities}
+    assert seeing == {"mistralai/mistral-plain": ("grader",)}
     quick = models["google/gemini-quick"]
     assert (str(quick.output_usd_per_mtok), quick.context_tokens) == ("1.5", 32_000)
     assert [pair.card.standby for pair in pairs(settings)] == [False] * 6 + [True] * 2
@@ -80,7 +82,7 @@ def test_what_is_missing_is_named_and_nothing_is_written(home, provider, options
 def test_ollamas_local_chat_models_are_added_and_a_second_provider_fills_the_gaps(home, provider):
     assert not add(home, provider, "ollama", "--dry-run")["result"]["written"]
     assert configured(home)[1] == {}
-    assert add(home, provider, "ollama")["result"]["unstaffed"] == ["reviewer", "judge"]
+    assert add(home, provider, "ollama")["result"]["unstaffed"] == ["reviewer", "judge", "grader"]
     _, local = configured(home)
     assert {n: (m.family, m.roles, m.context_tokens, m.capabilities) for n, m in local.items()} == {
         "qwen3:8b": ("qwen", ("agent", "assessor", "moderator"), 4096, ("reasoning",)),

@@ -39,10 +39,25 @@ def test_no_family_holds_two_of_the_separated_roles_and_all_that_can_be_are_staf
     assert all(lineage.permits(separated, m, role) for m in separated for role in m.roles)
     willing = {(model.family, role) for model in registry for role in model.roles}
     most = max(
-        len(willing.intersection(zip(families, lineage.SEPARATED, strict=True)))
+        len(willing.intersection(zip(families, lineage.CORE, strict=True)))
         for families in permutations("abcde", 4)
     )
-    assert len({role for _, role in held}) == most
+    assert len({role for _, role in held} - {"grader"}) == most
+
+
+@given(registries)
+def test_the_grader_gets_only_a_family_that_no_other_role_asks_for(registry):
+    def core(models):
+        return [
+            m.model_copy(update={"roles": tuple(r for r in m.roles if r != "grader")})
+            for m in models
+        ]
+
+    separated = lineage.separated(registry)
+    assert core(separated) == lineage.separated(core(registry))
+    asked_for = {model.family for model in core(registry) if model.roles}
+    grading = {model.family for model in separated if "grader" in model.roles}
+    assert grading == {model.family for model in registry} - asked_for
 
 
 def test_a_call_that_would_cross_the_lineage_is_not_permitted():

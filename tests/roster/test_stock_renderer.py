@@ -25,7 +25,9 @@ def case(agents, stances, text, outcome, **more):
 
 CASES = {
     "usual": case(USUAL, NINE, SHORT, "abandoned"),
-    "three seats, right to left": case(FEW, [10, -10, 0], RIGHT_TO_LEFT, "answered", kind="question"),
+    "three seats, right to left": case(
+        FEW, [10, -10, 0], RIGHT_TO_LEFT, "answered", kind="question"
+    ),
     "all on one side": case(MANY, [-10] * 25, LONG, "abandoned"),
     "split, with blocked seats": case(MANY, [10, -10, 10, 0, None] * 5, ONE_WORD, "graduated"),
     "nobody takes a side": case(USUAL, [0] * 25, SHORT, "answered", kind="question"),
@@ -69,7 +71,8 @@ def overlap(a, b):
 
 def holds(outer, inner, slack=1):
     return all(
-        outer[at] - slack <= inner[at] and inner[at] + inner[size] <= outer[at] + outer[size] + slack
+        outer[at] - slack <= inner[at]
+        and inner[at] + inner[size] <= outer[at] + outer[size] + slack
         for at, size in (("x", "width"), ("y", "height"))
     )
 
@@ -88,12 +91,18 @@ def faults_in(shown, view):
     whole = {"x": 0, "y": 0, **shown.page.viewport_size}
     texts, drawn = of_kind(marks, "text"), shown.frame.evaluate(DOM_TEXTS)
     assert [each["text"] for each in drawn] == [each["text"] for each in texts]
-    assert sorted(each["agent"] for each in of_kind(marks, "seat", "agent")) == sorted(view["agents"])
+    assert sorted(each["agent"] for each in of_kind(marks, "seat", "agent")) == sorted(
+        view["agents"]
+    )
     return [
         *texts_over_texts(marks),
         *(("outside", each) for each in marks if not holds(whole, each["box"])),
         *(("small", each) for each in drawn if each["px"] < 11),
-        *(("cut", each) for each in drawn if not holds(each["box"], each["letters"], each["px"] / 3)),
+        *(
+            ("cut", each)
+            for each in drawn
+            if not holds(each["box"], each["letters"], each["px"] / 3)
+        ),
         *(
             ("covered", text["text"], body["agent"])
             for text in texts
@@ -144,7 +153,9 @@ def test_a_vote_reads_from_its_place_and_a_size_from_its_area(shown):
         assert seat["stance"] == votes.get(seat["agent"], {}).get("stance")
         assert not seat["stance"] or (seat["box"]["x"] > middle) == (seat["stance"] > 0)
     for kind in ("seat", "agent"):
-        units = [m["box"]["width"] ** 2 / agents[m["agent"]]["sizePercent"] for m in of_kind(marks, kind)]
+        units = [
+            m["box"]["width"] ** 2 / agents[m["agent"]]["sizePercent"] for m in of_kind(marks, kind)
+        ]
         assert max(units) == pytest.approx(min(units), rel=0.02)
 
 

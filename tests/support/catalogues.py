@@ -1,6 +1,7 @@
 """Made-up catalogues, in the shapes that OpenRouter and Ollama serve."""
 
 STRUCTURED = ["max_tokens", "response_format", "structured_outputs", "seed", "temperature"]
+SEEING = {"input_modalities": ["text", "image"]}
 
 
 def listed(slug, read, written, **fields):
@@ -29,9 +30,16 @@ OPENROUTER = [
     ),
     listed("deepseek/deepseek-deep", 0.05, 0.1, reasoning={"mandatory": True}),
     listed("deepseek/deepseek-distill-qwen", 0.01, 0.01, created=20),
-    listed("qwen/qwen-plain", 0.09, 0.1, hugging_face_id="Qwen/plain"),
+    listed(
+        "qwen/qwen-plain",
+        0.09,
+        0.1,
+        hugging_face_id="Qwen/plain",
+        architecture=SEEING,
+        pricing={"image": "0.01"},
+    ),
     listed("qwen/qwen-plain:free", 0, 0, created=30),
-    listed("mistralai/mistral-plain", 0.07, 0.2),
+    listed("mistralai/mistral-plain", 0.07, 0.2, architecture=SEEING),
     listed("meta-llama/llama-guard", 0.2, 0.2),
     listed("amazon/nova-loose", 0.3, 2.5, supported_parameters=["max_tokens"]),
     listed("openrouter/auto", 0, 0, pricing={"prompt": "-1", "completion": "-1"}),

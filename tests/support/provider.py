@@ -1,5 +1,6 @@
 """A scripted OpenAI-compatible server, which stands in for a model provider."""
 
+import base64
 import hashlib
 import json
 import re
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from contract.features import FEATURES
+from substrate.llm.pictures import pictures_in, words_of
 
 _THOUGHT = re.compile(r'^(?:Thought|The [a-z \']+): (".*")$', re.MULTILINE)
 
@@ -26,7 +28,12 @@ class Call:
 
     @property
     def prompt(self):
-        return "\n".join(message["content"] for message in self.body["messages"])
+        return "\n".join(map(words_of, self.body["messages"]))
+
+    @property
+    def pictures(self):
+        urls = (part["image_url"]["url"] for part in pictures_in(self.body["messages"]))
+        return [base64.b64decode(url.partition(",")[2], validate=True) for url in urls]
 
     @property
     def thought(self):
@@ -108,6 +115,8 @@ def usual_reply(call):
             return {"signal": "disagreement", "direction": "up", "ticks": 1}
         case "review":
             return {"reason": "No critical failures.", "verdict": "approve"}
+        case "picture":
+            return dict.fromkeys(re.findall(r"^(\w+): .* One of: ", call.prompt, re.M), "unclear")
         case "daydream":
             return {"text": f"Think about {call.prompt.partition('to do with ')[2].split()[0]}"}
     return vote(6)

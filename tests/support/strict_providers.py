@@ -16,6 +16,8 @@ _PURPOSE_OF_FIELD = {
     "option": "option",
     "why": "advice",
     "against": "challenge",
+    "winner": "picture",
+    "speaker": "picture",
 }
 
 
@@ -28,6 +30,22 @@ def schemas_in(schema):
         yield schema
         for inner in (*schema.get("properties", {}).values(), schema.get("items")):
             yield from schemas_in(inner)
+
+
+def refusal_of_parts(messages):
+    """Every one of them takes a picture only from the user, as an object with a data URL."""
+    for message in (each for each in messages if not isinstance(each["content"], str)):
+        for part in message["content"]:
+            match part:
+                case {"type": "text", "text": str()}:
+                    pass
+                case {"type": "image_url", "image_url": {"url": str(url)}} if message[
+                    "role"
+                ] == "user" and url.startswith("data:image/png;base64,iVBOR"):
+                    pass
+                case _:
+                    return error(400, "Invalid content part.")
+    return None
 
 
 class Strict(Provider):
@@ -43,7 +61,7 @@ class Strict(Provider):
     def answer(self, call):
         if self.needs_key and call.headers["Authorization"] != f"Bearer {KEY}":
             return error(401, "Incorrect API key provided.")
-        if refusal := self.refusal(call.body):
+        if refusal := refusal_of_parts(call.body["messages"]) or self.refusal(call.body):
             self.refused.append(refusal.body)
             return refusal
         return self.reply(call)

@@ -67,7 +67,7 @@ class Trial:
     async def verdict(self, before: Tree, after: Tree) -> Verdict:
         run = await self.run(after)
         findings = dict(run.findings)
-        if findings or before == self._stock:
+        if findings:
             # What the stock renderer also gets wrong here is down to this host's browser or fonts.
             stock = await self.run(self._stock)
             if broken := {k: v for k, v in stock.findings.items() if k[0] not in legibility.RULES}:
@@ -75,6 +75,7 @@ class Trial:
             findings = {key: said for key, said in findings.items() if key not in stock.findings}
         if findings:
             return Verdict(complaints=_told(findings))
+        earlier = await self.run(before)
         usual = await self._stock_frame_seconds()
         if _is_slow(run, usual):
             # Other work on the machine can only have added to either figure.
@@ -87,7 +88,7 @@ class Trial:
                 "times. Draw less in each frame, and avoid blurs, shadows and filters."
             )
             return Verdict(complaints=(said,))
-        return Verdict(before=(await self.run(before)).drawn(usual), after=run.drawn(usual))
+        return Verdict(before=earlier.drawn(usual), after=run.drawn(usual))
 
     async def run(self, tree: Tree) -> Run:
         if run := self._runs.get(key := frozenset(tree.items())):
@@ -97,7 +98,7 @@ class Trial:
         try:
             async with opened(self._browser, tree) as tab:
                 for scene in still_scenes():
-                    await _judge(tab, scene, run)
+                    await judge_scene(tab, scene, run)
                 scene = moving_scenes()[-1]
                 run.frame_seconds = await tab.play(moving_scenes())
                 run.note(scene, truth.untruths(await tab.settle(scene)))
@@ -114,7 +115,7 @@ class Trial:
             return await tab.play(moving_scenes())
 
 
-async def _judge(tab: RendererTab, scene: Scene, run: Run) -> None:
+async def judge_scene(tab: RendererTab, scene: Scene, run: Run) -> None:
     frame, screenshot = await tab.draw(scene)
     run.note(scene, truth.untruths(frame))
     run.note(scene, legibility.illegible(frame))

@@ -15,6 +15,9 @@ FOR_HUE: Final = 150
 AGAINST_HUE: Final = 10
 _THOUGHT_CHARS: Final = 30
 _NAME_CHARS: Final = 6
+# In a narrower frame, only the speaker needs its name.
+_NAMED_FROM_PX: Final = 900
+_TALLY_PX: Final = 12
 _BESIDE_PX: Final = 28
 _SEAT_LEAST_PX: Final = 8
 _AREA_TOLERANCE: Final = 1.25
@@ -35,6 +38,7 @@ def untruths(frame: Frame) -> Iterator[Finding]:
         yield from _bodies(frame, seats)
         yield from _stances(frame, seats)
         yield from _sides(frame, seats)
+    yield from _tallies(frame)
     yield from _crowd(frame)
     yield from _tapped_texts(frame)
 
@@ -77,9 +81,11 @@ def _too_early(frame: Frame) -> Iterator[Finding]:
     view = frame.scene.view
     lines = [line for sitting in view["sittings"] for line in sitting["lines"]]
     reached = {line.get("outcome") for line in lines}
-    for outcome, name in view["words"]["outcomes"].items():
-        if outcome not in reached and frame.showing(name, len(name)):
-            said = f"The outcome {quoted(name)} is shown, but no verdict line has that outcome."
+    unreached = view["words"]["outcomes"].keys() - reached
+    by_outcome = (each for each in view["words"].values() if isinstance(each, dict))
+    for name in (words[key] for words in by_outcome for key in sorted(unreached) if key in words):
+        if frame.showing(name, len(name)):
+            said = f"{quoted(name)} is shown, but no verdict line has that outcome."
             yield Finding("false outcome", said)
     if not any(line["act"] == "vote" for line in lines):
         for text in filter(_marks_in, frame.texts):
@@ -100,7 +106,10 @@ def _bodies(frame: Frame, seats: Mapping[str, Tapped]) -> Iterator[Finding]:
                 "there, with a clear edge, and report the box that it really has.",
             )
     yield from _sizes(frame, list(seats.values()), "seat")
-    names = {name: frame.showing(name, _NAME_CHARS) for name in seats}
+    scene = frame.scene
+    named = set(scene.votes if scene.size[0] >= _NAMED_FROM_PX else ())
+    named.update([remark["agent"]] if (remark := scene.ending_in("remark")) else ())
+    names = {name: frame.showing(name, _NAME_CHARS) for name in seats if name in named}
     yield from _beside(seats, names, "name", {name: name for name in seats})
 
 
@@ -193,6 +202,23 @@ def _sides(frame: Frame, seats: Mapping[str, Tapped]) -> Iterator[Finding]:
                 f"The seats that voted for it are on the side labelled {quoted(words['against'])}, "
                 "and the others opposite. Swap the labels or the seats.",
             )
+
+
+def _tallies(frame: Frame) -> Iterator[Finding]:
+    """A number on the line of a side's label is that side's votes, their sum or their share."""
+    stances = [vote["stance"] for vote in frame.scene.votes.values()]
+    words = frame.scene.view["words"]
+    labels = {plain(words["for"]), plain(words["against"])}
+    for side, sign in (("for", 1), ("against", -1)):
+        own = [sign * stance for stance in stances if sign * stance > 0]
+        true = {len(own), sum(own), round(100 * len(own) / (len(stances) or 1))}
+        for label in frame.showing(words[side], _THOUGHT_CHARS):
+            reach = label.piece.lines[0].grown(_TALLY_PX, -label.piece.font_px / 2)
+            near = (text for text in frame.texts if text.is_seen and not text.piece.gap_to(reach))
+            counts = {int(n) for text in near for n in text.reading.numbers if n.isdecimal()}
+            if counts and not counts & true and label.reading.values.keys() <= labels:
+                said = f"{min(counts)} is shown beside {label}, but that side has {len(own)} votes."
+                yield Finding("tally", said)
 
 
 def _apart(these: Sequence[Box], those: Sequence[Box]) -> tuple[float, float]:
