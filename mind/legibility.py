@@ -9,7 +9,7 @@ from mind.tasks import Task
 from mind.triage import MILLI
 
 _STANDARD_ERRORS: Final = 2
-# The grader is asked about a dozen questions, so one slip would pass any margin.
+# The grader is asked only a few questions, so one slip would pass any margin.
 _GRADERS_ANSWERS: Final = 2
 
 
