@@ -14,7 +14,6 @@ WORDS: Final = {
     "against": "Against",
     "sealed": "Sealed",
     "quotes": ["“", "”"],
-    "answers": {"for": "Yes", "against": "No"},
     "meanings": {name: thought_wording.STAGE[name] for name in ("graduated", "abandoned")},
     "tooWeak": "Support was too weak to carry it.",
     "sealing": "Each seat votes under seal. The votes are opened together.",

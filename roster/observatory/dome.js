@@ -6,7 +6,7 @@ import { add, boxOf, remPx, write } from "./text.js";
 
 const ACTIVATION_MAX = 10;
 const LABELS_FROM_REM = 40;
-const FLATTEST = 2.15;
+const FLATTEST = 2.4;
 const EASE_MS = 380;
 
 const touch = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;

@@ -11,6 +11,7 @@ const SMALLEST_NAMED_PX = { body: 16, cell: 54 };
 const SMALLEST_MARKED_PX = 25;
 const SWING_REM = 1;
 const SCALE_REM = 4;
+const TALLY_REM = 7;
 const WIDEST_SCALE_REM = 54;
 // The mean stance at which the scale is tipped three quarters of the way.
 const FIRM_MEAN = 3;
@@ -73,7 +74,12 @@ function onTheScale(width, height, sitting, measures) {
     ...fill(inFavour, cell, pan(1), "for", -1),
     ...fill(neither, { ...cell, columns: middleColumns(cell.rows) }, { x: 0, y: panY, width }, "neither", -1),
   ]);
-  return { voice, cells, scale: { against: pan(-1), for: pan(1), arm, tilt, panY } };
+  const tally = (side) => {
+    const reach = Math.min(arm, (width - TALLY_REM * rem) / 2);
+    return { ...pan(side), x: (width - TALLY_REM * rem) / 2 + side * reach, width: TALLY_REM * rem };
+  };
+  const [pans, tallies] = [pan, tally].map((at) => ({ against: at(-1), for: at(1) }));
+  return { voice, cells, scale: { pans, tallies, arm, tilt, panY } };
 }
 
 /** Tries every number of rows, and keeps the cell that shows most: names first, then large bodies. */

@@ -25,11 +25,11 @@ export class Scale {
     const loser = { graduated: "against", abandoned: "for" }[sitting.outcome];
     for (const side of SIDES) {
       const { pan, tally, count, label } = this[side];
-      place(pan, layout[side]);
-      place(tally, { ...layout[side], height: 0 });
+      place(pan, layout.pans[side]);
+      place(tally, layout.tallies[side]);
       for (const part of [pan, tally]) part.classList.toggle("lost", side === loser);
       write(count, String(sitting.count(side)));
-      write(label, sitting.kind === "question" ? words.answers[side] : words[side]);
+      write(label, words[side]);
     }
   }
 }

@@ -28,8 +28,12 @@ export function write(element, text, { quotes = ["", ""], shrink = false, room =
   // Isolated, and with no quotation marks of its own, so that it cannot seem to end early.
   const inner = document.createElement("bdi");
   inner.textContent = quotes[0] ? text.replace(/\s+/g, " ").replace(/[“”]/g, '"') : text;
-  element.replaceChildren(...[quotes[0], inner, quotes[1]].filter(Boolean));
-  const fits = () => element.scrollHeight <= element.clientHeight + 1 && element.scrollWidth <= element.clientWidth + 1;
+  element.replaceChildren();
+  const lines = add(element, "lines");
+  lines.append(...[quotes[0], inner, quotes[1]].filter(Boolean));
+  lines.dir = inner.matches(":dir(rtl)") ? "rtl" : "ltr";
+  // By the height of its lines, since the letters of a tall font stick out of a line that fits.
+  const fits = () => lines.offsetHeight <= element.clientHeight + 1 && lines.scrollWidth <= lines.clientWidth + 1;
   for (const step of shrink ? SHRINK_STEPS : [1]) {
     element.style.setProperty("--shrink", step);
     if (fits()) return;

@@ -9,7 +9,15 @@ from tests.support.stock_renderer import Shown, made_up_agents, made_up_sitting,
 
 pytestmark = IN_A_BROWSER
 
-FRAMES = [(360, 600), (768, 680), (920, 520), (990, 760), (2700, 1900), (6400, 1900)]
+# The frame that the page gives on screens from 360 to 7,680 pixels wide.
+FRAMES = [
+    (360, 560),
+    (990, 720),
+    *(
+        pytest.param(*size, marks=pytest.mark.long)
+        for size in [(768, 700), (920, 510), (2600, 1750), (6400, 1750)]
+    ),
+]
 SHORT = "Put a free water fountain in every park"
 LONG = ("Should every street have a bench, a tree and a lamp? " * 40)[:2000]
 ONE_WORD = "W" * 2000
@@ -38,7 +46,7 @@ DOM_TEXTS = """() => [...document.querySelectorAll("#root bdi")]
         text: each.textContent,
         px: parseFloat(getComputedStyle(each).fontSize),
         letters: each.getBoundingClientRect().toJSON(),
-        box: each.parentElement.getBoundingClientRect().toJSON(),
+        box: each.closest("[data-role]").getBoundingClientRect().toJSON(),
     }))"""
 # Time then passes only when the test says so.
 STOP_THE_CLOCK = """() => {
@@ -89,6 +97,9 @@ def faults_in(shown, view):
     texts, drawn = of_kind(marks, "text"), shown.frame.evaluate(DOM_TEXTS)
     assert [each["text"] for each in drawn] == [each["text"] for each in texts]
     assert sorted(each["agent"] for each in of_kind(marks, "seat", "agent")) == sorted(view["agents"])
+    for sitting in view["sittings"][:1]:
+        (thought,) = (each["text"] for each in texts if each["role"] == "thought")
+        assert thought.startswith(sitting.get("text", view["words"]["withheld"])[: len(SHORT)])
     return [
         *texts_over_texts(marks),
         *(("outside", each) for each in marks if not holds(whole, each["box"])),
@@ -119,7 +130,7 @@ def test_nothing_covers_text(shown, width, height):
             assert faults_in(shown, view) == [], (name, moment["lines"][-1]["act"])
 
 
-@pytest.mark.parametrize(("width", "height"), [(360, 600), (990, 760)])
+@pytest.mark.parametrize(("width", "height"), [(360, 560), (990, 720)])
 def test_no_text_crosses_another_while_seats_move(shown, width, height):
     shown.resize(width, height)
     shown.frame.evaluate(STOP_THE_CLOCK)
@@ -149,7 +160,7 @@ def test_a_vote_reads_from_its_place_and_a_size_from_its_area(shown):
 
 
 def test_a_still_picture_does_not_move_and_a_live_one_does(shown):
-    shown.resize(360, 600)
+    shown.resize(360, 560)
     agents, sitting = CASES["usual"]
     for still in (False, True):
         shown.show(view_of(agents, until(sitting, "remark"), still=still))

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 Size = tuple[int, int]
 
 RECORDED: Final = Path(__file__).with_name("recorded.json")
-_PHONE: Final = (360, 403)
+_PHONE: Final = (360, 560)
 _WIDE: Final = (1920, 900)
 _SIZES_PERCENT: Final = (100, 200, 70, 140, 50, 120, 85, 170, 100, 60, 110)
 _WON: Final = (4, -3, 6, 9, 0, -8, 5, 3, 7)
