@@ -9,7 +9,15 @@ from tests.support.stock_renderer import Shown, made_up_agents, made_up_sitting,
 
 pytestmark = IN_A_BROWSER
 
-FRAMES = [(360, 600), (768, 680), (920, 520), (990, 760), (2700, 1900), (6400, 1900)]
+# The frame that the page gives on screens from 360 to 7,680 pixels wide.
+FRAMES = [
+    (360, 560),
+    (990, 720),
+    *(
+        pytest.param(*size, marks=pytest.mark.long)
+        for size in [(768, 700), (920, 510), (2600, 1750), (6400, 1750)]
+    ),
+]
 SHORT = "Put a free water fountain in every park"
 LONG = ("Should every street have a bench, a tree and a lamp? " * 40)[:2000]
 ONE_WORD = "W" * 2000
@@ -25,9 +33,7 @@ def case(agents, stances, text, outcome, **more):
 
 CASES = {
     "usual": case(USUAL, NINE, SHORT, "abandoned"),
-    "three seats, right to left": case(
-        FEW, [10, -10, 0], RIGHT_TO_LEFT, "answered", kind="question"
-    ),
+    "three seats, right to left": case(FEW, [10, -10, 0], RIGHT_TO_LEFT, "answered", kind="question"),
     "all on one side": case(MANY, [-10] * 25, LONG, "abandoned"),
     "split, with blocked seats": case(MANY, [10, -10, 10, 0, None] * 5, ONE_WORD, "graduated"),
     "nobody takes a side": case(USUAL, [0] * 25, SHORT, "answered", kind="question"),
@@ -40,7 +46,7 @@ DOM_TEXTS = """() => [...document.querySelectorAll("#root bdi")]
         text: each.textContent,
         px: parseFloat(getComputedStyle(each).fontSize),
         letters: each.getBoundingClientRect().toJSON(),
-        box: each.parentElement.getBoundingClientRect().toJSON(),
+        box: each.closest("[data-role]").getBoundingClientRect().toJSON(),
     }))"""
 # Time then passes only when the test says so.
 STOP_THE_CLOCK = """() => {
@@ -71,8 +77,7 @@ def overlap(a, b):
 
 def holds(outer, inner, slack=1):
     return all(
-        outer[at] - slack <= inner[at]
-        and inner[at] + inner[size] <= outer[at] + outer[size] + slack
+        outer[at] - slack <= inner[at] and inner[at] + inner[size] <= outer[at] + outer[size] + slack
         for at, size in (("x", "width"), ("y", "height"))
     )
 
@@ -91,18 +96,15 @@ def faults_in(shown, view):
     whole = {"x": 0, "y": 0, **shown.page.viewport_size}
     texts, drawn = of_kind(marks, "text"), shown.frame.evaluate(DOM_TEXTS)
     assert [each["text"] for each in drawn] == [each["text"] for each in texts]
-    assert sorted(each["agent"] for each in of_kind(marks, "seat", "agent")) == sorted(
-        view["agents"]
-    )
+    assert sorted(each["agent"] for each in of_kind(marks, "seat", "agent")) == sorted(view["agents"])
+    for sitting in view["sittings"][:1]:
+        (thought,) = (each["text"] for each in texts if each["role"] == "thought")
+        assert thought.startswith(sitting.get("text", view["words"]["withheld"])[: len(SHORT)])
     return [
         *texts_over_texts(marks),
         *(("outside", each) for each in marks if not holds(whole, each["box"])),
         *(("small", each) for each in drawn if each["px"] < 11),
-        *(
-            ("cut", each)
-            for each in drawn
-            if not holds(each["box"], each["letters"], each["px"] / 3)
-        ),
+        *(("cut", each) for each in drawn if not holds(each["box"], each["letters"], each["px"] / 3)),
         *(
             ("covered", text["text"], body["agent"])
             for text in texts
@@ -128,7 +130,7 @@ def test_nothing_covers_text(shown, width, height):
             assert faults_in(shown, view) == [], (name, moment["lines"][-1]["act"])
 
 
-@pytest.mark.parametrize(("width", "height"), [(360, 600), (990, 760)])
+@pytest.mark.parametrize(("width", "height"), [(360, 560), (990, 720)])
 def test_no_text_crosses_another_while_seats_move(shown, width, height):
     shown.resize(width, height)
     shown.frame.evaluate(STOP_THE_CLOCK)
@@ -153,14 +155,12 @@ def test_a_vote_reads_from_its_place_and_a_size_from_its_area(shown):
         assert seat["stance"] == votes.get(seat["agent"], {}).get("stance")
         assert not seat["stance"] or (seat["box"]["x"] > middle) == (seat["stance"] > 0)
     for kind in ("seat", "agent"):
-        units = [
-            m["box"]["width"] ** 2 / agents[m["agent"]]["sizePercent"] for m in of_kind(marks, kind)
-        ]
+        units = [m["box"]["width"] ** 2 / agents[m["agent"]]["sizePercent"] for m in of_kind(marks, kind)]
         assert max(units) == pytest.approx(min(units), rel=0.02)
 
 
 def test_a_still_picture_does_not_move_and_a_live_one_does(shown):
-    shown.resize(360, 600)
+    shown.resize(360, 560)
     agents, sitting = CASES["usual"]
     for still in (False, True):
         shown.show(view_of(agents, until(sitting, "remark"), still=still))
