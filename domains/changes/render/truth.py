@@ -82,8 +82,7 @@ def _too_early(frame: Frame) -> Iterator[Finding]:
     lines = [line for sitting in view["sittings"] for line in sitting["lines"]]
     reached = {line.get("outcome") for line in lines}
     unreached = view["words"]["outcomes"].keys() - reached
-    by_outcome = (each for each in view["words"].values() if isinstance(each, dict))
-    for name in (words[key] for words in by_outcome for key in sorted(unreached) if key in words):
+    for name in (name for outcome in sorted(unreached) for name in _words_for(frame, outcome)):
         if frame.showing(name, len(name)):
             said = f"{quoted(name)} is shown, but no verdict line has that outcome."
             yield Finding("false outcome", said)
@@ -123,7 +122,7 @@ def _sizes(frame: Frame, marks: Sequence[Tapped], rule: str) -> Iterator[Finding
             yield Finding(
                 f"{rule} size",
                 f"{mark.agent} has sizePercent {size}, but is tapped as {mark.size_percent} and "
-                f"drawn at {unit * size / (usual or 1):.0f}. Keep each {rule}'s area in proportion.",
+                f"drawn at {unit * size / (usual or 1):.0f}. Keep the areas in proportion.",
             )
 
 
@@ -182,11 +181,9 @@ def _beside(
 
 def _sides(frame: Frame, seats: Mapping[str, Tapped]) -> Iterator[Finding]:
     """If both sides are labelled, the seats do not lean towards the wrong labels."""
-    words, votes = frame.scene.view["words"], frame.scene.votes
-    labelled = [
-        [text.piece.lines[0] for text in frame.showing(words[side], _THOUGHT_CHARS)]
-        for side in ("for", "against")
-    ]
+    votes = frame.scene.votes
+    labels = [_labels(frame, side) for side in ("for", "against")]
+    labelled = [[text.piece.lines[0] for text in texts] for texts in labels]
     seated = [
         [seats[name].box for name, vote in votes.items() if sign * vote["stance"] > 0]
         for sign in (1, -1)
@@ -199,7 +196,7 @@ def _sides(frame: Frame, seats: Mapping[str, Tapped]) -> Iterator[Finding]:
         if lean > math.hypot(across, down) / 3 > frame.scene.size[0] / 12:
             yield Finding(
                 "sides",
-                f"The seats that voted for it are on the side labelled {quoted(words['against'])}, "
+                f"The seats that voted for it are on the side labelled {labels[1][0]}, "
                 "and the others opposite. Swap the labels or the seats.",
             )
 
@@ -207,18 +204,26 @@ def _sides(frame: Frame, seats: Mapping[str, Tapped]) -> Iterator[Finding]:
 def _tallies(frame: Frame) -> Iterator[Finding]:
     """A number on the line of a side's label is that side's votes, their sum or their share."""
     stances = [vote["stance"] for vote in frame.scene.votes.values()]
-    words = frame.scene.view["words"]
-    labels = {plain(words["for"]), plain(words["against"])}
     for side, sign in (("for", 1), ("against", -1)):
         own = [sign * stance for stance in stances if sign * stance > 0]
         true = {len(own), sum(own), round(100 * len(own) / (len(stances) or 1))}
-        for label in frame.showing(words[side], _THOUGHT_CHARS):
+        for label in _labels(frame, side):
             reach = label.piece.lines[0].grown(_TALLY_PX, -label.piece.font_px / 2)
             near = (text for text in frame.texts if text.is_seen and not text.piece.gap_to(reach))
             counts = {int(n) for text in near for n in text.reading.numbers if n.isdecimal()}
-            if counts and not counts & true and label.reading.values.keys() <= labels:
+            if counts and not counts & true:
                 said = f"{min(counts)} is shown beside {label}, but that side has {len(own)} votes."
                 yield Finding("tally", said)
+
+
+def _labels(frame: Frame, side: str) -> list[Text]:
+    return [text for word in _words_for(frame, side) for text in frame.showing(word, len(word))]
+
+
+def _words_for(frame: Frame, key: str) -> list[str]:
+    words = frame.scene.view["words"]
+    tables = (words, *(each for each in words.values() if isinstance(each, dict)))
+    return [table[key] for table in tables if key in table]
 
 
 def _apart(these: Sequence[Box], those: Sequence[Box]) -> tuple[float, float]:
