@@ -4,6 +4,7 @@ import { isOwn, noteMoves, openDesk, refreshOwn } from "./desk.js";
 import { Director } from "./director.js";
 import { follow } from "./feed.js";
 import { slot, wording } from "./parts.js";
+import { noteShown, openQuestion } from "./question.js";
 import { Scene } from "./scene.js";
 import { onSite } from "./site.js";
 import { clearDebate, showDebate, showRecent } from "./transcript.js";
@@ -46,6 +47,7 @@ function show() {
   }
   if (!state) return;
   scene.show(viewOf(state, director.sittings, { still: isStill(), words }));
+  noteShown(player ? undefined : director.sittings[0]);
   showDebate(director.sittings, state.agents);
   // A recording's thoughts have no pages here.
   if (player) document.querySelectorAll("#debate a, #recent a").forEach((link) => link.removeAttribute("href"));
@@ -96,6 +98,7 @@ async function goLive() {
     (player = new Player({ speed: SHOWREEL_SPEED, loop: true, onState: take })).seek(0);
   }
   openDesk({ onSent: () => director.skipReplay(), wouldSpoil: (id) => director.keepsVerdictBack(id) });
+  openQuestion(() => scene.shown);
   follow({
     onState(fresh) {
       showWorld(fresh.world);

@@ -2,15 +2,21 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Final
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from contract import events as e
+from contract.signals import Signal
 from contract.steps import IdeaRef
 from contract.text import Untrusted
-from contract.vocabulary import THOUGHT_MAX_CHARS, Origin
+from contract.vocabulary import THOUGHT_MAX_CHARS, Origin, Topic
 from contract.wording.thought_wording import FAILURE
+from domains.changes.legibility import read_legibility
 from domains.changes.queries import (
     keep,
     moving,
@@ -20,30 +26,55 @@ from domains.changes.queries import (
     refuse,
     set_back,
 )
+from domains.changes.renderer_edits import RendererEditor
 from domains.changes.signals import read_signals
 from domains.changes.task_steps import Job, TaskSteps
-from domains.models.questions import implementer, judging
+from domains.models.questions import implementer, judging, renderer
 from domains.models.questions.implementer import Edit, Plan, Stage
 from domains.roster.checks import agents_in, too_much
 from domains.roster.drafting import Draft, Impossible
 from domains.roster.loading import read_attested_commit
+from domains.roster.renderer import read_renderer_id
 from domains.world.queries import read_framing
-from mind.cage import may_write, unwritable
+from mind.cage import is_renderer_file, may_write, unwritable
 from mind.chance import sampling_seed
 from mind.tasks import waves
 from substrate.db.log import happened
 from substrate.db.texts import publish_text, read_texts
 from substrate.git.patches import added_words, packed
 from substrate.git.trees import Edits, read_tree
+from substrate.llm.by_schema import Question
 from substrate.llm.failures import NoAnswer
 from substrate.llm.together import together
 
-_STANDARD_SIGNAL: Final = "fidelity"
+_STANDARD_SIGNAL: Final[dict[Topic | None, Signal]] = {
+    None: "fidelity",
+    "observatory": "legibility",
+}
 _ORIGIN: Final[dict[object, Origin]] = {"owner": "owner", "contributor": "visitor"}
 
 
 class _Outside(Impossible):
     """The plan names a path outside the cage."""
+
+
+@dataclass(frozen=True, repr=False)
+class _Attempt:
+    """One try at a patch, with the complaints about the last one and its diff."""
+
+    job: Job
+    base: str
+    draft: Draft
+    seed: int
+    feedback: Untrusted | None
+    failed: Untrusted | None
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"thought": self.job.thought, "feedback": self.feedback}
+
+    def act(self, stage: int) -> str:
+        return f"{self.job.task.version}/{self.base}/{stage}"
 
 
 @dataclass(frozen=True)
@@ -81,19 +112,21 @@ class ImplementerSteps:
         task, rules = job.task, self.work.settings.change
         least, most = min(rules.least_ticks, rules.most_ticks), rules.most_ticks
         async with self.work.database.snapshot() as connection:
-            facts = {
-                "signals": await read_signals(connection),
-                "guidance": await read_framing(connection, "scorecard"),
-            }
+            guidance = await read_framing(connection, "scorecard")
+            asking = await self._scorecard_question(connection, job, least, most)
         for attempt in range(rules.attempts):
-            question = judging.scorecard(least, most, thought=job.thought, refused=attempt, **facts)
+            question = asking(thought=job.thought, refused=attempt, guidance=guidance)
             call_context = self.work.call_context(job, f"scorecard/{attempt}", "agent")
             answer = await self.work.unless_it_fails(
                 call_context, self.work.broker.ask(call_context, question)
             )
             if answer is None:
                 return await self.work.record(
-                    task, e.TaskScored, signal=_STANDARD_SIGNAL, direction="up", ticks=least
+                    task,
+                    e.TaskScored,
+                    signal=_STANDARD_SIGNAL[job.about],
+                    direction="up",
+                    ticks=least,
                 )
             if card := answer[1]:
                 return await self.work.record(
@@ -103,6 +136,22 @@ class ImplementerSteps:
                 if log:
                     await refuse(log, task, "engagement", attempt)
         await self.work.drop(task, "engagement")
+
+    async def _scorecard_question(
+        self, connection: AsyncConnection, job: Job, least: int, most: int
+    ) -> Callable[..., Question[judging.Scorecard | None]]:
+        if not job.about:
+            return partial(judging.scorecard, least, most, signals=await read_signals(connection))
+        now = await read_legibility(connection, await read_renderer_id(connection))
+        # A signal with nothing to be compared with could only ever give `unclear`.
+        measurable: dict[Signal, bool] = {
+            "comprehension": "comprehension" in now.signals,
+            "legibility": True,
+            "grader_accuracy": any("grader" in each.roles for each in self.work.broker.models),
+        }
+        offered = [signal for signal, can in measurable.items() if can]
+        facts = {"signals": now.signals, "answers": now.answers}
+        return partial(judging.display_scorecard, least, most, offered, **facts)
 
     async def _implement(self, job: Job) -> None:
         task = job.task
@@ -141,42 +190,62 @@ class ImplementerSteps:
         async with self.work.database.autocommit() as connection:
             base = await read_attested_commit(connection)
             feedback = setback and await read_text(connection, setback.complaints)
+            failed = await read_text(connection, setback.diff) if setback and setback.diff else None
         tree = await asyncio.to_thread(read_tree, self.repository, base)
-        draft, families = Draft(tree, dict(tree)), set[str]()
         seed = sampling_seed(self.work.settings.seed, "implementer", len(task.all(e.TaskSetBack)))
-        facts = {"thought": job.thought, "feedback": feedback}
+        attempt = _Attempt(job, base, Draft(tree, dict(tree)), seed, feedback, failed)
+        families = await (self._edit_renderer if job.about else self._edit_roster)(attempt)
+        if not families:
+            return
+        if complaints := too_much(edits := attempt.draft.edits):
+            raise Impossible(complaints[0])
+        await self._hand_in(job, base, edits, author="implementer", families=sorted(families))
+
+    async def _edit_roster(self, attempt: _Attempt) -> set[str]:
+        """The families that wrote the draft, or none if the task ends here."""
+        job, draft, seed, facts = attempt.job, attempt.draft, attempt.seed, attempt.facts
+        families = set[str]()
 
         async def edit(number: int, stage: Stage) -> Edit:
             if stage.action == "retire_agent":
                 return lambda draft: draft.retire(stage.name)
-            call_context = self.work.call_context(
-                job, f"{task.version}/{base}/{number}", "implementer"
-            )
+            call_context = self.work.call_context(job, attempt.act(number), "implementer")
             model, made = await self.work.broker.ask(
                 call_context, implementer.edit(stage, draft, seed, **facts)
             )
             families.add(model.family)
             return made
 
-        roster = list(agents_in(tree))
+        roster = list(agents_in(draft.base))
         spoken = "-".join(["", *re.findall("[a-z0-9]+", job.thought.unquoted.lower()), ""])
         named = [name for name in roster if f"-{name}-" in spoken]
         # A small model is lost among a hundred names, so it gets them only when it needs them.
-        question = implementer.plan(seed, named=named, roster=roster if feedback else (), **facts)
         model, plan = await self.work.broker.ask(
-            self.work.call_context(job, f"{task.version}/plan", "implementer"),
-            question,
+            self.work.call_context(job, f"{job.task.version}/plan", "implementer"),
+            implementer.plan(seed, named=named, roster=roster if attempt.feedback else (), **facts),
             if_small=implementer.single_step(seed, job.thought, named),
         )
-        families.add(model.family)
         if (ordered := await self._adopt(job, plan, model.name)) is None:
-            return
+            return set()
         for wave in ordered:
             for made in await together(edit(number, plan.stages[number]) for number in wave):
                 made(draft)
-        if complaints := too_much(draft.edits):
-            raise Impossible(complaints[0])
-        await self._hand_in(job, base, draft.edits, author="implementer", families=sorted(families))
+        return families | {model.family}
+
+    async def _edit_renderer(self, attempt: _Attempt) -> set[str]:
+        job, draft, seed = attempt.job, attempt.draft, attempt.seed
+        model, plan = await self.work.broker.ask(
+            self.work.call_context(job, f"{job.task.version}/plan", "implementer"),
+            renderer.plan(seed, draft.base, **attempt.facts),
+        )
+        if await self._adopt(job, plan, model.name) is None:
+            return set()
+        facts = attempt.facts | {"goals": [stage.goal for stage in plan.stages.values()]}
+        editor = RendererEditor(self.work, job, draft, seed, facts, attempt.failed)
+        families = {model.family}
+        for number, stage in plan.stages.items():
+            families |= await editor.edit(attempt.act(number), stage)
+        return families
 
     async def _adopt(self, job: Job, plan: Plan, model: str) -> list[list[int]] | None:
         """Its waves, or None if the task ends here."""
@@ -196,6 +265,8 @@ class ImplementerSteps:
         for path in (each.path for each in stages.values()):
             if path is not None and not may_write(path):
                 raise _Outside(unwritable(path))
+            if path is not None and job.about and not is_renderer_file(path):
+                raise Impossible(f"{path} is no part of the renderer, which this change is about.")
         # Small models often have a stage wait for itself, or for one numbered 0.
         ordered = waves(
             {n: {each for each in stage.after if each not in (0, n)} for n, stage in stages.items()}

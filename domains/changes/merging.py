@@ -13,11 +13,13 @@ from contract.agent_file import CANNOT_DECLARE
 from contract.chain import sha256_hex
 from contract.render import touches_renderer
 from contract.runs import RunLimits, RunRequest, RunResult
+from contract.signals import DISPLAY_SIGNALS, Signal
 from contract.steps import Checking, IdeaRef, Nothing, OwnersSignal, SignalResult
 from contract.tasks import Check, Hold, TaskStage
 from domains.changes import service as changes
 from domains.changes.checking import CANARY_EDITS
 from domains.changes.commit_subjects import carrying_out, reverting
+from domains.changes.legibility import read_comparison
 from domains.changes.queries import (
     keep,
     moving,
@@ -40,7 +42,7 @@ from substrate.db.blobs import put_blob, read_blob
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
 from substrate.git.patches import carried_over, diff_of, packed
-from substrate.git.trees import Edits, Tree, commit_edits, read_tree
+from substrate.git.trees import Edits, Tree, commit_edits, edited, read_tree
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class MergeSteps:
             commit=checked.commit,
             tick=tick,
             grade_after_tick=card and tick + card.ticks,
-            before=card and (await read_signals(connection)).get(card.signal),
+            before=card and await _signal_now(connection, task, card.signal),
         )
         await log.append(merged, key=f"merge/{task.thought}/{task.number}")
         await log.append(e.RosterAttested(commit=checked.commit))
@@ -193,7 +195,8 @@ class MergeSteps:
                 await log.append(checked)
                 await pictures.forget_pictures(log, task)
                 if rendering:
-                    await pictures.record_rendering(log, task, commit, rendering)
+                    after = edited(patch.tree, patch.edits)
+                    await pictures.record_rendering(log, task, commit, rendering, patch.tree, after)
 
     async def _on_base(self, connection: AsyncConnection, task: Task, base: str) -> _Patch:
         patched = task.latest(e.TaskPatched)
@@ -205,6 +208,12 @@ class MergeSteps:
             return _Patch(base, tree, *carried_over(written, earlier, tree))
 
         return await asyncio.to_thread(carry)
+
+
+async def _signal_now(connection: AsyncConnection, task: Task, signal: Signal) -> int | None:
+    if signal in DISPLAY_SIGNALS:
+        return (await read_comparison(connection, task)).before.get(signal)
+    return (await read_signals(connection)).get(signal)
 
 
 async def _at(connection: AsyncConnection, idea: IdeaRef, *stages: TaskStage) -> Task | None:
