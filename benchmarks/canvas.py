@@ -1,45 +1,56 @@
-"""The front page in headless Chromium, with 200 agents on show and a committee in mid-ballot."""
+"""The front page in headless Chromium: its first view's size, and the stock renderer's frames."""
 
 import asyncio
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from playwright.async_api import Browser, async_playwright, expect
+from playwright.sync_api import Page
 
 from benchmarks.lively import lively_world, talkative_provider
 from benchmarks.processes import HOST
 from benchmarks.report import figure, ratio
 from benchmarks.triage import AGENTS, write_roster
-from tests.support.browser import CHROMIUM
+from tests.support.browser import CHROMIUM, chromium
 from tests.support.provider import Gate
+from tests.support.stock_renderer import Shown, made_up_agents, made_up_sitting, view_of
 from tests.support.world import eventually
 
 ROUNDS: Final = 3
-ROUND_MS: Final = 4000
-SCREENS: Final = {
-    "1200 by 800": {"viewport": {"width": 1200, "height": 800}},
-    "360 by 800 at 3x": {"viewport": {"width": 360, "height": 800}, "device_scale_factor": 3},
+CROWDS: Final = (200, 1000)
+LINE_MS: Final = 300
+# The frame that the front page gives its renderer on each screen, and the screen's density.
+FRAMES: Final = {
+    "1440 by 900": (942, 722, 1),
+    "360 by 800 at 3x": (358, 560, 3),
+    "7680 by 2160": (6280, 1754, 1),
 }
+_STANCES: Final = (7, -3, 4, 10, -8, 2, 0, 5, 6)
 _VOTES_CAST: Final = 4
-# Only frames in which the page drew are counted, so a picture that has stopped scores nothing.
-_FRAMES_A_SECOND: Final = """async (ms) => {
+_BASELINE_MS: Final = 2000
+# Only frames in which the canvas was drawn are counted, so a picture that stops scores nothing.
+_COUNT_FRAMES: Final = """() => {
     const pen = document.querySelector("canvas").getContext("2d");
-    let [frames, drew] = [0, false];
-    for (const name of ["clearRect", "fillRect"]) {
-        pen[name] = (...box) => {
-            drew = true;
-            CanvasRenderingContext2D.prototype[name].apply(pen, box);
-        };
+    let [count, drew] = [0, false];
+    pen.fillRect = (...box) => {
+        drew = true;
+        CanvasRenderingContext2D.prototype.fillRect.apply(pen, box);
+    };
+    const began = performance.now();
+    requestAnimationFrame(function note() {
+        [count, drew] = [count + drew, false];
+        requestAnimationFrame(note);
+    });
+    window.framesASecond = () => (1000 * count) / (performance.now() - began);
+}"""
+_PLAY: Final = """async ([view, ms]) => {
+    const [sitting] = view.sittings;
+    for (let shown = 1; shown <= sitting.lines.length; shown++) {
+        const lines = sitting.lines.slice(0, shown);
+        renderer.show({ ...view, sittings: [{ ...sitting, lines }] });
+        await new Promise((resolve) => setTimeout(resolve, ms));
     }
-    const began = await new Promise(requestAnimationFrame);
-    let now = began;
-    while (now < began + ms) {
-        drew = false;
-        now = await new Promise(requestAnimationFrame);
-        frames += drew;
-    }
-    return (1000 * frames) / (now - began);
 }"""
 _ONE_SQUARE: Final = """<body style="margin: 0"><canvas></canvas><script>
     const canvas = document.querySelector("canvas"), pen = canvas.getContext("2d");
@@ -69,13 +80,9 @@ async def canvas(home: Path) -> None:
             figure(
                 "first view, with headers and the live snapshot", [sent_bytes / 1000], " KB", 150
             )
-            for name, screen in SCREENS.items():
-                await _frame_rates(browser, world.port, name, screen)
-            committees = world.get("/v1/snapshot")["state"]["committees"].values()
-            if any(line["act"] == "verdict" for c in committees for line in c["lines"].values()):
-                raise SystemExit("The committee rose before the measurement was over.")
         finally:
             gate.open()
+    await asyncio.to_thread(_frame_rates)
 
 
 async def _first_view_bytes(browser: Browser, port: int) -> int:
@@ -109,20 +116,40 @@ async def _first_view_bytes(browser: Browser, port: int) -> int:
     return sum(sizes)
 
 
-async def _frame_rates(browser: Browser, port: int, name: str, screen: dict[str, Any]) -> None:
-    ours, bare = [], []
-    for _ in range(ROUNDS):
-        # One page at a time, since a headless browser goes on drawing those behind.
-        async with await browser.new_page(**screen) as page:
-            await page.goto(f"http://{HOST}:{port}/")
-            await expect(page.locator("#connection")).to_have_text("Live", timeout=60_000)
-            await page.locator("canvas").scroll_into_view_if_needed()
-            await page.wait_for_timeout(1000)
-            ours.append(await page.evaluate(_FRAMES_A_SECOND, ROUND_MS))
-        async with await browser.new_page(**screen) as page:
-            await page.set_content(_ONE_SQUARE)
-            bare.append(await page.evaluate(_FRAMES_A_SECOND, ROUND_MS / 2))
-    print(f"  {name}")
-    figure(f"  {AGENTS} agents and a committee", ours, " frames a second", at_least=30)
-    figure("  a canvas with one moving square", bare, " frames a second")
-    ratio("  ratio", ours, bare)
+def _frame_rates() -> None:
+    """One page at a time, since a headless browser goes on drawing those behind."""
+    with chromium() as browser:
+        for name, (width, height, density) in FRAMES.items():
+            screen = {
+                "viewport": {"width": width, "height": height},
+                "device_scale_factor": density,
+            }
+            ours: dict[int, list[float]] = {crowd: [] for crowd in CROWDS}
+            bare = []
+            for _ in range(ROUNDS):
+                for crowd in CROWDS:
+                    with browser.new_page(**screen) as page:
+                        ours[crowd].append(_through_a_debate(page, crowd))
+                with browser.new_page(**screen) as page:
+                    page.set_content(_ONE_SQUARE)
+                    page.evaluate(_COUNT_FRAMES)
+                    page.wait_for_timeout(_BASELINE_MS)
+                    bare.append(page.evaluate("framesASecond()"))
+            print(f"  {name}")
+            figure("  a canvas with one moving square", bare, " frames a second")
+            for crowd, rates in ours.items():
+                figure(
+                    f"  {crowd:,} agents and a committee", rates, " frames a second", at_least=30
+                )
+                ratio("  ratio", rates, bare)
+
+
+def _through_a_debate(page: Page, crowd: int) -> float:
+    """From the gathering to the verdict, at the pace of a reveal, which is the busiest time."""
+    agents, shown = made_up_agents(crowd), Shown(page)
+    text = "Put a free water fountain in every park, so that people can walk further."
+    sitting = made_up_sitting(agents, _STANCES, text=text, said=text, outcome="graduated")
+    shown.show(view_of(agents, still=False))
+    shown.frame.evaluate(_COUNT_FRAMES)
+    page.evaluate(_PLAY, [view_of(agents, sitting, still=False), LINE_MS])
+    return float(shown.frame.evaluate("framesASecond()"))

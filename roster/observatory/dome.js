@@ -2,7 +2,7 @@
 
 import { beyondRim, layOutDome } from "./dome-layout.js";
 import { DomePainter } from "./dome-paint.js";
-import { add, boxOf, remPx, write } from "./text.js";
+import { add, boxOf, frame, write } from "./text.js";
 
 const ACTIVATION_MAX = 10;
 const LABELS_FROM_REM = 40;
@@ -15,7 +15,7 @@ export class Dome {
   #dots = new Map();
   #scene = {};
   #arrangedFor;
-  #frame = 0;
+  #request = 0;
   #drawnAt = 0;
 
   constructor(element, host) {
@@ -74,7 +74,7 @@ export class Dome {
 
   #arrange() {
     const { agents, words } = this.view;
-    const [{ clientWidth: width, clientHeight: height }, rem] = [this.element, remPx()];
+    const [{ clientWidth: width, clientHeight: height }, rem] = [this.element, frame.rem];
     const key = JSON.stringify([width, height, rem, agents]);
     if (key === this.#arrangedFor) return;
     this.#arrangedFor = key;
@@ -96,7 +96,9 @@ export class Dome {
       this.#dots.set(home.name, { ...agent, ...home, lit, radius: unit * Math.sqrt(agent.sizePercent) });
     }
     Object.assign(this.#scene, shape, { rem, dots: [...this.#dots.values()] });
+    // Resizing wipes the canvas, so it must be drawn again at once.
     this.painter.resize(width, height);
+    this.#request = cancelAnimationFrame(this.#request);
     this.labels.replaceChildren();
     if (labelled) this.#label(shape, wedges, order.map((kind) => words.kinds[kind]));
   }
@@ -107,7 +109,7 @@ export class Dome {
     wedges.forEach((wedge, index) => {
       const label = add(this.labels, "kind", "label");
       write(label, texts[index]);
-      const box = beyondRim(shape, wedge, boxOf(label), 0.35 * remPx());
+      const box = beyondRim(shape, wedge, boxOf(label), 0.35 * frame.rem);
       const inside = box.x >= 0 && box.x + box.width <= this.element.clientWidth && box.y >= 0 && box.y + box.height <= shape.centre.y;
       if (!inside || taken.some((other) => touch(box, other))) return label.remove();
       taken.push(box);
@@ -126,7 +128,8 @@ export class Dome {
     this.canvas.style.cursor = dot ? "pointer" : "";
     this.legend.classList.toggle("naming", Boolean(dot));
     write(this.legend, dot?.name ?? this.view.words[this.sitting ? "caring" : "agents"]);
-    cancelAnimationFrame(this.#frame);
+    if (this.#request && !this.#scene.still) return;
+    cancelAnimationFrame(this.#request);
     this.#draw(performance.now());
   }
 
@@ -136,6 +139,6 @@ export class Dome {
     this.#drawnAt = time;
     for (const dot of scene.dots) dot.lit += (dot.cares - dot.lit) * ease;
     this.painter.paint(scene, time);
-    if (!scene.still) this.#frame = requestAnimationFrame((next) => this.#draw(next));
+    this.#request = scene.still ? 0 : requestAnimationFrame((next) => this.#draw(next));
   }
 }

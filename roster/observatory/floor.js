@@ -3,7 +3,7 @@
 import { layOutFloor } from "./floor-layout.js";
 import { Scale } from "./scale.js";
 import { Seat } from "./seat.js";
-import { boxOf, remPx } from "./text.js";
+import { boxOf, frame } from "./text.js";
 import { Voice } from "./voice.js";
 
 const GATHERING_MS = 700;
@@ -33,7 +33,7 @@ export class Floor {
     const agentOf = (name) => view.agents[name] ?? UNKNOWN_AGENT;
     const sizes = sitting.seats.map(({ name }) => agentOf(name).sizePercent);
     const shareOf = (sizePercent) => Math.sqrt(sizePercent / Math.max(...sizes));
-    const area = { ...boxOf(element), rem: remPx() };
+    const area = { ...boxOf(element), rem: frame.rem };
     const layout = layOutFloor(area, sitting, shareOf(Math.min(...sizes)));
     const speaker = sitting.phase === "talking" ? sitting.speech?.agent : undefined;
     sitting.seats.forEach((facts, index) => {

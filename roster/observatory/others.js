@@ -1,6 +1,6 @@
 // The committees that sit beside the main one. A click on one brings it to the centre.
 
-import { add, remPx, write } from "./text.js";
+import { add, frame, write } from "./text.js";
 
 const NARROWEST_REM = 11;
 
@@ -13,7 +13,7 @@ export class Others {
 
   show(sittings, words) {
     this.element.hidden = !sittings.length;
-    const shown = sittings.slice(0, Math.floor(this.element.clientWidth / (NARROWEST_REM * remPx())));
+    const shown = sittings.slice(0, Math.floor(this.element.clientWidth / (NARROWEST_REM * frame.rem)));
     while (this.#cards.length > shown.length) this.#cards.pop().card.remove();
     while (this.#cards.length < shown.length) this.#cards.push(this.#newCard());
     shown.forEach(({ ballot, text, outcome, seats }, index) => {

@@ -5,7 +5,7 @@ import { Dome } from "./dome.js";
 import { Floor } from "./floor.js";
 import { Others } from "./others.js";
 import { summarise } from "./sitting.js";
-import { add, tapTexts, write } from "./text.js";
+import { add, measureFrame, tapTexts, write } from "./text.js";
 
 export function start(root, host) {
   const picture = add(root, "picture");
@@ -17,6 +17,7 @@ export function start(root, host) {
 
   function draw() {
     if (!view || !picture.clientWidth) return;
+    measureFrame();
     const [main, ...rest] = view.sittings.map(summarise);
     const { words } = view;
     picture.classList.toggle("still", view.still);

@@ -3,7 +3,12 @@
 const SHRINK_STEPS = [1, 0.84, 0.7, 0.58];
 const written = new WeakMap();
 
-export const remPx = () => parseFloat(getComputedStyle(document.body).fontSize);
+/** The frame's size and that of its letters. It is read once for each view, as reading forces a layout. */
+export const frame = { width: 0, height: 0, rem: 0 };
+
+export function measureFrame() {
+  Object.assign(frame, { width: innerWidth, height: innerHeight, rem: parseFloat(getComputedStyle(document.body).fontSize) });
+}
 
 /** An element with a `role` holds text, and is reported by the tap. */
 export function add(parent, className, role) {
@@ -22,7 +27,7 @@ export function place(element, { x, y, width, height }) {
  * letters are tried first. Pass as `room` whatever else the room depends on, such as a seat's width.
  */
 export function write(element, text, { quotes = ["", ""], shrink = false, room = "" } = {}) {
-  const key = [text, quotes, room, innerWidth, innerHeight, remPx()].join();
+  const key = [text, quotes, room, ...Object.values(frame)].join();
   if (written.get(element) === key) return;
   written.set(element, element.checkVisibility() && key);
   // Isolated, and with no quotation marks of its own, so that it cannot seem to end early.

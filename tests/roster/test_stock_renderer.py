@@ -53,7 +53,7 @@ DOM_TEXTS = """() => [...document.querySelectorAll("#root bdi")]
 # Time then passes only when the test says so.
 STOP_THE_CLOCK = """() => {
     const hold = () => document.getAnimations().forEach((each) => each.pause());
-    new MutationObserver(hold).observe(document.body, { subtree: true, attributes: true, childList: true });
+    new MutationObserver(hold).observe(document.body, { subtree: true, attributes: true });
     window.pass = (ms) => document.getAnimations().forEach((each) => (each.currentTime += ms));
 }"""
 
