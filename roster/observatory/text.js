@@ -3,7 +3,12 @@
 const SHRINK_STEPS = [1, 0.84, 0.7, 0.58];
 const written = new WeakMap();
 
-export const remPx = () => parseFloat(getComputedStyle(document.body).fontSize);
+/** The frame's size and that of its letters. It is read once for each view, as reading forces a layout. */
+export const frame = { width: 0, height: 0, rem: 0 };
+
+export function measureFrame() {
+  Object.assign(frame, { width: innerWidth, height: innerHeight, rem: parseFloat(getComputedStyle(document.body).fontSize) });
+}
 
 /** An element with a `role` holds text, and is reported by the tap. */
 export function add(parent, className, role) {
@@ -22,14 +27,18 @@ export function place(element, { x, y, width, height }) {
  * letters are tried first. Pass as `room` whatever else the room depends on, such as a seat's width.
  */
 export function write(element, text, { quotes = ["", ""], shrink = false, room = "" } = {}) {
-  const key = [text, quotes, room, innerWidth, innerHeight, remPx()].join();
+  const key = [text, quotes, room, ...Object.values(frame)].join();
   if (written.get(element) === key) return;
   written.set(element, element.checkVisibility() && key);
   // Isolated, and with no quotation marks of its own, so that it cannot seem to end early.
   const inner = document.createElement("bdi");
   inner.textContent = quotes[0] ? text.replace(/\s+/g, " ").replace(/[“”]/g, '"') : text;
-  element.replaceChildren(...[quotes[0], inner, quotes[1]].filter(Boolean));
-  const fits = () => element.scrollHeight <= element.clientHeight + 1 && element.scrollWidth <= element.clientWidth + 1;
+  element.replaceChildren();
+  const lines = add(element, "lines");
+  lines.append(...[quotes[0], inner, quotes[1]].filter(Boolean));
+  lines.dir = inner.matches(":dir(rtl)") ? "rtl" : "ltr";
+  // By the height of its lines, since the letters of a tall font stick out of a line that fits.
+  const fits = () => lines.offsetHeight <= element.clientHeight + 1 && lines.scrollWidth <= lines.clientWidth + 1;
   for (const step of shrink ? SHRINK_STEPS : [1]) {
     element.style.setProperty("--shrink", step);
     if (fits()) return;

@@ -17,6 +17,8 @@ from domains.changes.tables import pictures
 from mind.tasks import Task
 from substrate.db.blobs import read_blob, read_small_blobs
 from substrate.db.log import Log, now
+from substrate.git.trees import Tree
+from substrate.renderer.files import renderer_id
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,14 +57,17 @@ async def read_rendering(connection: AsyncConnection, digest: str | None) -> Ren
     )
 
 
-async def record_rendering(log: Log, task: Task, commit: str, rendering: Rendering) -> None:
+async def record_rendering(
+    log: Log, task: Task, commit: str, rendering: Rendering, before: Tree, after: Tree
+) -> None:
     own = {"thought": task.thought, "number": task.number}
     rows = [
         own | {"digest": digest, "content": png, "kept_at": now()}
         for digest, png in rendering.files.items()
     ]
     await log.connection.execute(pictures.insert(), rows)
-    await log.append(task.event(e.TaskRendered, commit=commit, **vars(rendering.report)))
+    ids = {"replaces": renderer_id(before), "makes": renderer_id(after)}
+    await log.append(task.event(e.TaskRendered, commit=commit, **ids, **vars(rendering.report)))
 
 
 async def forget_pictures(log: Log, task: Task) -> None:
