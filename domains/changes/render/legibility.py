@@ -80,4 +80,4 @@ def _overlaps(texts: Sequence[Text]) -> Iterator[tuple[Text, Text, float]]:
     ]
     for (one, here), (other, there) in combinations(lines, 2):
         if one is not other and (shared := here.within(there).area):
-            yield one, other, min(shared / min(one.piece.font_px, other.piece.font_px, 99) ** 2, 1)
+            yield one, other, min(shared / min(one.piece.font_px, other.piece.font_px) ** 2, 1)

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -80,7 +81,8 @@ class Trial:
         if _is_slow(run, usual):
             # Other work on the machine can only have added to either figure.
             usual = min(usual, await self._frame_seconds(self._stock))
-            run.frame_seconds = min(run.frame_seconds or 0, await self._frame_seconds(after))
+            with suppress(RendererFailed):
+                run.frame_seconds = min(run.frame_seconds or 0, await self._frame_seconds(after))
         if _is_slow(run, usual):
             said = (
                 f"With 200 agents, a frame takes {(run.frame_seconds or 0) / usual:.1f} times the "
