@@ -3,7 +3,7 @@
 const TAU = 2 * Math.PI;
 const GOLDEN = 0.618034;
 // Without a GPU a frame costs what its pixels do, so a very large canvas is drawn smaller and stretched.
-const MOST_PIXELS = 1_600_000;
+const MOST_PIXELS = 4_000_000;
 const MOST_THREADS = 56;
 const MOST_MOTES = 24;
 const THREAD_FROM = 0.25;
