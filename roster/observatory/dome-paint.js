@@ -67,13 +67,14 @@ export class DomePainter {
   /** Sparks run along each thread to the thought. After the verdict they run back, in its colour. */
   #threads({ dots, centre, rem, outcome }, clock, reach) {
     const { pen } = this;
+    // Lines of one pixel are much cheaper to draw than wider ones.
+    const lineWidth = rem < 32 * this.pixel ? this.pixel : rem / 24;
     const keen = dots.filter(({ lit }) => lit > THREAD_FROM).sort((a, b) => b.cares - a.cares);
     for (const dot of keen.slice(0, MOST_THREADS)) {
       const bend = { x: centre.x + (dot.x - centre.x) * 0.22, y: dot.y + (centre.y - dot.y) * 0.12 };
       const colour = outcome || this.plain ? this.light : `hsl(${dot.hue} 85% 72%)`;
       const strength = dot.lit ** 1.5;
-      // Lines of one pixel are many times cheaper to draw than wider ones.
-      Object.assign(pen, { strokeStyle: colour, lineWidth: this.pixel, globalAlpha: within((0.1 + 0.75 * strength) * reach) });
+      Object.assign(pen, { strokeStyle: colour, lineWidth, globalAlpha: within((0.1 + 0.75 * strength) * reach) });
       pen.beginPath();
       pen.moveTo(dot.x, dot.y);
       pen.quadraticCurveTo(bend.x, bend.y, centre.x, centre.y);
@@ -88,11 +89,11 @@ export class DomePainter {
     }
   }
 
-  #agent({ ballot, centre, across, up }, dot, breath, wave) {
+  #agent({ ballot, centre, across, up, rem }, dot, breath, wave) {
     const { hue, lit, radius } = dot;
     if (dot.seated) {
       this.#disc(dot, radius, this.night, 1);
-      return this.#ring(dot, radius * 0.85, this.plain ? this.ink : `hsl(${hue} 70% 70%)`, 0.8, this.pixel);
+      return this.#ring(dot, radius * 0.85, this.plain ? this.ink : `hsl(${hue} 70% 70%)`, 0.8, Math.max(this.pixel, rem / 14));
     }
     if (this.plain) {
       this.#disc(dot, radius, this.ink, 1);
@@ -121,7 +122,7 @@ export class DomePainter {
       this.#disc(centre, reach, glow, 1);
     }
     if (ballot) this.#disc(centre, rem * 0.55, this.light, 1);
-    else this.#ring(centre, rem * 0.55, this.ink, 0.6, 1.5);
+    else this.#ring(centre, rem * 0.55, this.ink, 0.6, rem / 10);
     for (let mote = 0; mote < Math.min(waiting, MOST_MOTES); mote++) {
       const [angle, distance] = [mote * GOLDEN * TAU + clock / 2400, rem * (1.15 + (mote % 3) * 0.22)];
       this.#disc({ x: centre.x + Math.cos(angle) * distance, y: centre.y + Math.sin(angle) * distance }, rem * 0.12, this.ink, 0.8);

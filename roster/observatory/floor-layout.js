@@ -69,7 +69,7 @@ function onTheScale(width, height, sitting, measures) {
   const tilt = swing * Math.tanh(total / sitting.seats.length / FIRM_MEAN);
   const pan = (side) => ({ x: width / 2 + side * arm - panWidth / 2, y: panY + side * tilt, width: panWidth, height: 0 });
   const cells = new Map([
-    ...fill(sitting.seats, { ...queue, body: cell.body }, voice, "queue"),
+    ...fill(sitting.seats.filter((seat) => sealed.includes(seat)), { ...queue, body: cell.body }, voice, "queue"),
     ...fill(against, cell, pan(-1), "against", -1),
     ...fill(inFavour, cell, pan(1), "for", -1),
     ...fill(neither, { ...cell, columns: middleColumns(cell.rows) }, { x: 0, y: panY, width }, "neither", -1),

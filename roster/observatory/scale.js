@@ -23,10 +23,13 @@ export class Scale {
     this.element.style.setProperty("--arm", `${arm}px`);
     this.beam.style.transform = `skewY(${Math.atan(tilt / arm)}rad)`;
     const loser = { graduated: "against", abandoned: "for" }[sitting.outcome];
+    // Both are placed before any text is measured, or the second would slide in from the corner.
+    for (const side of SIDES) {
+      place(this[side].pan, layout.pans[side]);
+      place(this[side].tally, layout.tallies[side]);
+    }
     for (const side of SIDES) {
       const { pan, tally, count, label } = this[side];
-      place(pan, layout.pans[side]);
-      place(tally, layout.tallies[side]);
       for (const part of [pan, tally]) part.classList.toggle("lost", side === loser);
       write(count, String(sitting.count(side)));
       write(label, words[side]);
