@@ -13,7 +13,7 @@ NO_IMPLEMENTER: Final = (
     'The plan has an "implement" stage, and no model is the implementer.',
     "Add a model with that role, of another family than those that voice the agents.",
 )
-NO_ENGINE: Final = "The world is not running. It carries on when the world is started."
+NO_ENGINE: Final = "The world is stopped, or its engine does not answer. It waits for that."
 NO_RUNNER: Final = "No runner is connected. It carries on when one is."
 HELD: Final = "The mind is held. It carries on after `human42 resume`."
 QUEUED: Final = "It waits for its turn."

@@ -13,6 +13,7 @@ from substrate.forges.connecting import connect
 from substrate.settings.folders import Folders
 from substrate.settings.forges import Repository
 from substrate.settings.schema import Settings
+from substrate.temporary_folders import remove_abandoned_folders
 
 
 class RepositorySteps:
@@ -29,6 +30,7 @@ class RepositorySteps:
 
     async def tend(self) -> None:
         """One round. A forge is called only if something is due there."""
+        await asyncio.to_thread(remove_abandoned_folders)
         rounds = (
             retries.run(partial(self._round, each)) for each, retries in self._retries.items()
         )

@@ -76,8 +76,8 @@ def pull_request(
 
 _UNVERIFIED: Final = "**Nothing was verified:** the repository has no `verify` commands."
 _CI_SKIPPED: Final = (
-    "Its commit asks CI to pass it over, so that unread code cannot reach this repository's "
-    "secrets. Once you have read it, push a commit to the branch to start CI."
+    "Its commit asks CI to pass over this push and this pull request, since nobody has read its "
+    "code. Once you have, push a commit to the branch to start CI."
 )
 
 

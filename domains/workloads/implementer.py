@@ -63,14 +63,25 @@ def next_action(
             for name, output in outputs.items()
         ],
         "reply_chars": 2 * reply_tokens,
+        "repeats": (repeats := _repeats(turns)),
     }
     room -= estimated_tokens(render(_FRAMING, turns=(), **facts))
     facts["turns"] = _fitted(turns, room)
-    return Question("implement", facts, _SCHEMA, _turn_of, reply_tokens, framing=_FRAMING)
+    # A model that has begun to repeat itself goes on doing so, unless its reply is sampled.
+    seed = len(turns) if repeats else None
+    return Question(
+        "implement", facts, _SCHEMA, _turn_of, reply_tokens, seed=seed, framing=_FRAMING
+    )
 
 
 def unusable(result: str) -> ImplementerTurn:
     return ImplementerTurn(reason="", action=None, result=result, **dict.fromkeys(_FIELDS, ""))
+
+
+def _repeats(turns: Sequence[ImplementerTurn]) -> bool:
+    """Whether its last action was the one before again, with the same result."""
+    last = [each.model_dump(exclude={"reason"}) for each in turns[-2:]]
+    return len(last) == 2 and last[0] == last[1]
 
 
 def _fitted(turns: Sequence[ImplementerTurn], room_tokens: int) -> list[_Shown]:

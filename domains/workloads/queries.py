@@ -152,6 +152,10 @@ def _told(turn: w.ImplementerTurn) -> str:
     result = (turn.result or Untrusted("")).unquoted
     if turn.action is None:
         return f"{result}\n\n"
+    if turn.action == "edit":
+        sides = (("-", turn.text), ("+", turn.new_text))
+        changed = (f"{sign} {line}" for sign, text in sides for line in text.unquoted.splitlines())
+        result = "\n".join([*changed, result])
     return f"# {_line(turn.reason.unquoted)}> {turn.action} {subject.unquoted}\n{_line(result)}\n"
 
 

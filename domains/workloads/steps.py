@@ -1,5 +1,6 @@
 """The engine's steps of a workload: opening it, ending it, and tidying up after it."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Final
@@ -21,6 +22,7 @@ from substrate.db.job_blobs import forget_parts
 from substrate.db.log import Log, append_once, now
 from substrate.db.tables import job_blobs
 from substrate.settings.workloads import Workloads
+from substrate.temporary_folders import remove_abandoned_folders
 
 # A world that runs no workloads has no use for their sandbox, and may have none.
 _IN_USE_FOR: Final = timedelta(days=7)
@@ -66,6 +68,7 @@ class WorkloadSteps:
 
     async def tidy(self, nothing: Nothing) -> Tidied:
         """Removes what a crash left, or a runner sent late, of workloads that have ended."""
+        await asyncio.to_thread(remove_abandoned_folders)
         known = self.workspaces.known()
         ended = select(workloads.c.id).where(workloads.c.ended_at.is_not(None))
         async with self.database.autocommit() as connection:

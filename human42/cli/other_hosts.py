@@ -15,6 +15,7 @@ from human42.stack.exec_service import become
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
 from substrate.runners.choosing import require_usable
+from substrate.settings.folders import HOME_VARIABLE, Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import HostAndPort, WebAddress, is_loopback
@@ -28,7 +29,9 @@ async def runner(out: Output, gate: str, certificate: Path, config: Path | None)
     service = _service("runner", gate, certificate, settings.model_dump_json())
     if not shutil.which("bwrap"):
         out.aside.print("With no bubblewrap installed, this runner cannot check patches to hooks.")
-    become(replace(service, folder=_runners_folder()))
+    # If this host has a world, the runner hides its folder from jobs.
+    hidden = {HOME_VARIABLE: str(Folders.from_environment().home)}
+    become(replace(service, folder=_runners_folder(), environment=hidden))
 
 
 def _runners_folder() -> Path:

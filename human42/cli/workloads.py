@@ -4,7 +4,6 @@ import asyncio
 import json
 import shlex
 import sys
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +29,7 @@ from human42.stack.progress import Progress
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.git.bare_copy import BareCopy
 from substrate.git.packs import has_uncommitted_changes, pack_of, shown_as
+from substrate.temporary_folders import private_folder
 
 _POLL_SECONDS: Final = 0.25
 
@@ -246,6 +246,6 @@ def _content_of(path: Path) -> bytes:
 
 
 def _files_of(repository: str) -> list[str]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with private_folder() as scratch:
         pack = pack_of(repository, "HEAD")
-        return BareCopy.of(pack, Path(scratch, "copy")).files(pack.commit)
+        return BareCopy.of(pack, scratch / "copy").files(pack.commit)

@@ -136,8 +136,10 @@ async def _start(
         certificate = authority.ensure(LOCAL_RUNNER, "runner")
         given = address.gate_address, str(certificate), settings.runner.model_dump_json()
         command = [*PYTHON_MODULE, "workers.runner", *given]
-        path = {"PATH": await path_with_sandbox(folders.cache, progress)}
-        await supervisor.start(Service("runner", command, folders.run / "runner", path))
+        # It is told where the world's folder is only so that it can hide that from its jobs.
+        path = await path_with_sandbox(folders.cache, progress)
+        environment = {"PATH": path, HOME_VARIABLE: str(folders.home)}
+        await supervisor.start(Service("runner", command, folders.run / "runner", environment))
     if settings.uses_embedded_models:
         await start_models(settings.embedded, folders, supervisor, progress)
     await supervisor.start(process_of("broker", logins["broker"], settings, folders))

@@ -40,7 +40,6 @@ class Forge(ABC):
     """One repository, for one round of calls."""
 
     NAME: ClassVar[str]
-    HEADERS: ClassVar[Mapping[str, str]]
     # The query for the longest page of issues.
     ISSUES_PAGE: ClassVar[Mapping[str, str | int]]
     # The key in that query for an issue's author.
@@ -49,6 +48,10 @@ class Forge(ABC):
     DELETED: ClassVar[int]
     # What comes before a pull request's number in the address of its page.
     PULL_PAGES: ClassVar[str]
+
+    @staticmethod
+    def headers(api_url: str) -> dict[str, str]:
+        return {"Accept": "application/json"}
 
     def __init__(self, api: Api, remote: Remote) -> None:
         self.api = api

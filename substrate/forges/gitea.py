@@ -14,7 +14,6 @@ _LOOK_SECONDS: Final = 1
 
 class Gitea(Forge):
     NAME = "Gitea"
-    HEADERS = {"Accept": "application/json"}  # noqa: RUF012
     ISSUES_PAGE = {"type": "issues", "limit": 50}  # noqa: RUF012
     OPENED_BY = "created_by"
     DELETED = 404

@@ -1,15 +1,21 @@
 """All that is particular to GitHub."""
 
 from substrate.forges.forge import Content, Ending, Forge, HeadMoved
+from substrate.settings.forges import GITHUB_API_URL
 
 
 class GitHub(Forge):
     NAME = "GitHub"
-    HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2026-03-10"}  # noqa: RUF012
     ISSUES_PAGE = {"per_page": 100}  # noqa: RUF012
     OPENED_BY = "creator"
     DELETED = 410
     PULL_PAGES = "pull"
+
+    @staticmethod
+    def headers(api_url: str) -> dict[str, str]:
+        # Enterprise Server has the newer version only from 3.21. Either will do.
+        version = "2026-03-10" if api_url == GITHUB_API_URL else "2022-11-28"
+        return {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": version}
 
     async def find_pull(self, head: str, base: str) -> int | None:
         owner = self.api.access.repository.partition("/")[0]

@@ -32,7 +32,7 @@ class Remote:
         refspec = f"{'+' if force else ''}{commit}:refs/heads/{branch}"
         worked, printed = await self._git(repository, "push", "--porcelain", self.url, refspec)
         if not worked and b"\n!\t" not in b"\n" + printed:
-            raise self._unreached("push to")
+            raise await self._why_not(repository, "push to")
         return worked
 
     async def may_push(self, repository: Path, branch: str) -> bool:
@@ -52,9 +52,13 @@ class Remote:
         """That commit alone, without its history."""
         options = "--quiet", "--depth=1", "--no-tags", "--no-auto-gc"
         if not (await self._git(repository, "fetch", *options, self.url, commit))[0]:
-            raise Refused(
-                f"git could not fetch {commit[:12]} from {self.forge}.", check_access(self.access)
-            )
+            raise await self._why_not(repository, f"fetch {commit[:12]} from")
+
+    async def _why_not(self, repository: Path, doing: str) -> Halted | Refused:
+        """If the forge answers just afterwards, this was no outage, and waiting may not help."""
+        if not (await self._git(repository, "ls-remote", self.url, "HEAD"))[0]:
+            return self._unreached(doing)
+        return Refused(f"git could not {doing} {self.forge}.", check_access(self.access))
 
     def _unreached(self, doing: str) -> Halted:
         return Halted(
@@ -74,7 +78,7 @@ class Remote:
         try:
             printed, _ = await asyncio.wait_for(process.communicate(), _TRANSFER_SECONDS)
         except TimeoutError:
-            raise Halted(f"git {arguments[0]} did not end in time, at {self.forge}.") from None
+            return False, b""
         finally:
             if process.returncode is None:
                 # With the helper that holds the connection.

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from substrate.git.commands import GitFailed, git, git_environment, git_line
 from substrate.git.packs import Pack, pack_of
 from substrate.git.trees import write_tree
 from substrate.settings.forges import OUR_BRANCHES
+from substrate.temporary_folders import private_folder
 
 # What a forge, or a service that watches it, takes its instructions from.
 _CI_FILE: Final = re.compile(
@@ -88,6 +88,6 @@ class Scratch:
 
 @asynccontextmanager
 async def scratch_repository(remote: Remote) -> AsyncIterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="human42-forge-") as folder:
-        await asyncio.to_thread(git, Path(folder), "init", "--quiet", "--bare", "--template=")
-        yield Scratch(Path(folder), remote)
+    with private_folder() as folder:
+        await asyncio.to_thread(git, folder, "init", "--quiet", "--bare", "--template=")
+        yield Scratch(folder, remote)

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from contract.text import printable
 from contract.workloads import REPOSITORY_MAX_BYTES
 from substrate.archives import archive_of
 from substrate.git.commands import GitFailed, git, git_command
+from substrate.temporary_folders import private_folder
 
 _ADDRESS: Final = re.compile(r"[a-z][a-z+]*://|[\w.-]+@[\w.-]+:")
 _CREDENTIALS: Final = re.compile(r"(?<=://)[^/\s]*@")
@@ -44,19 +44,19 @@ def shown_as(location: str) -> str:
 def pack_of(location: str, revision: str, environment: Mapping[str, str] | None = None) -> Pack:
     """`location` is a path or an address. Unless given an environment, git has the user's own."""
     theirs = _TheirGit(environment)
-    with tempfile.TemporaryDirectory() as scratch:
+    with private_folder() as scratch:
         if is_address(location):
-            repository = Path(scratch, "fetched")
+            repository = scratch / "fetched"
             commit = theirs.fetch(location, revision, repository)
         else:
             commit = theirs.resolve(repository := theirs.top_folder(location), revision)
-        theirs.pack(repository, commit, packed := Path(scratch, "base.pack"))
+        theirs.pack(repository, commit, packed := scratch / "base.pack")
         if (count_bytes := packed.stat().st_size) > REPOSITORY_MAX_BYTES:
             raise TooLarge(
                 f"The files of that commit take {size(count_bytes)}, even when compressed.",
                 f"A workload takes up to {size(REPOSITORY_MAX_BYTES)}.",
             )
-        git(Path(scratch), "index-pack", packed.name)
+        git(scratch, "index-pack", packed.name)
         parts = (packed, packed.with_suffix(".idx"))
         files = {f"objects/pack/{each.name}": each.read_bytes() for each in parts}
     return Pack(commit, archive_of(files))

@@ -1,19 +1,18 @@
 """A folder for each sandbox on this host. Its lock says truly, after any crash, if it is in use."""
 
 import asyncio
-import fcntl
-import os
 import re
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final, TypeVar
 
 import psutil
 
+from substrate.folder_locks import is_locked, locked
 from substrate.runners.runner import Sandbox
 
 _Result = TypeVar("_Result")
@@ -70,22 +69,6 @@ class SandboxFolders:
 def environment_for(folder: Path) -> dict[str, str]:
     """For the processes that make a sandbox, so that one which outlives a crash can be found."""
     return {_MARK: folder.name}
-
-
-@contextmanager
-def locked(path: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def is_locked(path: Path) -> bool:
-    with suppress(BlockingIOError), locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-        return False
-    return True
 
 
 async def uninterrupted(work: Awaitable[_Result]) -> _Result:

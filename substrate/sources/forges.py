@@ -62,7 +62,7 @@ def _open_issues(source: Source, secret: str | None) -> Iterator[_Issue]:
     if source.kind == "gitea":
         api = f"{gitea_site(api, source.repository or '')}/api/v1"
     query = {"state": "open", "labels": source.label or "", **forge.ISSUES_PAGE}
-    headers = {**forge.HEADERS, **({"Authorization": f"Bearer {secret}"} if secret else {})}
+    headers = {**forge.headers(api), **({"Authorization": f"Bearer {secret}"} if secret else {})}
     # Pages go by number. Following a `Link` would send the token wherever it points.
     for page in range(1, PAGES_MAX + 1):
         reply = web.get(

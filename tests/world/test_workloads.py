@@ -66,6 +66,7 @@ def test_a_plan_gives_a_patch_for_its_base_and_a_failure_fails_the_command(
     patch.write_text("my own work")
     refused = world.run(*running, plan(run("add", "true")))
     assert (refused.returncode, patch.read_text()) == (1, "my own work")
+    assert world.process("runner").environ()["HUMAN42_HOME"] == str(world.home)
     assert world.command("workload", "sandboxes", "check") == {"isolation": "bubblewrap"}
 
 

@@ -41,6 +41,7 @@ write)
 edit)
   [ -f "$path" ] || refuse "There is no such file."
   [ -n "$text" ] || refuse "Give the text to replace."
+  [ "$text." != "$(word new_text)" ] || refuse "The new text is the same, so nothing changed."
   check_writing
   [ "$(tr -cd '\000' <"$path" | wc -c)" -eq 0 ] || refuse "That is not a text file."
   whole=$(cat <"$path" && echo .) && whole=${whole%.}
@@ -51,7 +52,8 @@ edit)
   case $whole in
   *"$text"*"$text"*) refuse "That text is there more than once. Give more of it." ;;
   *"$text"*) before=${whole%%"$text"*} ;;
-  *) refuse "That text is not in the file. Copy it exactly, with its spaces." ;;
+  *) refuse "That text is not in the file. Copy it exactly, with its spaces. The file holds:
+$whole" ;;
   esac
   printf %s "$before$text" | wc -c | {
     read -r used

@@ -80,6 +80,8 @@ async def test_the_implementer_is_bounded_and_is_told_of_an_unusable_reply(
     view = await shop.run(project, TASK, [ADDS])
     assert ("took all of its steps" in view["failure"], len(provider.calls)) == (True, 5), view
     assert results(provider)[-1].endswith("99999\n100000")
+    nudged = [("done that twice" in c.prompt, c.body["temperature"] > 0) for c in provider.calls]
+    assert nudged == [(False, False)] * 2 + [(True, True)] * 3
 
     def cut_off_at_first(call):
         if "Your reply was too long" in call.prompt:
