@@ -19,6 +19,7 @@ from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry, agent_name, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
+from mind.cage import is_renderer_file
 from substrate.git.trees import (
     Edits,
     Tree,
@@ -92,6 +93,11 @@ async def apply(out: Output, paths: Sequence[Path]) -> None:
             owner.database, owner.folders.roster, parent, base, edits
         )
         await _say_when(out, owner, f"Committed {', '.join(edits)}.")
+        if any(map(is_renderer_file, edits)):
+            out.say(
+                "The renderer goes to visitors now, and no browser has tried it: look at the "
+                "front page. To undo it, run: human42 renderer rollback"
+            )
     out.done({"commit": commit, "changed": list(edits)}, ["agents list"])
 
 

@@ -96,6 +96,7 @@ async def test_only_the_front_page_may_hold_a_frame(visit):
             assert "observatory.js" not in page.text
 
 
+@pytest.mark.slow
 async def test_a_snapshot_carries_it(store):
     await store.found()
     own = await published(store, sheet("kept"))
@@ -105,6 +106,7 @@ async def test_a_snapshot_carries_it(store):
         assert await read_renderer(connection, own) == await attested_files(store)
 
 
+@pytest.mark.slow
 async def test_a_world_of_the_first_release_gets_the_renderer_once(store):
     _, url, folders = await restored(store, RELEASES[0] / "snapshot")
     async with Database(url) as database:
@@ -123,6 +125,7 @@ async def test_a_world_of_the_first_release_gets_the_renderer_once(store):
             assert (await verify(connection, rebuild=True)).rebuilt
 
 
+@pytest.mark.slow
 async def test_a_release_updates_what_the_mind_has_not_changed(store, upgrade):
     await store.found()
     assert await upgrade(RELEASE) == RELEASE
@@ -147,6 +150,7 @@ async def test_a_release_updates_what_the_mind_has_not_changed(store, upgrade):
         (renderer(on_load='import { one } from "./part.js";'), "'one', which observatory/part.js"),
     ],
 )
+@pytest.mark.slow
 async def test_a_release_that_does_not_fit_is_held_back_whole(store, upgrade, minds, said):
     await store.found()
     await upgrade(RELEASE)
@@ -167,6 +171,7 @@ async def test_a_renderer_that_the_owner_founded_the_world_with_is_kept(store):
     assert await served_id(store) == renderer_id(renderer())
 
 
+@pytest.mark.slow
 async def test_each_rollback_goes_one_further_and_touches_nothing_else(store):
     await store.found()
     first, _ = [await published(store, sheet(word)) for word in ("first", "second")]
@@ -189,6 +194,7 @@ async def test_the_owners_edit_is_refused_if_it_cannot_start(store):
     assert await published(store, edits) == stock_id()
 
 
+@pytest.mark.slow
 async def test_a_redaction_reaches_it_at_once_and_no_rollback_undoes_that(store, provider):
     async with task_driver(store, provider) as mind, visiting(store) as client:
         earlier = await published(store, sheet("earlier"))
