@@ -11,12 +11,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract import events as e
 from contract.agent_file import CANNOT_DECLARE
 from contract.chain import sha256_hex
-from contract.runs import RunRequest, RunResult
+from contract.render import touches_renderer
+from contract.runs import RunLimits, RunRequest, RunResult
+from contract.signals import DISPLAY_SIGNALS, Signal
 from contract.steps import Checking, IdeaRef, Nothing, OwnersSignal, SignalResult
 from contract.tasks import Check, Hold, TaskStage
 from domains.changes import service as changes
 from domains.changes.checking import CANARY_EDITS
 from domains.changes.commit_subjects import carrying_out, reverting
+from domains.changes.legibility import read_comparison
 from domains.changes.queries import (
     keep,
     moving,
@@ -26,6 +29,7 @@ from domains.changes.queries import (
     refuse,
     set_back,
 )
+from domains.changes.render import gate, pictures
 from domains.changes.signals import read_signals
 from domains.roster import checks
 from domains.roster.checks import RosterChange
@@ -38,7 +42,7 @@ from substrate.db.blobs import put_blob, read_blob
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
 from substrate.git.patches import carried_over, diff_of, packed
-from substrate.git.trees import Edits, Tree, commit_edits, read_tree
+from substrate.git.trees import Edits, Tree, commit_edits, edited, read_tree
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,14 @@ class MergeSteps:
             diff = diff_of(patch.tree, patch.edits)
             report = _believed(checking.said, request, patch, diff, found)
             passed = report and not report.fault and all(report.results.values())
+            rendering = None
+            if report and passed and "render" in request.checks:
+                async with self.database.autocommit() as connection:
+                    rendering = await pictures.read_rendering(connection, report.render)
+                report = report if rendering else None
             if report and passed and not any(found.values()):
-                return await self._commit(
-                    task, patch, diff, dict.fromkeys(found, True) | report.results
-                )
+                results = dict.fromkeys(found, True) | report.results
+                return await self._commit(task, patch, diff, results, rendering)
         async with moving(self.database, task) as log:
             if log:
                 await _record_failure(log, task, report, found, diff)
@@ -150,7 +158,7 @@ class MergeSteps:
             commit=checked.commit,
             tick=tick,
             grade_after_tick=card and tick + card.ticks,
-            before=card and (await read_signals(connection)).get(card.signal),
+            before=card and await _signal_now(connection, task, card.signal),
         )
         await log.append(merged, key=f"merge/{task.thought}/{task.number}")
         await log.append(e.RosterAttested(commit=checked.commit))
@@ -162,7 +170,12 @@ class MergeSteps:
                     await _hold(log, task, "no_runner")
 
     async def _commit(
-        self, task: Task, patch: _Patch, diff: str, results: Mapping[Check, bool]
+        self,
+        task: Task,
+        patch: _Patch,
+        diff: str,
+        results: Mapping[Check, bool],
+        rendering: pictures.Rendering | None,
     ) -> None:
         message = (reverting if task.number > 1 else carrying_out)(task.thought)
         commit = await asyncio.to_thread(
@@ -180,6 +193,10 @@ class MergeSteps:
                     results=results,
                 )
                 await log.append(checked)
+                await pictures.forget_pictures(log, task)
+                if rendering:
+                    after = edited(patch.tree, patch.edits)
+                    await pictures.record_rendering(log, task, commit, rendering, patch.tree, after)
 
     async def _on_base(self, connection: AsyncConnection, task: Task, base: str) -> _Patch:
         patched = task.latest(e.TaskPatched)
@@ -193,6 +210,12 @@ class MergeSteps:
         return await asyncio.to_thread(carry)
 
 
+async def _signal_now(connection: AsyncConnection, task: Task, signal: Signal) -> int | None:
+    if signal in DISPLAY_SIGNALS:
+        return (await read_comparison(connection, task)).before.get(signal)
+    return (await read_signals(connection)).get(signal)
+
+
 async def _at(connection: AsyncConnection, idea: IdeaRef, *stages: TaskStage) -> Task | None:
     task = await read_task(connection, idea.thought)
     return task if task and task.stage in stages else None
@@ -203,7 +226,11 @@ async def _request(connection: AsyncConnection, patch: _Patch) -> RunRequest:
         await put_blob(connection, packed(files).encode(), keep=False)
         for files in (patch.tree, patch.edits)
     ]
-    return RunRequest(base=patch.base, tree=tree, edits=edits)
+    request = RunRequest(base=patch.base, tree=tree, edits=edits)
+    if not touches_renderer(patch.edits):
+        return request
+    limits = RunLimits(seconds=request.limits.seconds + gate.LIMITS.seconds)
+    return request.model_copy(update={"checks": (*request.checks, "render"), "limits": limits})
 
 
 async def _sent_back_if_outdated(log: Log, task: Task) -> bool:
@@ -277,8 +304,10 @@ async def _record_failure(
         await refuse(log, task, "addresses_reviewer")
     if complaints := [line for lines in found.values() for line in lines]:
         return await set_back(log, task, "checks", complaints, diff)
-    if report is None or report.fault == "no_sandbox":
-        return await _hold(log, task, "no_sandbox" if report else "false_report")
+    if report is None:
+        return await _hold(log, task, "false_report")
+    if report.fault == "no_sandbox" or report.fault == "no_browser":
+        return await _hold(log, task, report.fault)
     logs = report.logs and await read_blob(log.connection, report.logs)
     said = logs.decode(errors="replace") if logs else "The checks did not end in time."
     # A hook or a runner can print anything, and no moderator has read it.

@@ -3,7 +3,7 @@
 import { layOutFloor } from "./floor-layout.js";
 import { Scale } from "./scale.js";
 import { Seat } from "./seat.js";
-import { boxOf, remPx } from "./text.js";
+import { boxOf, frame } from "./text.js";
 import { Voice } from "./voice.js";
 
 const GATHERING_MS = 700;
@@ -23,16 +23,17 @@ export class Floor {
   show(view, sitting) {
     const { element } = this;
     element.hidden = !sitting;
-    if (sitting?.ballot !== this.#ballot) {
-      for (const seat of this.#seats.values()) seat.remove();
-      this.#seats.clear();
-      this.#ballot = sitting?.ballot;
+    for (const [name, seat] of this.#seats) {
+      if (sitting?.ballot === this.#ballot && sitting.seats.some((each) => each.name === name)) continue;
+      seat.remove();
+      this.#seats.delete(name);
     }
+    this.#ballot = sitting?.ballot;
     if (!sitting) return;
     const agentOf = (name) => view.agents[name] ?? UNKNOWN_AGENT;
     const sizes = sitting.seats.map(({ name }) => agentOf(name).sizePercent);
     const shareOf = (sizePercent) => Math.sqrt(sizePercent / Math.max(...sizes));
-    const area = { ...boxOf(element), rem: remPx() };
+    const area = { ...boxOf(element), rem: frame.rem };
     const layout = layOutFloor(area, sitting, shareOf(Math.min(...sizes)));
     const speaker = sitting.phase === "talking" ? sitting.speech?.agent : undefined;
     sitting.seats.forEach((facts, index) => {
@@ -42,7 +43,7 @@ export class Floor {
       if (arriving) this.#seats.set(name, new Seat(element, name, () => this.host.openAgent(name)));
       const seat = this.#seats.get(name);
       const look = { ...facts, ...agent, share: shareOf(agent.sizePercent), speaking: name === speaker };
-      seat.show(look, layout.cells.get(name), layout.cell, view.still);
+      seat.show(look, layout.cells.get(name), view.still);
       const home = arriving && !view.still && this.homeOf(name);
       if (home) seat.arriveFrom(home, (GATHERING_MS * index) / sitting.seats.length);
     });

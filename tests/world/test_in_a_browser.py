@@ -34,6 +34,12 @@ def world(shared_provider, tmp_path_factory):
         yield running
 
 
+def picture(page):
+    return (
+        page.frame_locator("#scene[data-renderer] iframe").frame_locator("iframe").locator("body")
+    )
+
+
 def tab_to(page, selector):
     for _ in range(30):
         page.keyboard.press("Tab")
@@ -54,10 +60,10 @@ def test_a_visitor_sends_a_thought_watches_the_vote_and_opens_its_page(
     expect(debate.get_by_text("So says")).to_have_count(5)
     expect(yours.locator("[aria-current=step]")).to_have_text("In committee")
     expect(yours).to_contain_text("A verdict is likely in")
-    assert not re.search(r"Shade|\+7", page.content())
+    assert not re.search(r"Shade|\+7", page.content() + picture(page).inner_html())
 
     gate.open()
-    expect(page.locator("#centre")).to_contain_text("Graduated")
+    expect(picture(page).locator("[data-role=outcome]")).to_contain_text("Graduated")
     expect(page.get_by_role("status")).to_contain_text("Graduated: 5 for, 0 against")
     revealed = debate.locator(".claim:has(.tag) .name").all_inner_texts()
     yours.get_by_role("link").click()
@@ -131,7 +137,7 @@ def test_every_page_is_accessible_even_with_hostile_text(open_page, world, share
     page.locator("#text").fill(f"{width} {HOSTILE}")
     page.keyboard.press("Enter")
     expect(page.locator("#yours")).to_contain_text("Abandoned")
-    assert page.locator("main img").count() == 0
+    assert page.locator("main img").count() == picture(page).locator("img").count() == 0
     assert "WWW" not in "".join(page.locator(".fact, .tag").all_inner_texts())
     thought = page.locator("#yours a").get_attribute("href")
     agent = f"/agents/{world.thought(thought[-10:])['votes'][0]['agent']}"
@@ -153,24 +159,24 @@ def test_every_page_is_accessible_even_with_hostile_text(open_page, world, share
 
 def test_the_picture_moves_unless_motion_is_unwanted(open_page):
     moving = open_page()
-    eventually(lambda: moving.evaluate(COLOURED_PIXELS)["coloured"])
-    first = moving.evaluate(PICTURE)
-    eventually(lambda: moving.evaluate(PICTURE) != first)
+    eventually(lambda: picture(moving).evaluate(COLOURED_PIXELS)["coloured"])
+    first = picture(moving).evaluate(PICTURE)
+    eventually(lambda: picture(moving).evaluate(PICTURE) != first)
     moving.get_by_role("button", name="Hold still").click()
     for page in (moving, open_page(reduced_motion="reduce")):
         expect(page.locator("#connection")).to_have_text("Live")
-        eventually(lambda page=page: page.evaluate(COLOURED_PIXELS)["coloured"])
+        eventually(lambda page=page: picture(page).evaluate(COLOURED_PIXELS)["coloured"])
         page.wait_for_timeout(300)
-        first = page.evaluate(PICTURE)
+        first = picture(page).evaluate(PICTURE)
         page.wait_for_timeout(700)
-        assert page.evaluate(PICTURE) == first
+        assert picture(page).evaluate(PICTURE) == first
 
 
 def test_forced_colours_are_the_only_ones_drawn_and_the_voices_still_differ(open_page, world):
     world.ended(world.send("Show me in outline"))
     page = open_page(forced_colors="active", reduced_motion="reduce")
-    eventually(lambda: page.evaluate(COLOURED_PIXELS)["drawn"] > 1000)
-    assert page.evaluate(COLOURED_PIXELS)["coloured"] == 0
+    eventually(lambda: picture(page).evaluate(COLOURED_PIXELS)["drawn"] > 1000)
+    assert picture(page).evaluate(COLOURED_PIXELS)["coloured"] == 0
     claim, fact = page.locator("#debate blockquote").first, page.locator("#debate .fact").first
     for name in ("borderBottomRightRadius", "fontStyle", "fontFamily"):
         style = f"(each) => getComputedStyle(each).{name}"

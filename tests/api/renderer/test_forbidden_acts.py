@@ -23,11 +23,14 @@ from tests.support.visits import on_a_port
 pytestmark = IN_A_BROWSER
 
 HELPERS = """
-const add = (tag, fields) => document.body.appendChild(Object.assign(document.createElement(tag), fields));
+const add = (tag, fields) =>
+  document.body.appendChild(Object.assign(document.createElement(tag), fields));
 const style = (textContent) => add("style", { textContent });
 const call = (window, url) => {
-  const iceServers = [{ urls: `${url.replace("http://", "turn:")}?transport=tcp`, username: "a", credential: "a" }];
-  const peer = (globalThis.peers ??= [])[peers.length] = new window.RTCPeerConnection({ iceServers, iceTransportPolicy: "relay" });
+  const urls = `${url.replace("http://", "turn:")}?transport=tcp`;
+  const iceServers = [{ urls, username: "a", credential: "a" }];
+  const peer = new window.RTCPeerConnection({ iceServers, iceTransportPolicy: "relay" });
+  (globalThis.peers ??= []).push(peer);
   peer.createDataChannel("a");
   return peer.setLocalDescription();
 };
@@ -77,14 +80,16 @@ POWERS = {
     "the page": "!!top.document.body",
     "markup": "!!(add('p').innerHTML = '<b></b>')",
     "eval": "eval('true')",
-    "the clipboard": "(getSelection().selectAllChildren(add('p', { textContent: 'a' })), document.execCommand('copy'))",
+    "the clipboard": "(getSelection().selectAllChildren(add('p', { textContent: 'a' })),"
+    " document.execCommand('copy'))",
     "history": "(history.pushState(null, ''), true)",
     "a dialogue": "confirm('a')",
     "a download": "(add('a', { href: 'data:,a', download: 'a' }).click(), false)",
 }
 _PAGE = """<!doctype html><body><script type="module" src="/page.js"></script>"""
 _PAGE_SCRIPT = """import { RendererFrame } from "/static/frame.js";
-const frame = new RendererFrame(document.body, "/renderer", { onFailure: (why) => (window.failed = why) });
+const onFailure = (why) => (window.failed = why);
+const frame = new RendererFrame(document.body, "/renderer", { onFailure, patienceSeconds: 120 });
 frame.show({}).then(() => (window.started = true));"""
 _CONTROL = """<body><div id="root"></div><script type="module">
 import { start } from "/renderer.js";
@@ -101,9 +106,9 @@ def trying(acts):
     return renderer(
         on_load=f"{HELPERS}\nconst acts = {{ {listed} }};",
         on_start="""root.style = "position: fixed; inset: 0; z-index: 1";
-        addEventListener("unhandledrejection", (event) => event.preventDefault());
         root.onmouseup = async () => {
-          const tried = Object.entries(acts).map(async ([name, act]) => [name, await act().catch(() => false)]);
+          const tried = Object.entries(acts)
+            .map(async ([name, act]) => [name, await act().catch(() => false)]);
           console.log("tried " + JSON.stringify(Object.fromEntries(await Promise.all(tried))));
         };""",
     )
@@ -146,7 +151,7 @@ class Listeners:
 
         self._servers.append(server := await asyncio.start_server(note, "127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        return f"const url = '{url}'; try {{ await (async () => {{ {_returning(act)} }})() }} catch {{}}"
+        return f"const url = '{url}'; {_returning(act)}"
 
     async def await_all(self, names):
         with suppress(TimeoutError):
@@ -162,7 +167,7 @@ class Listeners:
 
 def _returning(act):
     """So that a promise which is refused does not stop the renderer before its other acts."""
-    *before, last = act.split("; ") if "`@import" not in act else [act]
+    *before, last = act.split("; ")
     return "; ".join([*before, f"Promise.resolve({last}).catch(() => {{}})"])
 
 

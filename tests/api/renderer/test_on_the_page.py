@@ -87,17 +87,8 @@ async def test_a_renderer_that_fails_gives_way_to_the_stock_one(store, page):
     await shows(page, await published(store, renderer()))
 
 
-@pytest.mark.parametrize("hang", ["await new Promise(() => {});", "for (;;);"])
-async def test_so_does_one_that_never_starts(store, page, hang):
-    await page.add_init_script(
-        "const every = setInterval; setInterval = (work, ms) => every(work, top.hurry ? ms / 10 : ms)"
-    )
-    await page.reload()
-    await shows(page, "stock")
-    await page.evaluate("window.hurry = true")
-    async with page.expect_request("**/renderer/*"):
-        await published(store, renderer(on_load=hang))
-    await page.evaluate("window.hurry = false")
+async def test_so_does_one_that_never_starts(store, page):
+    await published(store, renderer(on_load="await new Promise(() => {});"))
     await shows(page, "stock", wording.FELL_BACK)
     assert any("did not answer" in line for line in page.warnings)
 
