@@ -101,7 +101,7 @@ class RendererTab:
                 await route.abort()
 
         def note(said: str) -> None:
-            self._draws_text |= said == _CANVAS_TEXT
+            self._draws_text |= said.startswith(_CANVAS_TEXT)
 
         self._page.on("console", lambda message: note(message.text))
         await self._page.route("**", serve)
