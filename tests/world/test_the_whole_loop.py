@@ -63,6 +63,7 @@ def task_at_rest(world, thought, *stages):
     def rested():
         task = world.thought(thought).get("task", {})
         failed = any(step.get("alarming") for step in task.get("steps", ()))
+        failed = failed or "blocked" in task.get("message", "")
         return (failed or task.get("stage") in stages) and task
 
     task = eventually(rested, seconds=900, every=1)
