@@ -20,7 +20,8 @@ from substrate.runners.runner import Job, Runner
 LIMITS: Final = RunLimits(seconds=420, disk_bytes=400_000_000, artifact_bytes=6_000_000)
 # A waiting patch is tried every minute, and a browser that fails can take as long to do so.
 _TROUBLE_SECONDS: Final = 600
-_BROWSERS: Final = ("chromium", "chromium-browser", "google-chrome")
+# Debian's `chromium` is a script that needs files in /etc, which a sandbox is not shown.
+_BROWSERS: Final = ("/usr/lib/chromium/chromium", "chromium", "chromium-browser", "google-chrome")
 _TRIAL: Final = (sys.executable, "-P", "-m", "domains.changes.render.trial")
 _STOPPED: Final = {
     "time": "The renderer is too slow: the render gate did not end in time.",

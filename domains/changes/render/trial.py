@@ -150,7 +150,9 @@ async def _main(program: str) -> Verdict:
         async with chromium(program) as browser:
             return await Trial(browser, stock_files()).verdict(before or stock_files(), after)
     except (Error, RendererFailed) as error:
-        return Verdict(trouble=f"Chromium does not work here: {str(error)[:300]}")
+        # Its own last words come after Playwright's long list of flags.
+        said = [line for line in str(error).splitlines() if "[err]" in line] or [str(error)]
+        return Verdict(trouble=f"Chromium does not work here: {said[-1].strip()[:300]}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Vocabulary:
         self._longest_first = sorted(values, key=lambda value: (-len(value), value))
 
     def read(self, text: str) -> Reading:
-        rest, values = plain(text), {}
+        rest, values = plain(text), dict[str, int]()
         if cut := _SHORTENED.search(rest):
             rest, values = self._take_beginning(rest[: cut.start()])
         for value in self._longest_first:
