@@ -22,7 +22,7 @@ CROWDS: Final = (200, 1000)
 LINE_MS: Final = 300
 # The frame that the front page gives its renderer on each screen, and the screen's density.
 FRAMES: Final = {
-    "1440 by 900": (942, 722, 1),
+    "1440 by 900": (924, 722, 1),
     "360 by 800 at 3x": (358, 560, 3),
     "7680 by 2160": (6280, 1754, 1),
 }

@@ -12,10 +12,10 @@ pytestmark = IN_A_BROWSER
 # The frame that the page gives on screens from 360 to 7,680 pixels wide.
 FRAMES = [
     (360, 560),
-    (990, 720),
+    (924, 722),
     *(
         pytest.param(*size, marks=pytest.mark.long)
-        for size in [(768, 700), (920, 510), (2600, 1750), (6400, 1750)]
+        for size in [(768, 700), (872, 510), (2600, 1750), (6280, 1754)]
     ),
 ]
 SHORT = "Put a free water fountain in every park"
@@ -139,7 +139,7 @@ def test_nothing_covers_text(shown, width, height):
             assert faults_in(shown, view) == [], (name, moment["lines"][-1]["act"])
 
 
-@pytest.mark.parametrize(("width", "height"), [(360, 560), (990, 720)])
+@pytest.mark.parametrize(("width", "height"), [(360, 560), (924, 722)])
 def test_no_text_crosses_another_while_seats_move(shown, width, height):
     shown.resize(width, height)
     shown.frame.evaluate(STOP_THE_CLOCK)
