@@ -28,7 +28,9 @@ export class Voice {
     this.fact.hidden = Boolean(speaking) || phase === "revealing";
     write(this.outcome, view.words.outcomes[outcome] ?? "");
     write(this.fact, factOf(sitting, view.words), { room: area.height });
+    // Words that are off show are not kept, since they may be redacted later.
     if (speaking) this.#speak(area, speech, view, seat);
+    else write(this.said, "");
   }
 
   #speak(area, { act, agent, label, said }, { agents, words, still }, seat) {
