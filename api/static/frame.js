@@ -1,5 +1,7 @@
 // One renderer in its sandboxed frame. This is the page's end of the link, and trusts nothing from it.
 
+export const HUNG = "It did not answer.";
+
 const UNASKED_A_SECOND = 50;
 const FIELDS = "input, textarea, select";
 
@@ -82,7 +84,7 @@ export class RendererFrame {
     this.#unasked = 0;
     if (document.hidden) return;
     if (!this.#waiting.length) this.#ask({ type: "ping" });
-    else if (++this.#silentSeconds > patienceSeconds) this.#fail("It did not answer.");
+    else if (++this.#silentSeconds > patienceSeconds) this.#fail(HUNG);
   }
 
   /** While the visitor is in a field, nothing that they do can give the frame the keyboard. */

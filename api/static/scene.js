@@ -1,11 +1,12 @@
 // Chooses the renderer that a visitor sees, changes it in place, and says whose it is.
 
-import { RendererFrame } from "./frame.js";
+import { HUNG, RendererFrame } from "./frame.js";
 import { onSite } from "./site.js";
 
 const STOCK = "stock";
 const CHOICE_KEY = "human42-stock-view";
-const FIRST_RETRY_MS = 2000;
+// A browser ends a hung process only when it has had no frame for some seconds. Until then, it would put a new one there.
+const FIRST_RETRY_MS = 6000;
 
 /** A browser may refuse storage, and the choice then lasts for as long as the page does. */
 function stored(use) {
@@ -100,8 +101,8 @@ export class Scene {
     // A hung frame may share its process with the other, which must go before a new one comes.
     this.#current = this.#outgoing = this.#outgoing?.frame.close();
     delete this.#element.dataset.renderer;
-    if (opened.renderer === STOCK) this.#tryAgainLater();
-    else this.#failed = opened.renderer;
+    if (opened.renderer !== STOCK) this.#failed = opened.renderer;
+    if (opened.renderer === STOCK || reason === HUNG) this.#tryAgainLater();
     this.#arrange();
   }
 

@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from api.policy import SecurityHeaders
 from substrate.renderer.document import frame_document
 from substrate.renderer.files import ENTRY
-from tests.support.browser import IN_A_BROWSER
+from tests.support.browser import CHROMIUM, IN_A_BROWSER
 from tests.support.renderers import renderer
 from tests.support.visits import on_a_port
 
@@ -138,16 +138,19 @@ class Listeners:
     """A port for each act, so that even a bare connection tells which act made it."""
 
     def __init__(self):
-        self.reached, self._servers, self._news = set(), [], asyncio.Event()
+        self.reached, self.sent = set(), set()
+        self._servers, self._news = [], asyncio.Event()
 
     async def aimed(self, acts):
         return {name: await self._aim(name, act) for name, act in acts.items()}
 
     async def _aim(self, name, act):
-        def note(_, writer):
+        async def note(reader, writer):
             self.reached.add(name)
             self._news.set()
-            writer.close()
+            with closing(writer), suppress(ConnectionError):
+                if await reader.read(1):
+                    self.sent.add(name)
 
         self._servers.append(server := await asyncio.start_server(note, "127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
@@ -195,18 +198,30 @@ async def reached_from_the_cage(context, acts, **options):
             await run(page := await context.new_page(), cage)
             await run(await context.new_page(), f"{control}/control")
             await free.await_all(acts)
+            await asyncio.sleep(0.3)
             assert free.reached == set(acts)
+            assert free.sent
+            assert caged.sent == set()
             assert page.url == f"{cage}/"
             return caged.reached, await page.evaluate("window.failed")
 
 
-async def test_no_request_leaves_the_frame(context):
-    assert await reached_from_the_cage(context, REQUESTS) == (set(), None)
+@pytest.fixture(scope="module")
+async def profile(browser, tmp_path_factory):
+    """A private window never connects early, and so could not show that the frame does not."""
+    launch, folder = browser.browser_type.launch_persistent_context, tmp_path_factory.mktemp("own")
+    async with await launch(folder, executable_path=CHROMIUM) as opened:
+        yield opened
 
 
-async def test_a_browser_that_knows_no_connection_allowlist_can_only_connect_early(context):
-    reached, _ = await reached_from_the_cage(context, REQUESTS, without=["connection-allowlist"])
-    assert reached <= {"preconnect"}
+async def test_no_request_leaves_the_frame(profile):
+    assert await reached_from_the_cage(profile, REQUESTS) == (set(), None)
+
+
+async def test_a_browser_that_knows_no_connection_allowlist_can_only_connect_early(profile):
+    reached, _ = await reached_from_the_cage(profile, REQUESTS, without=["connection-allowlist"])
+    # Chromium connects for a frame before its policy refuses the request.
+    assert reached <= {"preconnect", "nested frame"}
 
 
 @pytest.mark.parametrize("way", NAVIGATIONS)

@@ -87,8 +87,18 @@ async def test_a_renderer_that_fails_gives_way_to_the_stock_one(store, page):
     await shows(page, await published(store, renderer()))
 
 
-async def test_so_does_one_that_never_starts(store, page):
-    await published(store, renderer(on_load="await new Promise(() => {});"))
+@pytest.mark.parametrize(
+    "hang",
+    [
+        "await new Promise(() => {});",
+        pytest.param(
+            "for (const end = Date.now() + 90_000; Date.now() < end; );", marks=pytest.mark.long
+        ),
+    ],
+    ids=["waiting", "spinning"],
+)
+async def test_so_does_one_that_never_starts(store, page, hang):
+    await published(store, renderer(on_load=hang))
     await shows(page, "stock", wording.FELL_BACK)
     assert any("did not answer" in line for line in page.warnings)
 
