@@ -1,6 +1,7 @@
 """What the implementer is asked at each turn: its task, what it has done, and its next action."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Final, get_args
@@ -21,6 +22,7 @@ _REPLY_MAX_TOKENS: Final = 4000
 _RESULT_MAX_CHARS: Final = 16_000
 # A longer prompt costs more at every turn than it helps.
 _PROMPT_MAX_TOKENS: Final = 60_000
+_FIRST_READS_MAX: Final = 3
 _BRIEF_TOKENS: Final = 100
 _TURN_TOKENS: Final = 50
 _FIELDS: Final = ("path", "text", "new_text")
@@ -65,13 +67,24 @@ def next_action(
         "reply_chars": 2 * reply_tokens,
         "repeats": (repeats := _repeats(turns)),
     }
-    room -= estimated_tokens(render(_FRAMING, turns=(), **facts))
+    # With one empty turn, for all that the last of them adds.
+    blank = _Shown(Untrusted(""), Untrusted(""))
+    room -= estimated_tokens(render(_FRAMING, turns=[blank], **facts))
     facts["turns"] = _fitted(turns, room)
     # A model that has begun to repeat itself goes on doing so, unless its reply is sampled.
     seed = len(turns) if repeats else None
     return Question(
         "implement", facts, _SCHEMA, _turn_of, reply_tokens, seed=seed, framing=_FRAMING
     )
+
+
+def first_reads(task: Untrusted, files: str) -> list[ImplementerTurn]:
+    """The files that the task names are read unasked, which spares a call for each."""
+    known = set(files.splitlines())
+    words = (word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./-]+", task.unquoted))
+    named = [word for word in dict.fromkeys(words) if word in known][:_FIRST_READS_MAX]
+    reading = {"reason": "The task names it.", "action": "read", "text": "", "new_text": ""}
+    return [ImplementerTurn(path=path, **reading) for path in named]
 
 
 def unusable(result: str) -> ImplementerTurn:

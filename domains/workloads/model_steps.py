@@ -91,7 +91,10 @@ class ModelSteps:
         return {"state": "completed", "log": await self._ask(stage, "agent", question)}
 
     async def _implement(self, stage: Stage, planned: PlanStage) -> dict[str, Any]:
-        if (left := self.settings.workloads.implementer_steps - len(stage.turns)) <= 0:
+        reads = implementer.first_reads(planned.text, stage.row.briefing or "")
+        if len(stage.turns) < len(reads):
+            return _with_turn(stage, reads[len(stage.turns)])
+        if (left := self.settings.workloads.implementer_steps + len(reads) - len(stage.turns)) <= 0:
             raise StageFailed(wording.NO_STEPS_LEFT)
         async with self.database.autocommit() as connection:
             outputs = await stage.outputs(connection)

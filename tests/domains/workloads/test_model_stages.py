@@ -16,7 +16,7 @@ from tests.support.task_driver import staff
 from tests.support.workloads import act, in_turn, repository, run
 
 ADDS = '[ "$(sh sum.sh 2 3)" = 5 ] || { echo "2 and 3 gave $(sh sum.sh 2 3)"; exit 1; }'
-TASK = [{"id": "mend", "implement": "Make sum.sh add."}]
+TASK = [{"id": "mend", "implement": "Make the script add."}]
 
 
 def results(provider):
@@ -48,9 +48,10 @@ async def test_the_implementer_mends_what_the_verification_finds(open_shop, proj
             act("finish", text="It adds now."),
         ),
     )
-    view = await shop.run(project, TASK, [ADDS])
+    view = await shop.run(project, [{"id": "mend", "implement": "Mend `sum.sh`."}], [ADDS])
     assert (view["state"], view["files"]) == ("completed", ["dos.txt", "sum.sh"]), view
     assert [each.splitlines()[0] for each in results(provider)] == [
+        "Lines 1 to 1 of 1:",
         "sum.sh:1:echo $(($1 - $2))",
         "Lines 20 to 20 of 20:",
         "That text is there more than once. Give more of it.",
@@ -64,7 +65,7 @@ async def test_the_implementer_mends_what_the_verification_finds(open_shop, proj
         "Written.",
         "8",
     ]
-    assert "2 and 3 gave 6" in results(provider)[9]
+    assert "2 and 3 gave 6" in results(provider)[10]
     assert {call.body["model"] for call in provider.calls} == {"implementer-1"}
     assert "> write sum.sh\nWritten." in (await shop.logs(view))["mend"]
     await shop.apply(view, project)
