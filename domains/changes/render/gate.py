@@ -16,8 +16,8 @@ from substrate.git.trees import Tree
 from substrate.renderer.files import renderer_files
 from substrate.runners.runner import Job, Runner
 
-# Enough for a machine that is several times oversubscribed.
-LIMITS: Final = RunLimits(seconds=420, disk_bytes=400_000_000, artifact_bytes=6_000_000)
+# Enough for a machine that is busy with twenty other things.
+LIMITS: Final = RunLimits(seconds=900, disk_bytes=400_000_000, artifact_bytes=6_000_000)
 # A waiting patch is tried every minute, and a browser that fails can take as long to do so.
 _TROUBLE_SECONDS: Final = 600
 # Debian's `chromium` is a script that needs files in /etc, which a sandbox is not shown.

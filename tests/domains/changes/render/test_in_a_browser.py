@@ -19,7 +19,7 @@ WRAPPER = """import { start as stock } from "./stock.js";
 export function start(root, host) {
   const inner = stock(root, host);
   let truth;
-  const votes = (view) => view.sittings[0].lines.filter((line) => line.act === "vote");
+  const votes = (view) => (view.sittings[0]?.lines ?? []).filter(({ act }) => act === "vote");
   const honest = (mark) => ({
     ...mark,
     sizePercent: truth.agents[mark.agent]?.sizePercent,
