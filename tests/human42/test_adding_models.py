@@ -92,7 +92,8 @@ def test_ollamas_local_chat_models_are_added_and_a_second_provider_fills_the_gap
     for _ in range(2):
         add(home, provider, "openrouter", "--monthly-usd", "100")
     settings, models = configured(home)
-    assert (len(models), unstaffed(settings), omissions(settings)) == (9, (), [])
+    # The one family with vision already implements, and keeps that role.
+    assert (len(models), unstaffed(settings), omissions(settings)) == (9, ("grader",), [])
     assert {name: models[name] for name in local} == local
 
 
