@@ -18,7 +18,6 @@ def test_an_edit_is_served_with_a_warning_and_rolled_back_even_while_the_world_i
     eventually(lambda: served() != stock_id())
     status = world.command("renderer", "status")
     assert (status["renderer"], status["changed"], status["heldBack"]) == (served(), [SHEET], [])
-    print(world.run("renderer", "status").stdout)
 
     world.command("pause")
     assert world.command("renderer", "rollback")["renderer"] == stock_id()
