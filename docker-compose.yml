@@ -202,6 +202,8 @@ services:
     environment:
       <<: *environment
       HUMAN42_GATE__HOST: 0.0.0.0
+      # Where it reads the feed and the public pages for relays.
+      HUMAN42_OBSERVATORY__HOST: api
     volumes:
       - world:/world:ro
       - *config

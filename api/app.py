@@ -18,6 +18,7 @@ from api.completions import routes as completions
 from api.credentials import is_signed_in
 from api.errors import DOCUMENTED_ERRORS, handle_errors
 from api.form_posts import FormPosts
+from api.live.serving import SnapshotShortcut
 from api.mcp import routes as mcp
 from api.owner import routes as owner
 from api.pages import agents, home, incidents, journal, site, thought
@@ -68,4 +69,4 @@ def make_app(world: World) -> ASGIApp:
         ProxyHeadersMiddleware,
         trusted_hosts=[str(network) for network in observatory.trusted_proxies],
     )
-    return SiteFrame(live.SnapshotShortcut(RequestTracing(SecurityHeaders(app)), world.feed), world)
+    return SiteFrame(SnapshotShortcut(RequestTracing(SecurityHeaders(app)), world.feed), world)

@@ -17,7 +17,9 @@ from api.forms import FILES_TYPE, POSTED, Posted, read_form
 from api.origin import is_from_this_site
 from api.world import World
 from contract.chain import sha256_hex
-from contract.errors import InvalidRequest
+from contract.errors import Conflict, InvalidRequest
+from contract.relay import PUBLIC_FORMS, RELAYED
+from contract.wording import relay_wording
 from substrate.db.columns import Json, table
 from substrate.db.database import DatabaseUnavailable
 from substrate.db.log import now
@@ -45,6 +47,10 @@ def is_form(scope: Scope) -> bool:
     return Request(scope).headers.get("content-type", "").startswith((FORM_TYPE, FILES_TYPE))
 
 
+def _is_relayed(scope: Scope) -> bool:
+    return scope["path"] in PUBLIC_FORMS and scope["query_string"] == RELAYED.encode()
+
+
 class FormPosts:
     """Each form carries a random `once`, so two requests with one body are one sending."""
 
@@ -53,7 +59,10 @@ class FormPosts:
         self._world = world
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not is_form(scope) or not is_from_this_site(Request(scope), self._world.site):
+        relayed = is_form(scope) and _is_relayed(scope)
+        if not (
+            relayed or (is_form(scope) and is_from_this_site(Request(scope), self._world.site))
+        ):
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
         body = await request.body()
@@ -65,12 +74,25 @@ class FormPosts:
             await request.close()
         token = POSTED.set(posted := Posted(scope["path"], dict(fields)))
         try:
-            response = await self._once(scope, body, posted)
-            if posted.error:
-                response = await self._page_again(scope, posted) or response
+            if relayed:
+                response = await self._offer_to_send(scope, posted)
+            else:
+                response = await self._once(scope, body, posted)
+                if posted.error:
+                    response = await self._page_again(scope, posted) or response
         finally:
             POSTED.reset(token)
         await response(scope, receive, send)
+
+    async def _offer_to_send(self, scope: Scope, posted: Posted) -> Response:
+        """Nothing is acted on: any site can send this, and it may come without the cookie."""
+        # A signature is given only on this site's own page.
+        posted.fields = {name: words for name, words in posted.fields.items() if name != "sign_off"}
+        posted.error = error = Conflict(relay_wording.ARRIVED, relay_wording.SEND_HERE)
+        if not (page := await self._page_again(scope, posted)):
+            return error_response(error, scope)
+        page.status_code = 200
+        return page
 
     async def _once(self, scope: Scope, body: bytes, posted: Posted) -> Response:
         # Of the fields and not the body, since a browser divides one with files anew each time.

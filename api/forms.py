@@ -87,8 +87,10 @@ class Posted:
 
     @property
     def typed(self) -> list[str]:
-        kept = (words for name, words in self.fields.items() if name not in _UNTYPED)
-        return [printable(words) for words in kept if words.strip()]
+        return [printable(words) for name, words in self.fields.items() if self.was_typed(name)]
+
+    def was_typed(self, name: str) -> bool:
+        return name not in _UNTYPED and bool(self.fields[name].strip())
 
 
 POSTED: Final[ContextVar[Posted | None]] = ContextVar("posted", default=None)

@@ -22,6 +22,7 @@ _HEADERS: Final = {
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
 }
+POLICY: Final = _HEADERS["content-security-policy"]
 
 
 class SecurityHeaders:

@@ -17,6 +17,12 @@ _BEFORE_A_PATH = {
 }
 
 
+def without_root(scope: Scope, root: str) -> Scope:
+    if root and f"{scope['path']}/".startswith(f"{root}/"):
+        return {**scope, "path": scope["path"].removeprefix(root) or "/"}
+    return scope
+
+
 class SiteFrame:
     """The routes know no root path. A proxy may take it off a request, or leave it on."""
 
@@ -40,8 +46,7 @@ class SiteFrame:
                 message["headers"] = [(name, self._rooted(name, value)) for name, value in headers]
             await send(message)
 
-        if self._root and f"{scope['path']}/".startswith(f"{self._root}/"):
-            scope = {**scope, "path": scope["path"].removeprefix(self._root) or "/"}
+        scope = without_root(scope, self._root)
         token = OFFERED.set(self._offered)
         try:
             await self._app(scope, receive, send_under_root if self._root else send)

@@ -12,7 +12,7 @@ from typing import Final
 
 from websockets.asyncio.client import connect
 
-from api.live_routes import SNAPSHOT_PATH
+from api.live.serving import SNAPSHOT_PATH
 from benchmarks.lively import lively_world, talkative_provider
 from benchmarks.pollers import Pollers
 from benchmarks.processes import HOST, cpu_seconds, listening, module

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Final
 
-from api.live_routes import SNAPSHOT_PATH
+from api.live.serving import SNAPSHOT_PATH
 from benchmarks.processes import HOST
 
 # With no ETag, so that every answer is a whole snapshot, as it is while the mind is busy.

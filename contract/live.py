@@ -12,6 +12,16 @@ from contract.text import Untrusted
 from contract.vocabulary import AgentKind, Outcome, Stage, ThoughtKind, ThoughtStatus
 
 Act = Literal["seated", "remark", "aside", "pass", "sealed", "blocked", "vote", "verdict"]
+Missing = Literal["engine", "gate", "api", "database"]
+
+
+class Outage(Shape):
+    """Why a relay's picture is not current, and how old it is."""
+
+    missing: Missing
+    as_of: Instant
+    age_seconds: int
+    notice: str
 
 
 class LiveWorld(Shape):
@@ -22,6 +32,8 @@ class LiveWorld(Shape):
     setup: str | None = Field(None, description="What a first run is busy with.")
     setup_percent: int | None = None
     hunger: str | None = Field(None, description="Said while the runway is short.")
+    erasure: str | None = Field(None, description="Changes when words are redacted or withdrawn.")
+    outage: Outage | None = Field(None, description="Only from a relay.")
     renderer: str | None = Field(
         None, description="The attested renderer, which `/renderer/{id}` serves."
     )

@@ -9,6 +9,7 @@ Usage, as root:
   deploy/install.sh engine                                   the engine's host, under systemd
   deploy/install.sh runner    GATE:PORT CERT_DIR             a runner
   deploy/install.sh inference GATE:PORT CERT_DIR [OPTION]... a model server's host
+  deploy/install.sh relay     GATE:PORT CERT_DIR [OPTION]... a relay for visitors
 With DESTDIR set, the systemd kinds only write their files under it.
 USAGE
   exit 2
@@ -95,7 +96,7 @@ other_host() {
 }
 
 case ${1:-} in
-  compose | engine | runner | inference) ;;
+  compose | engine | runner | inference | relay) ;;
   *) usage ;;
 esac
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "Run it as root."

@@ -12,7 +12,7 @@ from api.world import World
 from domains.thoughts.visitors import forget_old_addresses
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
-from substrate.settings.schema import Observatory, Settings
+from substrate.settings.schema import Settings
 from workers.loops import Loop, looping
 from workers.process import database_url, run_process
 
@@ -35,7 +35,9 @@ async def serve(settings: Settings, folders: Folders) -> None:
         async with looping(
             Loop(world.feed.keep_up, DIFF_SECONDS), Loop(purge_addresses, _PURGE_SECONDS)
         ):
-            await make_server(make_app(world)).serve([_listen(settings.observatory)])
+            at = settings.observatory
+            listener = listen(at.host, at.port, shared=at.processes > 1)
+            await make_server(make_app(world)).serve([listener])
 
 
 def allow_many_sockets() -> None:
@@ -46,12 +48,9 @@ def allow_many_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _listen(observatory: Observatory) -> socket.socket:
-    return socket.create_server(
-        (observatory.host, observatory.port),
-        family=socket.AF_INET6 if ":" in observatory.host else socket.AF_INET,
-        reuse_port=observatory.processes > 1,
-    )
+def listen(host: str, port: int, *, shared: bool = False) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, reuse_port=shared)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from api.relay.gate_service import RelayService
 from contract.inference import LEASE_SECONDS
 from domains.world.pause_guard import PauseGuard
 from domains.world.queries import PRESENCE_SECONDS, show_presence
@@ -22,6 +23,7 @@ from workers.temporal import connect_patiently
 
 _LOOK_SECONDS = 0.25
 _RENEW_SECONDS = 3600
+_REDIAL_SECONDS = 1
 
 
 async def serve(settings: Settings, folders: Folders) -> None:
@@ -36,7 +38,12 @@ async def serve(settings: Settings, folders: Folders) -> None:
             pause_guard := PauseGuard(database, folders),
         )
         hosts = InferenceService(database, listener := JobListener(database), pause_guard)
-        duties: dict[Duty, Methods] = {"runner": runners.methods, "inference": hosts.methods}
+        relays = RelayService(database, settings)
+        duties: dict[Duty, Methods] = {
+            "runner": runners.methods,
+            "inference": hosts.methods,
+            "relay": relays.methods,
+        }
         gate = make_gate(authority, settings.gate.address, duties)
         vouched_at = float("-inf")
 
@@ -60,11 +67,13 @@ async def serve(settings: Settings, folders: Folders) -> None:
                 Loop(vouch_for_runners, _LOOK_SECONDS),
                 Loop(forget_jobs, LEASE_SECONDS),
                 Loop(renew_certificates, _RENEW_SECONDS),
+                Loop(relays.feed.follow, _REDIAL_SECONDS),
             ):
                 await asyncio.Future()
         finally:
             await listener.close()
             await gate.stop(None)
+            await relays.close()
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class Hub:
         # Diffs are numbered by each process, so a number means nothing without this.
         self.stream = secrets.token_hex(4)
         self.seq = 0
-        self._state: Json = {}
+        self.state: Json = {}
         self._snapshot: Message | None = None
         self._diffs: deque[Message] = deque(maxlen=DIFFS_KEPT)
         self._writers: defaultdict[int, set[Callable[[bytes], None]]] = defaultdict(set)
@@ -67,14 +67,16 @@ class Hub:
     def snapshot(self) -> Message:
         if self._snapshot is None:
             self._snapshot = Message(
-                type="snapshot", stream=self.stream, seq=self.seq, state=self._state
+                type="snapshot", stream=self.stream, seq=self.seq, state=self.state
             )
         return self._snapshot
 
     def publish(self, state: Json) -> None:
-        if not (patch := merge_patch(self._state, state)):
+        if not (patch := merge_patch(self.state, state)):
             return
-        self.seq, self._state, self._snapshot = self.seq + 1, state, None
+        if erasure_of(state) != erasure_of(self.state):
+            self.forget_diffs()
+        self.seq, self.state, self._snapshot = self.seq + 1, state, None
         diff = Message(type="diff", seq=self.seq, patch=patch)
         self._diffs.append(diff)
         for window_bits, writers in self._writers.items():
@@ -82,14 +84,20 @@ class Hub:
             for write in writers:
                 write(frame)
 
-    @contextmanager
-    def serving(self, wire: Wire, stream: str | None, after: int | None) -> Iterator[None]:
-        """Starts with the diffs since `after` if they are still at hand, or else a snapshot."""
+    def forget_diffs(self) -> None:
+        """They may hold words that are gone, which a client could ask for by resuming."""
+        self._diffs.clear()
+
+    def since(self, stream: str | None, after: int | None) -> list[Message]:
+        """The diffs since `after` if they are still at hand, or else a snapshot."""
         missed = self.seq - after if stream == self.stream and after is not None else -1
         if 0 <= missed <= len(self._diffs):
-            opening = list(self._diffs)[len(self._diffs) - missed :]
-        else:
-            opening = [self.snapshot]
+            return list(self._diffs)[len(self._diffs) - missed :]
+        return [self.snapshot]
+
+    @contextmanager
+    def serving(self, wire: Wire, stream: str | None, after: int | None) -> Iterator[None]:
+        opening = self.since(stream, after)
         frames = b"".join(message.frame(wire.window_bits) for message in opening)
         write, writers = wire.writer(len(frames)), self._writers[wire.window_bits]
         write(frames)
@@ -108,3 +116,26 @@ def merge_patch(old: Json, new: Json) -> Json:
             both_objects = isinstance(before, dict) and isinstance(value, dict)
             patch[name] = merge_patch(old[name], value) if both_objects else value
     return patch
+
+
+def state_after(state: Json, message: Json) -> Json:
+    """What an observer holds once it has that snapshot or diff. `state` is left as it is."""
+    whole: Json | None = message.get("state")
+    return _patched(state, message["patch"]) if whole is None else whole
+
+
+def erasure_of(state: Json) -> str:
+    erasure: str = state.get("world", {}).get("erasure", "")
+    return erasure
+
+
+def _patched(old: Json, patch: Json) -> Json:
+    new = dict(old)
+    for name, value in patch.items():
+        if value is None:
+            new.pop(name, None)
+        elif isinstance(value, dict) and isinstance(old.get(name), dict):
+            new[name] = _patched(old[name], value)
+        else:
+            new[name] = value
+    return new

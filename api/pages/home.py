@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from api.forms import TheForm
 from api.render import page, personal
 from api.visitors import TheVisitor, Visitor
+from contract.relay import ERASURE_HEADER
 from contract.text import Untrusted
 from contract.views import ThoughtView
 from domains.thoughts.intake import Submission, thought_text
@@ -21,11 +22,12 @@ async def home(
     visitor: TheVisitor, follow: bool = False, reword: Annotated[str, Query(max_length=100)] = ""
 ) -> HTMLResponse:
     earlier = await visitor.sending(reword) if reword else None
+    state = await visitor.world.feed.current()
     return page(
         "home",
-        headers=personal(follow=follow),
+        headers=personal(follow=follow) | {ERASURE_HEADER: state.world.erasure or ""},
         site=visitor.world.site,
-        state=await visitor.world.feed.current(),
+        state=state,
         # Stands where the script will put a thought's words.
         blank=Untrusted(" "),
         own=await _own(visitor),

@@ -4,7 +4,7 @@ import { count } from "./forms.js";
 import { wording } from "./parts.js";
 import { refresh } from "./refresh.js";
 import "./share.js";
-import { onSite } from "./site.js";
+import { onRelay, onSite } from "./site.js";
 
 const ESTIMATE_MS = 5000;
 
@@ -83,6 +83,8 @@ export function openDesk({ onSent, wouldSpoil }) {
     event.preventDefault();
     form.requestSubmit();
   });
+  // A relay takes no thoughts, and passes the plain form on to the mind's own site.
+  if (onRelay) return;
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (sending) return;

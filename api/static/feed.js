@@ -19,15 +19,25 @@ export function merged(target, patch) {
   return result;
 }
 
-export async function follow({ onState, onConnection }) {
-  let stream, seq, state;
+export async function follow({ onState, onConnection: tell }) {
+  let stream, seq, state, mode;
   let failures = 0;
 
+  // A relay stays connected while the mind is away, and must not be taken for live.
+  function onConnection(now) {
+    mode = now;
+    tell(state?.world.outage && mode !== "lost" ? "outage" : mode);
+  }
+
   function take(message) {
+    const wasOut = Boolean(state?.world.outage);
     state = message.type === "snapshot" ? merged({}, message.state) : merged(state, message.patch);
     stream = message.stream ?? stream;
     seq = message.seq;
     onState(state);
+    if (Boolean(state.world.outage) !== wasOut) onConnection(mode);
+    // From now on the status line says it, and keeps it up to date.
+    document.getElementById("outage")?.remove();
   }
 
   function listen() {

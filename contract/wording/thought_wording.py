@@ -100,6 +100,7 @@ CONNECTION: Final = {
     "crowded": "Crowded",
     "polling": "Delayed",
     "lost": "Reconnecting",
+    "outage": "Not live",
     "sending": "Sending…",
     "unsent": "The thought did not get through. Check your connection and send it again.",
 }

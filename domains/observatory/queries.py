@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import figures
+from contract.events import AsideRedacted, DecisionRedacted, ThoughtRedacted, ThoughtWithdrawn
 from contract.live import Line, LiveAgent, LiveCommittee, LiveState, LiveThought, LiveWorld
 from contract.parameters import Norms, Parameters
 from contract.text import shortened
@@ -22,6 +23,7 @@ from domains.thoughts.waiting import QUEUED, read_outlook, read_wait
 from domains.world.queries import read_parameters
 from mind import triage
 from substrate.db.columns import Json
+from substrate.db.tables import events
 from substrate.db.texts import read_texts, text_of
 from substrate.settings.setup import Setup
 
@@ -29,6 +31,7 @@ THOUGHTS_SHOWN: Final = 8
 # In a burst, more than those few are kept for one diff, so that each move is still told.
 _THOUGHTS_IN_A_BURST: Final = 100
 TEXT_SHOWN_CHARS: Final = 200
+_ERASURES: Final = (ThoughtRedacted, DecisionRedacted, AsideRedacted, ThoughtWithdrawn)
 
 
 class _AssessedRow(ThoughtRow, Protocol):
@@ -58,7 +61,19 @@ async def read_live_world(
         if setup and setup.total_bytes
         else None,
         hunger=money_wording.hunger(await read_runway(connection)) if takes_money else None,
+        erasure=await _latest_erasure(connection),
     )
+
+
+async def _latest_erasure(connection: AsyncConnection) -> str | None:
+    """By its hash, since a restored world uses the same numbers again."""
+    lasts = [
+        select(func.max(events.c.seq)).where(events.c.type == kind.event_type).scalar_subquery()
+        for kind in _ERASURES
+    ]
+    latest = select(events.c.hash).where(events.c.seq == func.greatest(*lasts))
+    found: str | None = await connection.scalar(latest)
+    return found and found[:16]
 
 
 async def read_live_state(

@@ -80,6 +80,14 @@ async def absent_processes(
     return tuple(process for process in wanted if process not in present)
 
 
+async def seconds_absent(connection: AsyncConnection, process: Process) -> int | None:
+    """None while it is present, or if it has yet to start."""
+    unseen: timedelta | None = await connection.scalar(
+        select(func.now() - presence.c.seen_at).where(presence.c.process == process)
+    )
+    return int(unseen.total_seconds()) if unseen and unseen >= _ABSENT_AFTER else None
+
+
 async def open_incidents(connection: AsyncConnection) -> list[IncidentView]:
     return await _lasting_past(connection, now())
 

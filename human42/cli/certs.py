@@ -81,7 +81,8 @@ def _issue(
     out.say(f"Issued '{name}' a certificate that lasts until {issued.expires_at:%Y-%m-%d}.")
     if name not in (GATE, LOCAL_RUNNER):
         out.say(f"Copy {folder} to its host, in private, and run there:")
-        out.say(f"  human42 worker {duty} --gate HOST:PORT --certificate DIR")
+        command = "relay" if duty == "relay" else f"worker {duty}"
+        out.say(f"  human42 {command} --gate HOST:PORT --certificate DIR")
     out.done(_described(issued) | {"folder": str(folder)}, ["certs list"])
 
 

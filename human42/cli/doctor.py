@@ -8,6 +8,7 @@ from rich.text import Text
 from contract.errors import Human42Error, Unavailable
 from human42.cli.checks.chat import check_accounts, check_gateways
 from human42.cli.checks.check import Check
+from human42.cli.checks.relays import check_relays
 from human42.cli.checks.running import check_outside, check_world
 from human42.cli.checks.setup import check_machine, check_settings, secrets_at_hand
 from human42.cli.layout import Entry
@@ -17,6 +18,7 @@ from human42.cli.payments import check_stripe
 from human42.cli.repositories import check_repositories, check_rounds
 from human42.cli.sources import check_connections, check_polls
 from human42.stack.address import NotRunning
+from substrate.gate.authority import Authority
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
@@ -68,6 +70,9 @@ async def doctor_checks(folders: Folders) -> AsyncIterator[Check]:
             async for check in check_world(owner):
                 yield check
             async for check in check_outside(settings or Settings(), owner.database):
+                yield check
+            authority = Authority(folders.certs)
+            async for check in check_relays(authority, owner.database, owner.address.url):
                 yield check
             for check in await check_polls(settings.sources, owner.database) if settings else ():
                 yield check

@@ -1,4 +1,4 @@
-"""`human42 worker runner` and `human42 worker inference`. Neither needs a world's folder."""
+"""`human42 worker runner`, `worker inference` and `relay`. None needs a world's folder."""
 
 import os
 import shutil
@@ -6,17 +6,26 @@ import stat
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Final
+from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 
 from contract.errors import Conflict, InvalidRequest, NotFound
 from human42.cli.output import Output
 from human42.stack.exec_service import become
+from human42.stack.ports import claim_port
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
 from substrate.settings.loading import load_settings
+from substrate.settings.relays import RelayOptions
 from substrate.settings.secret_files import read_key
 from substrate.settings.values import HostAndPort, WebAddress, is_loopback
+
+_NO_ORIGIN: Final = InvalidRequest(
+    "--public-url is not the address of a whole site.",
+    "Write it as https://watch.example. Any path is that of the world's own public_url.",
+)
 
 
 async def runner(out: Output, gate: str, certificate: Path, config: Path | None) -> None:
@@ -55,6 +64,25 @@ async def inference(
     if key_file:
         read_key(Path.cwd(), str(key_file), "--key-file")
     become(_service("inference", gate, certificate, server, str(slots), str(key_file or "")))
+
+
+async def relay(out: Output, gate: str, certificate: Path, **given: object) -> None:
+    try:
+        options = RelayOptions.model_validate(given)
+    except ValidationError as error:
+        if error.errors()[0]["loc"][0] == "public_url":
+            raise _NO_ORIGIN from None
+        remedy = "Write it as 127.0.0.1 or 10.0.0.0/8."
+        raise InvalidRequest("--trusted-proxy is no address or network.", remedy) from None
+    if urlsplit(options.public_url or "").path:
+        raise _NO_ORIGIN
+    service = _service("relay", gate, certificate, options.model_dump_json())
+    try:
+        claim_port(options.host, options.port)
+    except (Conflict, InvalidRequest) as error:
+        raise type(error)(error.cause, "Give another --host or --port.") from None
+    out.aside.print(f"Listening at {options.host}, port {options.port}, and dialling {gate}.")
+    become(service)
 
 
 def _service(duty: Duty, gate: str, certificate: Path, *arguments: str) -> Service:

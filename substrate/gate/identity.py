@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from contract.errors import InvalidRequest
 from substrate.settings.folders import write_private
 
-Duty = Literal["gate", "runner", "inference"]
+Duty = Literal["gate", "runner", "inference", "relay"]
 
 # The two certificates that the engine's host issues to itself.
 GATE: Final = "gate"

@@ -1,21 +1,15 @@
 """What an inference host may do: pull the jobs that name it, and answer those that it holds."""
 
 import time
-from typing import Final, TypeVar
-
-from pydantic import ValidationError
+from typing import Final
 
 from contract.inference import PULL_SECONDS, Answer, Progress, Pull
-from contract.shape import Shape
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
 from substrate.db.database import Database
 from substrate.gate import jobs, protocol
 from substrate.gate.holds import QueueHolds
-from substrate.gate.server import GateRequest, Methods
-from substrate.gate.tokens import Refused
+from substrate.gate.server import GateRequest, Methods, read_body
 from substrate.waiting import is_set_within
-
-Message = TypeVar("Message", bound=Shape)
 
 # A lease that runs out sends no notification.
 _LOOK_SECONDS: Final = 1
@@ -41,7 +35,7 @@ class InferenceService:
         }
 
     async def _pull(self, visit: GateRequest) -> bytes:
-        pull, until = _read(Pull, visit), time.monotonic() + PULL_SECONDS
+        pull, until = read_body(Pull, visit), time.monotonic() + PULL_SECONDS
         async with self._database.autocommit() as connection:
             await jobs.show_host(connection, visit.holder)
         with self._listener.ringing_for(jobs.NEW_JOB) as rung:
@@ -55,21 +49,14 @@ class InferenceService:
         return b""
 
     async def _renew(self, visit: GateRequest) -> bytes:
-        progress = _read(Progress, visit)
+        progress = read_body(Progress, visit)
         async with self._database.autocommit() as connection:
             await jobs.show_host(connection, visit.holder)
             held = await jobs.renew_lease(connection, visit.holder, progress)
         return protocol.HELD if held else b""
 
     async def _answer(self, visit: GateRequest) -> bytes:
-        answer = _read(Answer, visit)
+        answer = read_body(Answer, visit)
         async with self._database.autocommit() as connection:
             held = await jobs.answer_job(connection, visit.holder, answer)
         return protocol.HELD if held else b""
-
-
-def _read(kind: type[Message], visit: GateRequest) -> Message:
-    try:
-        return kind.model_validate_json(visit.body)
-    except ValidationError:
-        raise Refused(f"The body is no valid {kind.__name__}.") from None

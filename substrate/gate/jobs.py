@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.inference import LEASE_SECONDS, Answer, Job, Lease, Progress
 from substrate.db.database import Database, DatabaseUnavailable
+from substrate.gate.identity import Duty
 
 NEW_JOB: Final = "new"
 
@@ -55,12 +56,12 @@ _ANSWER: Final = text("""
     RETURNING pg_notify('jobs', id)
 """)
 _SHOW_HOST: Final = text("""
-    INSERT INTO presence VALUES ('inference ' || :host, now())
+    INSERT INTO presence VALUES (:duty || ' ' || :host, now())
     ON CONFLICT (process) DO UPDATE SET seen_at = now()
 """)
 _PRESENT_HOSTS: Final = text("""
     SELECT host FROM unnest(CAST(:hosts AS text[])) AS host
-    JOIN presence ON process = 'inference ' || host
+    JOIN presence ON process = :duty || ' ' || host
     WHERE seen_at > now() - CAST(:absent_after AS interval)
 """)
 
@@ -125,12 +126,14 @@ async def answer_job(connection: AsyncConnection, host: str, answer: Answer) -> 
     return (await connection.execute(_ANSWER, answer.lease.wire() | told)).first() is not None
 
 
-async def show_host(connection: AsyncConnection, host: str) -> None:
-    await connection.execute(_SHOW_HOST, {"host": host})
+async def show_host(connection: AsyncConnection, host: str, duty: Duty = "inference") -> None:
+    await connection.execute(_SHOW_HOST, {"duty": duty, "host": host})
 
 
-async def present_hosts(connection: AsyncConnection, hosts: Sequence[str]) -> list[str]:
-    given = {"hosts": list(hosts), "absent_after": _ABSENT_AFTER}
+async def present_hosts(
+    connection: AsyncConnection, hosts: Sequence[str], duty: Duty = "inference"
+) -> list[str]:
+    given = {"duty": duty, "hosts": list(hosts), "absent_after": _ABSENT_AFTER}
     return list(await connection.scalars(_PRESENT_HOSTS, given))
 
 

@@ -22,3 +22,6 @@ RENEW_JOB: Final = "/human42.Gate/RenewJob"
 ANSWER_JOB: Final = "/human42.Gate/AnswerJob"
 # The reply to those two while the job is still the caller's.
 HELD: Final = b"held"
+
+FOLLOW_FEED: Final = "/human42.Gate/FollowFeed"
+GET_PAGE: Final = "/human42.Gate/GetPage"

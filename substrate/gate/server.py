@@ -7,18 +7,22 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError
+from pydantic import ValidationError
 from temporalio.service import RPCError
 
 from contract.errors import Conflict, Unavailable
+from contract.shape import Shape
 from substrate.gate import protocol
 from substrate.gate.authority import Authority, Issued, serial_of
 from substrate.gate.identity import GATE, Duty, Identity
 from substrate.gate.tokens import Refused
 from substrate.telemetry.recording import measure
+
+Message = TypeVar("Message", bound=Shape)
 
 _STATUS_OF: Final = {status.value[0]: status for status in grpc.StatusCode}
 _serial_of: Final = lru_cache(maxsize=256)(serial_of)
@@ -36,6 +40,13 @@ class GateRequest:
 
 
 Methods = Mapping[str, Callable[[GateRequest], Awaitable[bytes]]]
+
+
+def read_body(kind: type[Message], visit: GateRequest) -> Message:
+    try:
+        return kind.model_validate_json(visit.body)
+    except ValidationError:
+        raise Refused(f"The body is no valid {kind.__name__}.") from None
 
 
 def make_gate(

@@ -35,6 +35,7 @@ from substrate.settings.hosts import TemporalTls
 from substrate.settings.models import ENCODER_PROVIDER, Embedded, Licences, Model, Provider
 from substrate.settings.owning import Channels, Heartbeat, Identity, Messages, Observer, Watchdog
 from substrate.settings.payments import Stripe
+from substrate.settings.relays import Relays
 from substrate.settings.runner import RunnerSettings
 from substrate.settings.sources import Sources
 from substrate.settings.tools import ToolServers
@@ -279,6 +280,7 @@ class Settings(Section):
     runner: RunnerSettings = RunnerSettings()
     telemetry: Telemetry = Telemetry()
     observatory: Observatory = Observatory()
+    relays: Relays = Relays()
     snapshots: Snapshots = Snapshots()
     deploy: Deploying = Deploying()
     watchdog: Watchdog = Watchdog()

@@ -80,7 +80,7 @@ def test_the_image_is_built_from_every_package():
     assert [n for n in (*wheel["packages"], *wheel["force-include"]) if f"!{n}" not in let_in] == []
 
 
-@pytest.mark.parametrize("kind", ["engine", "runner", "inference"])
+@pytest.mark.parametrize("kind", ["engine", "runner", "inference", "relay"])
 def test_each_host_is_installed_with_a_unit_whose_command_exists(kind, tmp_path):
     def install(*words):
         script, staged = CHECKOUT / "deploy" / "install.sh", os.environ | {"DESTDIR": str(tmp_path)}

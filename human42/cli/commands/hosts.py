@@ -18,6 +18,7 @@ hosts.add_typer(certs, name="certs")
 class Duty(StrEnum):
     RUNNER = "runner"
     INFERENCE = "inference"
+    RELAY = "relay"
 
 
 Gate = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the engine's gate listens.")]
@@ -48,6 +49,41 @@ def gate(json: Json = False) -> None:
     from human42.cli.processes import run_as
 
     run(Output("gate", json), lambda out: run_as("gate"))
+
+
+@hosts.command()
+def relay(
+    gate: Gate,
+    certificate: Certificate,
+    host: Annotated[str, typer.Option(help="The address to listen at.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65_535, help="Its port.")] = 8042,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where the links that visitors share lead.")
+    ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NETWORK", help="Whose X-Forwarded-For is believed. Repeatable."),
+    ] = None,
+    observers: Annotated[
+        int, typer.Option(min=0, help="Live sockets, before newcomers poll.")
+    ] = 10_000,
+    connections_per_address: Annotated[
+        int, typer.Option(min=1, help="Requests open at once from one address.")
+    ] = 300,
+    json: Json = False,
+) -> None:
+    """Serve the observatory and the public pages, on a host that holds only a certificate."""
+    from human42.cli.other_hosts import relay
+
+    options = {
+        "host": host,
+        "port": port,
+        "public_url": public_url,
+        "trusted_proxies": trusted_proxy or (),
+        "observers": observers,
+        "connections_per_address": connections_per_address,
+    }
+    run(Output("relay", json), lambda out: relay(out, gate, certificate, **options))
 
 
 @worker.command()
@@ -117,7 +153,7 @@ def issue(
     days: Days = 365,
     json: Json = False,
 ) -> None:
-    """Issue a certificate for a runner or an inference host. The first makes the authority."""
+    """Issue a certificate for a runner, inference host or relay. The first makes the authority."""
     from human42.cli.certs import issue
 
     run(Output("certs issue", json), lambda out: issue(out, name, duty.value, to, days))
