@@ -73,10 +73,10 @@ class Relayed:
     async def _start_gate(self, stack):
         service = RelayService(self.store.gate, self.settings)
         stack.push_async_callback(service.close)
+        await stack.enter_async_context(looping(Loop(service.feed.follow, 0.05)))
         gate = make_gate(self.authority, self.gate_address, {"relay": service.methods})
         await gate.start()
         stack.push_async_callback(gate.stop, None)
-        await stack.enter_async_context(looping(Loop(service.feed.follow, 0.05)))
 
 
 @asynccontextmanager

@@ -106,7 +106,7 @@ async def test_a_relay_can_read_only_what_a_stranger_can(store, thought, provide
     async with relayed(store) as world, world.channel() as channel:
         hidden = (await send(world.at_home, "Not yet moderated")).json()["id"]
         theirs = owners | {"cookie": f"visitor={world.at_home.cookies['visitor']}"}
-        for path, words in ((f"/d/{private.id}", "Zebedee"), (f"/t/{hidden}", "Not yet mod")):
+        for path, words in ((f"/d/{private['id']}", "Zebedee"), (f"/t/{hidden}", "Not yet mod")):
             assert words in (await world.at_home.get(path, headers=theirs)).text
             assert words not in (await world.visitor.get(path, headers=theirs)).text
             assert not {b"cookie", b"authorization"} & dict(world.asked[-1]["headers"]).keys()
@@ -234,7 +234,8 @@ async def test_words_are_dropped_when_no_redaction_could_reach_them(store, cause
 @slow
 async def test_no_crowd_raises_the_load_at_home_past_its_rate(store, thought):
     async with relayed(store, relays={"pages_per_second": 1}) as world:
-        world.relay.picture.clock = lambda now=time.monotonic(): now
+        now = time.monotonic()
+        world.relay.picture.clock = lambda: now
 
         async def crowd(paths):
             world.asked.clear()
