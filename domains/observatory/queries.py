@@ -16,6 +16,7 @@ from contract.vocabulary import status_of
 from contract.wording import money_wording, thought_wording
 from domains.billing.queries import read_runway
 from domains.committees.tables import assessors, committees
+from domains.roster.renderer import read_renderer_id
 from domains.roster.tables import AgentRow, agents
 from domains.thoughts.queries import describe
 from domains.thoughts.tables import ThoughtRow, thoughts
@@ -62,6 +63,7 @@ async def read_live_world(
         else None,
         hunger=money_wording.hunger(await read_runway(connection)) if takes_money else None,
         erasure=await _latest_erasure(connection),
+        renderer=await read_renderer_id(connection),
     )
 
 
