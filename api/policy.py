@@ -22,14 +22,9 @@ _HEADERS: Final = {
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
 }
-<<<<<<< HEAD
 POLICY: Final = _HEADERS["content-security-policy"]
-=======
 # Only the front page can hold a frame, so no other can run the mind's code.
-_FRONT_PAGE_HEADERS: Final = _HEADERS | {
-    "content-security-policy": f"{_HEADERS['content-security-policy']}; frame-src 'self'"
-}
->>>>>>> frame
+_FRONT_PAGE_HEADERS: Final = _HEADERS | {"content-security-policy": f"{POLICY}; frame-src 'self'"}
 
 
 class SecurityHeaders:

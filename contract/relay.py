@@ -17,7 +17,7 @@ TARGET_MAX_CHARS: Final = 3000
 ERASURE_HEADER: Final = "human42-erasure"
 # The query with which a relay passes a form on, and the forms that a stranger can send.
 RELAYED: Final = "relayed"
-PUBLIC_FORMS: Final = frozenset({"/", "/contribute"})
+PUBLIC_FORMS: Final = frozenset({"/", "/contribute", "/suggest"})
 
 _NAME: Final = r"[\w-]{1,100}"
 # Each public page, and the parameters that it reads.
@@ -26,6 +26,7 @@ _PAGES: Final[Mapping[str, tuple[str, ...]]] = {
     rf"/t/{_NAME}/share\.png": (),
     rf"/d/{_NAME}(/report\.(md|html))?": (),
     rf"/agents/{_NAME}|/changes": ("before",),
+    rf"/changes/pictures/{_NAME}\.png": (),
     "/journal": ("before", "q", "status"),
     "/decisions": ("before", "q"),
     "/(about|agents|colophon|contribute|docs|incidents|money|privacy|refunds|status|terms)": (),
