@@ -26,7 +26,7 @@ RELAYS: Final = 2
 # Neither audience always comes first, so a world that slows or speeds up favours neither.
 ORDER: Final = (FEW, OBSERVERS, OBSERVERS, FEW)
 ROUND_SECONDS: Final = 15
-_THOUGHTS: Final = 150
+_THOUGHTS: Final = 200
 _JOINING_AT_ONCE: Final = 250
 _SETTLING_SECONDS: Final = 2
 _HOME: Final = ("engine", "broker", "api", "gate")
@@ -84,7 +84,9 @@ def _round(world: World, relays: dict[int, int], side: Side) -> None:
         for name in pids:
             percent = 100 * (after[name] - before[name]) / seconds
             side.cpu_percent.setdefault(name, []).append(percent)
-        side.events_a_second.append((_events(world) - events) / seconds)
+        if not (appended := _events(world) - events):
+            raise SystemExit("The world ran out of thoughts, so its CPU says nothing.")
+        side.events_a_second.append(appended / seconds)
         side.diffs_a_second.append((len(crowds[0][0].frames) - diffs) / seconds)
         side.relay_megabytes += [psutil.Process(p).memory_info().rss / 1e6 for p in relays.values()]
         for crowd in crowds:
