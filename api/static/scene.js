@@ -40,6 +40,13 @@ export class Scene {
     this.#arrange();
   }
 
+  /** The id of the mind's renderer, if that is what the visitor sees. */
+  get shown() {
+    const { renderer, stock } = this.#element.dataset;
+    if (this.#prefersStock || renderer !== this.#attested) return undefined;
+    return renderer === STOCK ? stock : renderer;
+  }
+
   /** Takes the live state's `world.renderer`. */
   use(renderer) {
     this.#attested = !renderer || renderer === this.#element.dataset.stock ? STOCK : renderer;
