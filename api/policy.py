@@ -25,6 +25,8 @@ _HEADERS: Final = {
 POLICY: Final = _HEADERS["content-security-policy"]
 # Only the front page can hold a frame, so no other can run the mind's code.
 _FRONT_PAGE_HEADERS: Final = _HEADERS | {"content-security-policy": f"{POLICY}; frame-src 'self'"}
+# A suggestion that is given back comes on the front page.
+_FRONT_PAGE: Final = ("/", "/suggest")
 
 
 class SecurityHeaders:
@@ -35,7 +37,7 @@ class SecurityHeaders:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                policy = _FRONT_PAGE_HEADERS if scope["path"] == "/" else _HEADERS
+                policy = _FRONT_PAGE_HEADERS if scope["path"] in _FRONT_PAGE else _HEADERS
                 for name, value in policy.items():
                     headers.setdefault(name, value)
             await send(message)

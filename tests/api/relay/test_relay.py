@@ -299,6 +299,12 @@ async def test_a_form_is_sent_from_home_with_its_words_or_else_given_back(store,
         assert f"{quoted}</textarea>" in offer.text
         assert "Nothing has been sent yet" in offer.text
         assert "set-cookie" not in offer.headers
+        fix = {"fix": typed["text"]}
+        offer = await world.visitor.post(
+            "/suggest", data=fix, headers=elsewhere, follow_redirects=True
+        )
+        assert (offer.status_code, f"{quoted}</textarea>" in offer.text) == (200, True)
+        assert "frame-src 'self'" in offer.headers["content-security-policy"]
         assert len(await store.sql("SELECT * FROM receipts")) == 1
         refused = await world.at_home.post(
             f"/t/{thought}/dismiss?relayed", data=typed, headers=elsewhere
