@@ -314,3 +314,4 @@ async def test_a_form_is_sent_from_home_with_its_words_or_else_given_back(store,
         back = await world.visitor.post("/", data=typed)
         assert (back.status_code, back.headers["cache-control"]) == (503, "no-store")
         assert f"{quoted}</textarea>" in back.text
+        assert 'method="post" action="/"' in back.text
