@@ -4,7 +4,7 @@ import { count } from "./forms.js";
 import { wording } from "./parts.js";
 import { refresh } from "./refresh.js";
 import "./share.js";
-import { onSite } from "./site.js";
+import { onRelay, onSite } from "./site.js";
 
 const ESTIMATE_MS = 5000;
 
@@ -80,6 +80,8 @@ function serveBox(field, problem, facts, onSent) {
     event.preventDefault();
     field.form.requestSubmit();
   });
+  // A relay takes no thoughts, and passes the plain form on to the mind's own site.
+  if (onRelay) return;
   field.form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (sending) return;

@@ -1,6 +1,6 @@
 // Asks "Which side won?" at most once on a page, and never again under a renderer once answered.
 
-import { onSite } from "./site.js";
+import { onRelay, onSite } from "./site.js";
 
 // Neither value is ever sent, and each is the same in every browser that has it.
 const ANSWERED = "answered-renderers";
@@ -75,6 +75,8 @@ async function answer(side) {
 
 /** `shown()` gives the id of the mind's renderer, and nothing under any other view. */
 export function openQuestion(shown) {
+  // An answer counts once for an address, which only the mind's own site can vouch for.
+  if (onRelay) return;
   rendererShown = shown;
   const seen = (entries) => (inView = entries.at(-1).intersectionRatio >= SEEN_SHARE);
   new IntersectionObserver(seen, { threshold: SEEN_SHARE }).observe(document.getElementById("scene"));
