@@ -33,7 +33,7 @@ def heading(view: WorkloadView) -> list[Entry]:
 
 
 def stage(view: StageView) -> Entry:
-    facts = [view.kind]
+    facts: list[str] = [view.kind]
     if view.started_at and view.ended_at:
         facts.append(f"{(view.ended_at - view.started_at).total_seconds():.1f} s")
     facts += [counted(len(view.files), "file")] if view.files else []
