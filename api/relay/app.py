@@ -21,7 +21,7 @@ from api.relay.copies import PAGE_SECONDS, letting_forms_go_to
 from api.relay.link import Link
 from api.relay.picture import Picture
 from api.render import OFFERED, Offered, page
-from api.request_limits import RequestLimits
+from api.request_limits import RequestLimits, address_of
 from api.site_frame import without_root
 from contract.errors import NotFound, Unavailable
 from contract.relay import RELAYED, public_target
@@ -81,7 +81,7 @@ def make_relay_app(relay: Relay) -> ASGIApp:
             if _AT_HOME.fullmatch(path):
                 return _sent_home(request, picture, _query(request))
             raise NotFound("There is no such page.", "The routes are described at /docs.")
-        if not (copy := await relay.pages.get(target)):
+        if not (copy := await relay.pages.get(target, address_of(request.scope))):
             return _no_copy(request, picture)
         return copy.response(request.headers, _notice(picture, picture.clock() - copy.fetched_at))
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from functools import cache
+from functools import cache, lru_cache
 from http import HTTPStatus
 from importlib.resources import files
 from typing import Final
@@ -15,6 +15,8 @@ from substrate.gate.allowance import Allowance
 
 CACHE_BYTES: Final = 128_000_000
 PAGES_AT_ONCE: Final = 30
+OWN_PAGES_AT_ONCE: Final = 20
+_ADDRESSES_KEPT: Final = 10_000
 _RETRY_SECONDS: Final = 1
 _WAIT_FOR_NEWER_SECONDS: Final = 1
 # Longer than the api's live state lags behind the log.
@@ -36,11 +38,12 @@ class PageCache:
         self._fetching: dict[str, asyncio.Task[None]] = {}
         self._generation = picture.generation
         self._allowance = Allowance(0, PAGES_AT_ONCE)
+        self._allowance_of = lru_cache(_ADDRESSES_KEPT)(lambda _: Allowance(0, OWN_PAGES_AT_ONCE))
         self._failed_at: dict[str, float] = {}
 
-    async def get(self, target: str) -> Copy | None:
+    async def get(self, target: str, address: str | None = None) -> Copy | None:
         """An old copy if no new one can be had, but never one from before a redaction."""
-        if fetching := self._refresh(target):
+        if fetching := self._refresh(target, address):
             patience = _WAIT_FOR_NEWER_SECONDS if self._held(target) else None
             await asyncio.wait([fetching], timeout=patience)
         if copy := self._held(target):
@@ -64,21 +67,26 @@ class PageCache:
                 self._drop(each)
         return self._copies.get(target)
 
-    def _refresh(self, target: str) -> asyncio.Task[None] | None:
+    def _refresh(self, target: str, address: str | None = None) -> asyncio.Task[None] | None:
         """The fetch to wait for, if the copy is not fresh and home may be asked."""
         now, copy = self._picture.clock(), self._held(target)
         if (copy and now < copy.fetched_at + copy.fresh_seconds) or not self._picture.in_touch:
             return None
-        if target not in self._fetching and self._may_ask(target, now):
+        if target not in self._fetching and self._may_ask(target, now, address):
             self._fetching[target] = asyncio.create_task(self._fetch(target))
         return self._fetching.get(target)
 
-    def _may_ask(self, target: str, now: float) -> bool:
+    def _may_ask(self, target: str, now: float, address: str | None = None) -> bool:
         # No crowd can use up the front page's share.
         if target in self._essentials():
             return target not in self._failed_at or now >= self._failed_at[target] + _RETRY_SECONDS
         terms = self._picture.terms
         self._allowance.per_second = terms.pages_per_second if terms else 0
+        if address is not None:
+            # Or else one visitor who asks for missing pages would leave the others none.
+            (own := self._allowance_of(address)).per_second = self._allowance.per_second / 4
+            if not own.take():
+                return False
         return self._allowance.take()
 
     async def _fetch(self, target: str) -> None:

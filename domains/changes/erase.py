@@ -100,7 +100,9 @@ async def copies_in_log(
     hooks: dict[bool, set[str | None]] = {False: {None}, True: set()}
     for row in await connection.execute(loads):
         event, since = stored_event(row).decoded(), row.seq > merged.merged_seq
-        if merged.reverted_seq and row.seq > merged.reverted_seq:
+        # A rollback of the renderer can undo a revert.
+        is_reverted = merged.reverted_seq and row.seq > merged.reverted_seq
+        if is_reverted and not isinstance(event, e.RendererPublished):
             continue
         if isinstance(event, e.RosterLoaded):
             ids[since] += [ref.id for name, ref in event.framings.items() if name in framings]
@@ -143,8 +145,9 @@ async def take_out_of_roster(
         edits, clashes = carried_over(merged.originals, patched, now)
         undoing = {**edits, **{path: merged.originals[path] for path in clashes}}
         undoing |= _hooks_of_newcomers(merged, now)
-        message = taking_out(merged.thought)
-        undone = commit_edits(repository, base, {} if merged.reverted_seq else undoing, message)
+        if merged.reverted_seq:
+            undoing = {path: old for path, old in undoing.items() if is_renderer_file(path)}
+        undone = commit_edits(repository, base, undoing, taking_out(merged.thought))
         check_out(repository, loaded, undone)
         return undone
 

@@ -171,8 +171,10 @@ class ReviewSteps:
             else:
                 signals = await read_signals(connection, merged.tick, least=GRADE_COMMITTEES)
         after, answer = signals.get(card.signal), None
+        understood, understand = moves.get("comprehension", (0, 0))
+        confuses = understand < understood
         # No judge is asked, since it could only guess.
-        if card.signal in DISPLAY_SIGNALS and card.signal not in moves:
+        if card.signal in DISPLAY_SIGNALS and card.signal not in moves and not confuses:
             return await self.work.record(task, e.TaskJudged, grade="unclear", after=after)
         barred = [*_writers(task), *(each.family for each in task.latest(e.TaskReviewed).opinions)]
         barred += [each.family for each in task.all(e.RenderGraded)]
@@ -189,7 +191,7 @@ class ReviewSteps:
                 call_context, self.work.broker.ask(call_context, question)
             )
         if answer is None:
-            grade = grade_by_signal(card.direction, merged.before, after)
+            grade = "harmful" if confuses else grade_by_signal(card.direction, merged.before, after)
             return await self.work.record(task, e.TaskJudged, grade=grade, after=after)
         judge, (grade, reason) = answer
         await self.work.record(

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from contract.events import RendererPublished, RosterAttested
+from contract.events import RendererPublished, RosterAttested, ThoughtRedacted
 from contract.text import Untrusted
 from domains.roster.loading import read_attested_commit
 from domains.roster.repository import repository_lock
@@ -16,7 +16,7 @@ from domains.roster.stock_renderer import take_stock_update
 from domains.world.tables import world
 from substrate.db.database import Database
 from substrate.db.log import append_once, appending, latest_event
-from substrate.db.tables import texts
+from substrate.db.tables import events, texts
 from substrate.db.texts import NewText, keep_texts, read_texts
 from substrate.git.trees import read_tree
 from substrate.renderer.checks import renderer_problems
@@ -56,9 +56,10 @@ async def publish_renderer(database: Database, repository: Path) -> str:
     async with repository_lock(database):
         async with database.autocommit() as connection:
             commit, earlier = await read_attested_commit(connection), await _published(connection)
+            is_lost = await _erased_with_another(connection)
         files = renderer_files(await asyncio.to_thread(read_tree, repository, commit))
         renderer = stock_id() if renderer_problems(files) else renderer_id(files)
-        if renderer == (earlier.renderer if earlier else stock_id()):
+        if renderer == (earlier.renderer if earlier else stock_id()) and not is_lost:
             return commit
         kept = {
             path: NewText(Untrusted(content.decode()), "agent", "public")
@@ -70,6 +71,19 @@ async def publish_renderer(database: Database, repository: Path) -> str:
             refs = {path: text.ref for path, text in kept.items()}
             await log.append(RendererPublished(commit=commit, renderer=renderer, files=refs))
     return commit
+
+
+async def _erased_with_another(connection: AsyncConnection) -> bool:
+    """A redaction erases every later version of a file, even one that no longer had its words.
+
+    That one may be published again only after the words have been taken out of the repository.
+    """
+    redacted = await latest_event(connection, ThoughtRedacted)
+    if not redacted or await read_renderer_id(connection) != stock_id():
+        return False
+    since = events.c.seq > redacted.seq, events.c.type == RosterAttested.event_type
+    taken_out = exists().where(*since, events.c.key.startswith("redaction/"))
+    return bool(await _published(connection) and await connection.scalar(select(taken_out)))
 
 
 async def update_renderer(database: Database, repository: Path) -> None:

@@ -15,6 +15,8 @@ _IMPORT: Final = re.compile(
     r"""["']([^"'\n]*)["']""",
     re.MULTILINE,
 )
+# It could run a visitor's or an agent's words as a module.
+_DYNAMIC_IMPORT: Final = re.compile(r"\bimport[\s\ufeff]*(\(|/[*/]|<!--|-->)")
 _NAME: Final = r"[\w$]+"
 
 
@@ -41,6 +43,8 @@ def _is_text(content: bytes) -> bool:
 
 
 def _broken_imports(path: str, modules: dict[str, str]) -> Iterator[str]:
+    if _DYNAMIC_IMPORT.search(modules[path]):
+        yield f"{path} calls import(). Only import statements are allowed."
     for names, address in _IMPORT.findall(modules[path]):
         target = f"observatory/{address[2:]}"
         if not address.startswith("./") or target not in modules:

@@ -63,6 +63,12 @@ def still_scenes() -> list[Scene]:
     del void["text"]
     label = thought_wording.no_quorum(3, len(_WON))
     void["lines"].append(_line(void, "verdict", label, outcome="void"))
+    paid = _until(won, "remark", 1)
+    paid["lines"] += [
+        _line(paid, "pass", thought_wording.passed(passer := paid["seats"][-1]), agent=passer),
+        _line(paid, "blocked", thought_wording.blocked(passer, "timeout"), agent=passer),
+        _line(paid, "aside", thought_wording.ASIDE, said="Please think of those who walk there."),
+    ]
     others = [_until(second, "remark", 1), _until(first, "sealed", 2)]
 
     def scene(name: str, size: Size, who: Json, *sittings: Json) -> Scene:
@@ -80,6 +86,8 @@ def still_scenes() -> list[Scene]:
         picture("a seat speaking", "speaking", _until(_made(third, _WON, sized), "remark", 2)),
         picture("a thought that graduates", "graduated", won),
         scene("every vote sealed", PICTURE_SIZE, agents, _until(second, "sealed", 5)),
+        scene("a recorded answer to a question", PICTURE_SIZE, agents, third),
+        scene("a visitor's paid remark", PICTURE_SIZE, sized, paid | {"kind": "change"}),
         scene("no committee", PICTURE_SIZE, agents),
         scene("25 seats and 200 agents", _WIDE, crowd, full, *others),
     ]
@@ -97,6 +105,16 @@ def moving_scenes() -> list[Scene]:
             _view(crowd, [sitting | {"lines": sitting["lines"][: shown + 1]}], still=False),
         )
         for shown in range(len(sitting["lines"]))
+    ]
+
+
+def settling_scenes() -> list[Scene]:
+    """A remark and a graduation as most visitors see them: with motion, and on a phone."""
+    agents = _agents(len(_recorded()[0]))
+    won = _made(_recorded()[1][0], _WON, agents)
+    return [
+        Scene(f"{name}, in motion", _PHONE, _view(agents, [sitting], still=False))
+        for name, sitting in (("a seat speaking", _until(won, "remark", 2)), ("a graduation", won))
     ]
 
 

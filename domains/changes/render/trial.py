@@ -17,7 +17,7 @@ from domains.changes.render.browser import RendererFailed, RendererTab, chromium
 from domains.changes.render.frames import Finding
 from domains.changes.render.gate import Drawn, Verdict
 from domains.changes.render.png import from_screenshot
-from domains.changes.render.scenes import Scene, moving_scenes, still_scenes
+from domains.changes.render.scenes import Scene, moving_scenes, settling_scenes, still_scenes
 from substrate.git.trees import Tree, read_working_tree
 from substrate.renderer.files import renderer_files, stock_files
 from substrate.runners.runner import ARTIFACT, TREE
@@ -103,7 +103,11 @@ class Trial:
                     await judge_scene(tab, scene, run)
                 scene = moving_scenes()[-1]
                 run.frame_seconds = await tab.play(moving_scenes())
-                run.note(scene, truth.untruths(await tab.settle(scene)))
+                await _judge_settled(tab, scene, run)
+            # Settling stops a renderer for good, so each has a tab of its own.
+            for scene in settling_scenes():
+                async with opened(self._browser, tree) as tab:
+                    await _judge_settled(tab, scene, run)
         except RendererFailed as failure:
             run.note(scene, [failure.finding])
         return run
@@ -127,6 +131,12 @@ async def judge_scene(tab: RendererTab, scene: Scene, run: Run) -> None:
     if scene.pictured in ("speaking", "graduated"):
         run.violations.update(violations := await tab.axe_violations())
         run.note(scene, (Finding("axe", f"It breaks axe's rule {each}.") for each in violations))
+
+
+async def _judge_settled(tab: RendererTab, scene: Scene, run: Run) -> None:
+    frame = await tab.settle(scene)
+    run.note(scene, truth.untruths(frame))
+    run.note(scene, legibility.illegible(frame))
 
 
 def _is_slow(run: Run, stock_seconds: float) -> bool:

@@ -62,7 +62,7 @@ def _omissions(frame: Frame) -> Iterator[Finding]:
     needed = {}
     if scene.view["sittings"]:
         needed["thought"] = scene.main.get("text", words["withheld"])
-    if remark := scene.ending_in("remark"):
+    if remark := scene.ending_in("remark") or scene.ending_in("aside"):
         needed["latest remark"] = remark["said"]
     if verdict := scene.ending_in("verdict"):
         name = words["outcomes"][verdict["outcome"]]

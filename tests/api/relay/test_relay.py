@@ -315,3 +315,12 @@ async def test_a_form_is_sent_from_home_with_its_words_or_else_given_back(store,
         assert (back.status_code, back.headers["cache-control"]) == (503, "no-store")
         assert f"{quoted}</textarea>" in back.text
         assert 'method="post" action="/"' in back.text
+
+
+@slow
+async def test_one_address_cannot_use_up_the_pages_of_all(store, thought):
+    async with relayed(store, relays={"pages_per_second": 1}) as world:
+        pages = world.relay.pages
+        flood = [await pages.get(f"/t/missing{n}", "one") for n in range(2 * PAGES_AT_ONCE)]
+        assert not all(flood)
+        assert await pages.get(f"/t/{thought}", "another")

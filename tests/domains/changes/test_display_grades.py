@@ -90,6 +90,14 @@ async def test_too_few_answers_are_unclear_and_no_judge_guesses(store, provider,
     assert not provider.calls_about(COMPLAINT, "grade")
 
 
+async def test_a_fall_in_comprehension_is_harmful_whatever_the_target(store, provider):
+    async with task_driver(store, provider) as mind:
+        await answered(store, stock_id(), 18, 2)
+        await answered(store, NEW, 8, 12)
+        view = await graded(mind, provider, "grader_accuracy", marks=[(True, True)] * 8)
+    assert view.task.grade == "harmful"
+
+
 async def test_a_fall_in_comprehension_opens_a_revert(store, provider):
     async with task_driver(store, provider) as mind:
         await answered(store, stock_id(), 18, 2)

@@ -221,6 +221,18 @@ async def test_a_redaction_reaches_it_at_once_and_no_rollback_undoes_that(store,
         assert await roll_back(store) == earlier
 
 
+@pytest.mark.slow
+async def test_a_version_without_the_redacted_words_is_served_again(store, provider):
+    async with task_driver(store, provider) as mind:
+        await published(store, {SHEET: LINES})
+        thought = await merged(mind, {SHEET: LINES + b".quokka { color: red }\n"})
+        await published(store)
+        later = await published(store, {SHEET: b"/* later */\n" + LINES})
+        await redact(store.owner, store.folders, thought)
+        assert await published(store) == later != stock_id()
+        assert await tables_that_say(store.admin_url, "quokka") == set()
+
+
 async def merged(mind, edits):
     """A change that is merged as the engine would, without waiting for its gate."""
     store, thought = mind.store, await mind.graduate("Restyle it")

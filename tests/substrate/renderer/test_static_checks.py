@@ -50,6 +50,7 @@ def test_each_way_to_export_is_understood(part):
         (IMPORTING, "'./part.js', which is not one of"),
         (IMPORTING | {PART: b"export const one = two;"}, "'two', which observatory/part.js"),
         (renderer(on_load='import "/static/desk.js";'), "not one of the renderer's modules"),
+        (renderer(on_load='void import /**/ ("data:," + said);'), "calls import()"),
         (renderer() | {PART: b"\xff"}, "must be UTF-8"),
         (renderer() | {PART: b"\0"}, "must be UTF-8"),
         (renderer() | {PART: b" " * 400_000}, "at most 60 files and 400,000 bytes"),

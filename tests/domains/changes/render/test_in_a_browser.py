@@ -4,7 +4,7 @@ import pytest
 
 from domains.changes.render import trial
 from domains.changes.render.browser import RendererFailed, chromium, opened
-from domains.changes.render.scenes import moving_scenes, still_scenes
+from domains.changes.render.scenes import moving_scenes, settling_scenes, still_scenes
 from domains.changes.render.truth import untruths
 from substrate.renderer.files import ENTRY, stock_files
 from tests.support.browser import CHROMIUM, IN_A_BROWSER
@@ -157,6 +157,13 @@ async def test_a_renderer_that_lies_only_while_it_moves_is_found_out(browser):
     async with opened(browser, wrapped(before=LIES_IN_MOTION)) as tab:
         frame = await tab.settle(moving_scenes()[-1])
     assert "mark" in {finding.rule for finding in untruths(frame)}
+
+
+@pytest.mark.long
+async def test_a_renderer_that_hides_remarks_only_while_it_moves_is_found_out(browser):
+    hiding = wrapped(css=".picture:not(.still) .balloon { opacity: 0 !important }")
+    run = await trial.Trial(browser, stock_files()).run(hiding)
+    assert ("latest remark", str(settling_scenes()[0])) in run.findings
 
 
 @pytest.mark.long
