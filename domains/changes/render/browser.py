@@ -53,6 +53,7 @@ _STEP_SECONDS: Final = 45
 _FRAMES_PER_LINE: Final = 3
 _SETTLING_SECONDS: Final = 2.5
 _SETTLING_FRAMES: Final = 45
+_SETTLING_FRAMES_MAX: Final = 360
 _CAPTURED_PX: Final = 2880
 
 
@@ -129,10 +130,14 @@ class RendererTab:
 
     async def settle(self, scene: Scene) -> Frame:
         """Lets a moving scene come to rest, and stops the renderer for good to capture it."""
-        until, drawn = time.monotonic() + _SETTLING_SECONDS, 0
-        while time.monotonic() < until or drawn < _SETTLING_FRAMES:
+        until, drawn, places = time.monotonic() + _SETTLING_SECONDS, 0, None
+        # On a busy machine the seats can still be on their way when that time is up.
+        while drawn < _SETTLING_FRAMES_MAX:
             await self._show(scene, frames=15, density=1)
-            drawn += 15
+            seats = [each.box for each in await self._tap() if each.kind == "seat"]
+            drawn, earlier, places = drawn + 15, places, [(round(s.x), round(s.y)) for s in seats]
+            if places == earlier and drawn >= _SETTLING_FRAMES and time.monotonic() >= until:
+                break
         await self._send("Animation.setPlaybackRate", playbackRate=0)
         tap = await self._tap()
         await self._send("Emulation.setScriptExecutionDisabled", value=True)

@@ -35,7 +35,7 @@ class Vocabulary:
     def read(self, text: str) -> Reading:
         rest, values = plain(text), dict[str, int]()
         if cut := _SHORTENED.search(rest):
-            rest, values = self._take_beginning(rest[: cut.start()])
+            rest, values = self._take_beginning(rest[: cut.start()].removesuffix("-"))
         for value in self._longest_first:
             if value in rest:
                 rest, count = re.subn(rf"(?<!\w){re.escape(value)}(?!\w)", "|", rest)
