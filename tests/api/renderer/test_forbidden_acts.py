@@ -151,6 +151,7 @@ class Listeners:
             with closing(writer), suppress(ConnectionError):
                 if await reader.read(1):
                     self.sent.add(name)
+                    self._news.set()
 
         self._servers.append(server := await asyncio.start_server(note, "127.0.0.1", 0))
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
@@ -159,7 +160,7 @@ class Listeners:
     async def await_all(self, names):
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
-                while not self.reached >= set(names):
+                while not (self.reached >= set(names) and self.sent):
                     await self._news.wait()
                     self._news.clear()
 
@@ -198,7 +199,6 @@ async def reached_from_the_cage(context, acts, **options):
             await run(page := await context.new_page(), cage)
             await run(await context.new_page(), f"{control}/control")
             await free.await_all(acts)
-            await asyncio.sleep(0.3)
             assert free.reached == set(acts)
             assert free.sent
             assert caged.sent == set()
