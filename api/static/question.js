@@ -40,7 +40,10 @@ function hasWinner(lines) {
 function ask() {
   const renderer = rendererShown();
   const typing = document.activeElement.matches("input, textarea");
-  if (!renderer || !inView || document.hidden || typing || !mayAsk(renderer)) return;
+  const watching = renderer && inView && !document.hidden && !typing;
+  // The visitor may yet look, while this verdict is still on show.
+  if (!watching) return void (timer = setTimeout(ask, BEFORE_ASKING_MS));
+  if (!mayAsk(renderer)) return;
   asked = { renderer, ballot: onShow };
   question.hidden = false;
 }

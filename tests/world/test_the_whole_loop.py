@@ -4,7 +4,6 @@ The world, the gate and the browsers are real. The models are scripted.
 """
 
 import io
-from collections import Counter
 
 import pytest
 from PIL import Image
@@ -20,17 +19,20 @@ pytestmark = [*IN_A_BROWSER, pytest.mark.timeout(1200)]
 
 ENTRY, STYLE = "observatory/renderer.js", "observatory/styles/winner.css"
 START = "export function start(root, host) {\n"
-WHITE, FOR, AGAINST = (255, 255, 255), (111, 224, 168), (255, 152, 132)
+WHITE, FOR = (255, 255, 255), (111, 224, 168)
 PLAINER = '.plain [data-role="outcome"] { background: #fff; border-color: var(--outcome); }\n'
 
 
 def reads_only_a_white_verdict(call):
-    """So its score can rise only if the gate's pictures really show the patch."""
-    picture = Image.open(io.BytesIO(*call.pictures)).convert("RGB")
-    pixels = Counter({colour: count for count, colour in picture.getcolors(2**24)})
-    if pixels[WHITE] < 1000:
+    """So its score can rise only if the gate's pictures really show the patch.
+
+    It tells the side by the colour of the verdict's border.
+    """
+    pixels = Image.open(io.BytesIO(*call.pictures)).convert("RGB").tobytes()
+    if (white := pixels.find(bytes(WHITE) * 50)) < 0:
         return usual_reply(call)
-    return usual_reply(call) | {"winner": "for" if pixels[FOR] > pixels[AGAINST] else "against"}
+    red, green, _ = pixels[white - 3 : white]
+    return usual_reply(call) | {"winner": "for" if green > red else "against"}
 
 
 @pytest.fixture
@@ -59,6 +61,16 @@ def verdict_on(page):
     return drawn.locator('[data-role="outcome"]')
 
 
+def is_asked_again(page, toggling, renderer):
+    if toggling:
+        page.get_by_role("button", name=toggling).click()
+    page.reload()
+    expect(page.locator("#scene")).to_have_attribute("data-renderer", renderer)
+    # Twice the pause before the question, on the page's own clock.
+    page.evaluate("new Promise((resolve) => setTimeout(resolve, 3000))")
+    return page.locator("#question").is_visible()
+
+
 def task_at_rest(world, thought, *stages):
     def rested():
         task = world.thought(thought).get("task", {})
@@ -85,6 +97,7 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     question = page.get_by_role("group", name="Which side won?")
     expect(question).to_be_visible()
     assert_accessible(page)
+    page.screenshot(path='/tmp/loop_shot.png')
     with page.expect_request("**/v1/answers") as answering:
         question.get_by_role("button", name="I could not tell").click()
     assert "cookie" not in answering.value.all_headers()
@@ -96,7 +109,8 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     assert "display of a mind" in provider.calls_about(COMPLAINT, "review")[0].prompt
     assert sorted(task["patch"]["files"]) == [ENTRY, STYLE]
     assert task["patch"]["checks"]["render"]
-    assert "0 of 7 answers right without the patch, and 2 of 7" in world.run("approvals").stdout
+    (graded,) = (each["payload"]["answers"] for each in world.events(type="render.graded"))
+    assert [(a["before"], a["after"]) for a in graded if a["asked"] == "winner"] == [(False, True)] * 2
     expect(page.locator("#scene")).to_have_attribute("data-renderer", "stock")
 
     world.command("approve", thought)
@@ -106,6 +120,14 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     now = world.get("/v1/legibility")
     expect(page.locator("#scene")).to_have_attribute("data-renderer", now["renderer"])
     assert (now["signals"].keys(), now["answers"]) == ({"legibility", "grader_accuracy"}, 0)
+
+    assert not is_asked_again(page, "Stock view", "stock")
+    assert is_asked_again(page, "Stock view", now["renderer"])
+    question.get_by_role("button", name="For").click()
+    expect(page.locator("#answered")).to_contain_text("Thank you")
+    assert not is_asked_again(page, None, now["renderer"])
+    assert (now["renderer"], 1, 0, 0) in world.sql("SELECT * FROM answer_tallies")
+
     world.command("verify", "--rebuild")
     world.command("export", "life.zip")
     assert world.command("replay", "life.zip")["ticks"] >= 2
