@@ -8,6 +8,6 @@ DECLINE: Final = "Don't ask"
 THANKS: Final = "Thank you. Answers show the mind whether its display works."
 UNSENT: Final = "The answer did not get through."
 
-SUGGEST: Final = "Suggest a fix to this display"
+SUGGEST: Final = "Suggest a display fix"
 SUGGEST_PROMPT: Final = "What is hard to see or follow?"
 SUGGEST_NOTICE: Final = "A committee will weigh it, and the mind may redraw itself."

@@ -189,7 +189,7 @@ class ImplementerSteps:
         task, setback = job.task, job.task.last(e.TaskSetBack)
         async with self.work.database.autocommit() as connection:
             base = await read_attested_commit(connection)
-            feedback = setback and await read_text(connection, setback.complaints)
+            feedback = await read_text(connection, setback.complaints) if setback else None
             failed = await read_text(connection, setback.diff) if setback and setback.diff else None
         tree = await asyncio.to_thread(read_tree, self.repository, base)
         seed = sampling_seed(self.work.settings.seed, "implementer", len(task.all(e.TaskSetBack)))

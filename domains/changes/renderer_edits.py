@@ -54,7 +54,11 @@ class RendererEditor:
         ]
         for others, failed, max_tokens in choices:
             question = renderer.edit(
-                *(stage, files, others, max_tokens, self.seed),
+                stage,
+                files,
+                others,
+                max_tokens,
+                self.seed,
                 failed=failed,
                 unmatched=unmatched,
                 brief=max_tokens < _FILE_MAX_TOKENS,

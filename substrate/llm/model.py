@@ -240,9 +240,9 @@ def assessment_of(reply: Json) -> Assessment:
     with suppress(InvalidReply):
         form = replies.one_of(reply.get("form"), get_args(Form))
     features = {name: replies.whole_number(rated.get(name), 0, FEATURE_MAX) for name in FEATURES}
-    if (kind := replies.one_of(reply.get("kind"), _KINDS)) == "display":
+    if replies.one_of(reply.get("kind"), _KINDS) == "display":
         return Assessment("change", features, about="observatory")
-    return Assessment(kind, features, form)
+    return Assessment(replies.one_of(reply.get("kind"), get_args(ThoughtKind)), features, form)
 
 
 def _quotations(listed: object, lettered: dict[str, Untrusted]) -> list[Quotation]:

@@ -87,7 +87,7 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     page = open_page(reduced_motion="reduce")
     page.evaluate("window.neverReloaded = true")
     stock = world.get("/v1/legibility")["renderer"]
-    page.get_by_text("Suggest a fix to this display").click()
+    page.get_by_text("Suggest a display fix").click()
     page.get_by_label("What is hard to see or follow?").fill(COMPLAINT)
     page.get_by_role("button", name="Suggest").click()
     thought = page.locator("#yours article").get_attribute("data-thought")
@@ -97,7 +97,6 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     question = page.get_by_role("group", name="Which side won?")
     expect(question).to_be_visible()
     assert_accessible(page)
-    page.screenshot(path='/tmp/loop_shot.png')
     with page.expect_request("**/v1/answers") as answering:
         question.get_by_role("button", name="I could not tell").click()
     assert "cookie" not in answering.value.all_headers()
@@ -110,7 +109,8 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     assert sorted(task["patch"]["files"]) == [ENTRY, STYLE]
     assert task["patch"]["checks"]["render"]
     (graded,) = (each["payload"]["answers"] for each in world.events(type="render.graded"))
-    assert [(a["before"], a["after"]) for a in graded if a["asked"] == "winner"] == [(False, True)] * 2
+    marks = [(each["before"], each["after"]) for each in graded if each["asked"] == "winner"]
+    assert marks == [(False, True)] * 2
     expect(page.locator("#scene")).to_have_attribute("data-renderer", "stock")
 
     world.command("approve", thought)

@@ -48,7 +48,7 @@ async def grade_pictures(work: TaskSteps, job: Job, barred: Sequence[str]) -> No
         seats = sorted(pictured(moment).main["seats"])
         question = judging.read_picture(png, list(known_answers(moment)), seats)
         call_context = work.call_context(job, f"picture/{digest}", "grader", barred)
-        asking = work.broker.ask(call_context, question, model and model.name)
+        asking = work.broker.ask(call_context, question, model.name if model else None)
         answer = await work.unless_it_fails(call_context, asking)
         if not answer or model not in (None, answer[0]):
             return

@@ -137,7 +137,7 @@ def _made(recorded: Json, stances: Sequence[int], agents: Json, *, wordy: bool =
     activation = {
         name: recorded["activation"].get(name.removeprefix("inner-"), 0) for name in agents
     }
-    made = recorded | {"seats": seats, "activation": activation, "kind": "proposal"}
+    made: dict[str, Any] = recorded | {"seats": seats, "activation": activation, "kind": "proposal"}
     lines = [
         _line(recorded, "seated", thought_wording.seated(len(seats))),
         *(line for line in recorded["lines"] if line["act"] == "remark"),
