@@ -20,13 +20,13 @@ pytestmark = [*IN_A_BROWSER, pytest.mark.timeout(1200)]
 ENTRY, STYLE = "observatory/renderer.js", "observatory/styles/winner.css"
 START = "export function start(root, host) {\n"
 WHITE, FOR = (255, 255, 255), (111, 224, 168)
-PLAINER = '.plain [data-role="outcome"] { background: #fff; border-color: var(--outcome); }\n'
+PLAINER = '.plain [data-role=outcome] { background: #fff; box-shadow: -6px 0 var(--outcome); }\n'
 
 
 def reads_only_a_white_verdict(call):
     """So its score can rise only if the gate's pictures really show the patch.
 
-    It tells the side by the colour of the verdict's border.
+    It tells the side by the colour of the bar beside it.
     """
     pixels = Image.open(io.BytesIO(*call.pictures)).convert("RGB").tobytes()
     if (white := pixels.find(bytes(WHITE) * 50)) < 0:
