@@ -27,6 +27,7 @@ VIEW = {
         ("Corner Cutting · \N{MINUS SIGN}7", ""),
         ("“PLANT A PARK BY THE RIVER”", ""),
         ("corner-cutting: Plant a pa…", ""),
+        ("corner-…", ""),
         ("3 for ▲", ""),
         ("Forward", "forward"),
         ("Plant a park", "plant a park"),
