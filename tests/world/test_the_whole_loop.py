@@ -20,7 +20,7 @@ pytestmark = [*IN_A_BROWSER, pytest.mark.timeout(1200)]
 ENTRY, STYLE = "observatory/renderer.js", "observatory/styles/winner.css"
 START = "export function start(root, host) {\n"
 WHITE, FOR = (255, 255, 255), (111, 224, 168)
-PLAINER = '.plain [data-role=outcome] { background: #fff; box-shadow: -6px 0 var(--outcome); }\n'
+PLAINER = ".plain [data-role=outcome] { background: #fff; box-shadow: -6px 0 var(--outcome); }\n"
 
 
 def reads_only_a_white_verdict(call):
