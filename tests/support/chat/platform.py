@@ -74,9 +74,10 @@ class StandIn:
         async def unless_down(request, handler):
             if self.is_down:
                 return web.Response(status=503)
-            before = len(self.posts)
+            # Read first: a test that has seen this post may set it again before the reply.
+            before, is_lost = len(self.posts), self.lost_replies > 0
             response = await handler(request)
-            if self.lost_replies and request.method == "POST" and len(self.posts) > before:
+            if is_lost and request.method == "POST" and len(self.posts) > before:
                 self.lost_replies -= 1
                 return web.Response(status=503)
             return response
