@@ -37,6 +37,7 @@ from domains.roster.loading import read_attested_commit
 from domains.roster.repository import repository_lock
 from domains.roster.service import broken_bounds
 from domains.world.queries import absent_processes, latest_tick
+from mind.cage import is_renderer_file
 from mind.tasks import Task, is_outdated, is_waived
 from substrate.db.blobs import put_blob, read_blob
 from substrate.db.database import Database
@@ -222,12 +223,16 @@ async def _at(connection: AsyncConnection, idea: IdeaRef, *stages: TaskStage) ->
 
 
 async def _request(connection: AsyncConnection, patch: _Patch) -> RunRequest:
+    draws = touches_renderer(patch.edits)
+    needed = {
+        path: each for path, each in patch.tree.items() if draws or not is_renderer_file(path)
+    }
     tree, edits = [
         await put_blob(connection, packed(files).encode(), keep=False)
-        for files in (patch.tree, patch.edits)
+        for files in (needed, patch.edits)
     ]
     request = RunRequest(base=patch.base, tree=tree, edits=edits)
-    if not touches_renderer(patch.edits):
+    if not draws:
         return request
     limits = RunLimits(seconds=request.limits.seconds + gate.LIMITS.seconds)
     return request.model_copy(update={"checks": (*request.checks, "render"), "limits": limits})

@@ -55,6 +55,7 @@ _OF_ROLE: Final[dict[ModelRole, dict[str, Probe]]] = {
                 agent=None,
                 persona=None,
                 reverting=False,
+                about=None,
             )
         )
     },

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from substrate.llm.catalogue.staffing import staffed
 from substrate.settings.loading import load_settings
 from substrate.settings.registry import omissions, pairs, unstaffed
 from tests.support.catalogues import serve_ollama, serve_openrouter
@@ -40,12 +41,20 @@ def test_one_command_and_one_key_staff_every_role(home, provider):
         "qwen/qwen-plain",
         "mistralai/mistral-plain",
     }
-    assert (unstaffed(settings), omissions(settings), settings.committee.seats) == ((), [], 9)
+    assert (unstaffed(settings), omissions(settings), settings.committee.seats) == (
+        ("grader",),
+        [],
+        9,
+    )
     assert {model.endpoints for model in models.values()} == {("maker/fp8",)}
     assert models["anthropic/claude-small"].unsupported == ("seed", "temperature")
     assert models["deepseek/deepseek-deep"].capabilities == ("always_reasoning",)
-    seeing = {name: m.roles for name, m in models.items() if "vision" in m.capabilities}
-    assert seeing == {"mistralai/mistral-plain": ("grader",)}
+    assert [name for name, m in models.items() if "vision" in m.capabilities] == [
+        "mistralai/mistral-plain"
+    ]
+    seventh = models["qwen/qwen-plain"].model_copy(update={"id": "x", "family": "x"})
+    more = staffed([*models.values(), seventh], [], all_of=True)
+    assert [model.id for model in more if "grader" in model.roles] == ["mistralai/mistral-plain"]
     quick = models["google/gemini-quick"]
     assert (str(quick.output_usd_per_mtok), quick.context_tokens) == ("1.5", 32_000)
     assert [pair.card.standby for pair in pairs(settings)] == [False] * 6 + [True] * 2

@@ -139,6 +139,8 @@ class Hosted(Interceptor):
     def push(self, commit, branch):
         self.pushed[branch] = commit
         self._git("push", "--quiet", self._origin, f"+{commit}:refs/heads/{branch}")
+        # Gitea takes note of a first push a moment later, and has no pull requests until then.
+        eventually(lambda: not self.call("GET", "")["empty"])
 
     def _git(self, *arguments):
         git(self.clone, "-c", "http.proxy=", *arguments)

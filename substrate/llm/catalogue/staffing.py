@@ -12,8 +12,8 @@ from substrate.settings.registry import lack_for
 
 # Five voice the agents, and one each implements, reviews, judges and grades pictures.
 FAMILIES_WANTED: Final = 9
-# Grading pictures is rare work, and is not worth leaving the agents with a single family.
-_FAMILIES_BEFORE_GRADER: Final = len(CORE) + 1
+# Grading pictures is rare work, and is not worth leaving the agents with fewer than three.
+_FAMILIES_BEFORE_GRADER: Final = len(CORE) + 2
 _INTAKE_MODELS: Final = 2
 
 
