@@ -30,7 +30,7 @@ def configured(home):
     return settings, {model.id: model for model in settings.models}
 
 
-def test_one_command_and_one_key_staff_every_role(home, provider):
+def test_one_command_and_one_key_staff_every_role_that_has_a_family(home, provider):
     result = add(home, provider, "openrouter", "--monthly-usd", "$100")["result"]
     settings, models = configured(home)
     assert set(models) == {

@@ -1,5 +1,7 @@
 # Runs /tree/command, and hands back what has changed.
 . /tree/checkout.sh
+# Git writes an unchanged file's object again if it cannot touch the pack that holds it.
+cp -R /tree/objects/pack /scratch/git/objects && : >/scratch/git/objects/info/alternates || exit
 # So that `git diff` shows the implementer its own changes.
 [ ! -s /tree/own.patch ] || git read-tree --reset "$start"
 sh /tree/command

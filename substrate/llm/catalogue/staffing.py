@@ -5,15 +5,16 @@ from typing import Final
 
 from contract.errors import NotFound, nearest
 from contract.parameters import ModelCard
-from contract.vocabulary import ModelRole
+from contract.vocabulary import EMBEDDED_PROVIDER, ModelRole
 from mind.lineage import CORE, SEPARATED
-from substrate.settings.models import Model
+from substrate.settings.models import ENCODER_PROVIDER, Model
 from substrate.settings.registry import lack_for
 
 # Five voice the agents, and one each implements, reviews, judges and grades pictures.
 FAMILIES_WANTED: Final = 9
 # Grading pictures is rare work, and is not worth leaving the agents with fewer than three.
 _FAMILIES_BEFORE_GRADER: Final = len(CORE) + 2
+_OUR_OWN: Final = (EMBEDDED_PROVIDER, ENCODER_PROVIDER)
 _INTAKE_MODELS: Final = 2
 
 
@@ -38,7 +39,7 @@ def staffed(offers: Sequence[Model], kept: Sequence[ModelCard], *, all_of: bool)
     voiced = any(role_of.get(each.family) == "agent" and _is_able(each) for each in known)
     wanting = [role for role in CORE[1:] if role not in role_of.values()]
     to_spare = len(free) > len(wanting) + (not voiced)
-    families = len({each.family for each in known})
+    families = len({m.family for m in known if m.provider not in _OUR_OWN})
     if to_spare and families > _FAMILIES_BEFORE_GRADER and "grader" not in role_of.values():
         for family in [m.family for m in offers if m.family in free and _can_grade(m)][-1:]:
             free.remove(family)

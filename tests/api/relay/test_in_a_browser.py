@@ -40,7 +40,7 @@ async def test_a_visitor_hands_in_thoughts_as_themselves_and_sees_an_outage(stor
                 says(page, "#send", "Nothing has been sent yet")
                 page.wait_for_selector("#connection:text-is('Live')")
                 assert page.input_value("#text") == words
-                page.click("#send button")
+                page.press("#send button", "Enter")
                 says(page, part, result)
 
             page.goto(front)
@@ -54,7 +54,7 @@ async def test_a_visitor_hands_in_thoughts_as_themselves_and_sees_an_outage(stor
                 "body *"
             ).first.wait_for(state="attached")
             page.fill("#text", "Build a wall")
-            page.click("#send button")
+            page.press("#send button", "Enter")
             says(page, "h1", "Not sent yet")
             assert_accessible(page)
             meanwhile(world.start("api"))
