@@ -9,9 +9,9 @@ from tests.support.workloads import git, repository
 
 @pytest.fixture
 def project(tmp_path):
-    repository(folder := tmp_path / "project", {"secret": "in the past", "src/a": "1"})
+    repository(folder := tmp_path / "project", {"removed": "in the past", "src/a": "1"})
     git(folder, "tag", "--annotate", "--message=First", "v1")
-    (folder / "secret").unlink()
+    (folder / "removed").unlink()
     return repository(folder, {"src/a": "2"})
 
 
