@@ -4,6 +4,8 @@ The world, the gate and the browsers are real. The models are scripted.
 """
 
 import io
+import re
+from urllib.parse import urljoin
 
 import pytest
 from PIL import Image
@@ -71,6 +73,17 @@ def is_asked_again(page, toggling, renderer):
     return page.locator("#question").is_visible()
 
 
+def assert_shows_before_and_after(page):
+    pictures = page.locator(".before-after").first.get_by_role("img")
+    for picture in pictures.all():
+        picture.scroll_into_view_if_needed()
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+    before, after = (picture.bounding_box() for picture in pictures.all())
+    assert before["y"] == after["y"]
+    assert before["x"] + before["width"] <= after["x"]
+    assert_accessible(page)
+
+
 def task_at_rest(world, thought, *stages):
     def rested():
         task = world.thought(thought).get("task", {})
@@ -113,6 +126,10 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     assert marks == [(False, True)] * 2
     expect(page.locator("#scene")).to_have_attribute("data-renderer", "stock")
 
+    console = open_page(re.search(r"http\S+", world.run("sign-in").stdout)[0])
+    console.goto(urljoin(console.url, "/owner/approvals"))
+    assert_shows_before_and_after(console)
+
     world.command("approve", thought)
     expect(verdict_on(page)).to_have_css("background-color", f"rgb{WHITE}")
     assert page.evaluate("window.neverReloaded")
@@ -127,6 +144,9 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     expect(page.locator("#answered")).to_contain_text("Thank you")
     assert not is_asked_again(page, None, now["renderer"])
     assert (now["renderer"], 1, 0, 0) in world.sql("SELECT * FROM answer_tallies")
+
+    page.goto(urljoin(page.url, "/changes"))
+    assert_shows_before_and_after(page)
 
     world.command("verify", "--rebuild")
     world.command("export", "life.zip")
