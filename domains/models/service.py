@@ -32,8 +32,8 @@ from substrate.llm.chat import ChatServer
 from substrate.llm.dialects import model_of
 from substrate.llm.encoder_model import EncoderServer
 from substrate.llm.failures import NoAnswer
+from substrate.llm.fair_semaphore import FairSemaphore
 from substrate.llm.model import Model
-from substrate.llm.priority_semaphore import PrioritySemaphore
 from substrate.llm.recorded import RecordedReplies
 from substrate.llm.replies import Assessment, Parsed, Remark, Vote
 from substrate.settings.folders import Folders
@@ -60,7 +60,7 @@ class Broker:
         one_each = {pair.provider.name: pair for pair in listed}
         self._servers = {n: _server(p, folders, database) for n, p in one_each.items()}
         self._turns = {
-            name: PrioritySemaphore(pair.provider.concurrency, favoured=self._favoured_queues)
+            name: FairSemaphore(pair.provider.concurrency, favoured=self._favoured_queues)
             for name, pair in one_each.items()
         }
         self._heeds_observer = settings.observer.enforce

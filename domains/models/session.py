@@ -10,7 +10,7 @@ from domains.models.health import ModelHealth
 from mind.routing import Troubles, is_out
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
-from substrate.llm.priority_semaphore import Priority, PrioritySemaphore
+from substrate.llm.fair_semaphore import FairSemaphore, Work
 from substrate.llm.recorded import RecordedReplies
 from substrate.llm.replies import Parsed
 from substrate.llm.session import Ask
@@ -24,7 +24,7 @@ class LiveSession:
     """Sends requests to real servers, unless their replies are already on record."""
 
     caller: Caller
-    turns: Mapping[str, PrioritySemaphore]
+    turns: Mapping[str, FairSemaphore]
     call_context: CallContext
     # None for a probe, whose outcome is the prober's to judge.
     health: ModelHealth | None
@@ -47,8 +47,8 @@ class LiveSession:
                 Call(self.call_context, pair, purpose, request, parse), self.health
             )
 
-        turns = self.turns[pair.provider.name]
-        async with turns.take(_priority(self.call_context), self.call_context.queue):
+        turns, why = self.turns[pair.provider.name], self.call_context
+        async with turns.take(_work(why), why.queue, why.decision):
             yield ask
 
     async def _call(self, call: Call[Parsed], health: ModelHealth) -> Parsed:
@@ -69,9 +69,9 @@ class LiveSession:
         return answer
 
 
-def _priority(call_context: CallContext) -> Priority:
+def _work(call_context: CallContext) -> Work:
     if call_context.sub_cap == "decisions":
-        return Priority.DECISION
+        return Work.DECISION
     if call_context.tick is not None:
-        return Priority.COMMITTEE
-    return Priority.INTAKE if call_context.sub_cap == "intake" else Priority.BACKGROUND
+        return Work.COMMITTEE
+    return Work.INTAKE if call_context.sub_cap == "intake" else Work.BACKGROUND
