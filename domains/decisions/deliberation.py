@@ -1,11 +1,13 @@
 """The broker's side of a decision: what a seat is told, and what it does, under seal."""
 
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import chain, compress
 from typing import Any, Final
 
 import rfc8785
-from sqlalchemy import func, literal, select
+from sqlalchemy import bindparam, func, literal, select, text
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -21,25 +23,62 @@ from domains.decisions.context import read_context
 from domains.decisions.findings import Findings, read_findings
 from domains.decisions.queries import find_decision
 from domains.decisions.state import DecisionState
-from domains.decisions.tables import decision_acts, questions
+from domains.decisions.tables import AskedDecisionRow, decision_acts, questions
 from domains.evidence.excerpts import as_read
-from domains.roster.tables import agents
 from mind.brief import Brief
 from mind.chance import sampling_seed
 from mind.conversation import Heard, reading_order
 from mind.options import own_order, reading_place
 from substrate.db.log import Log, now
-from substrate.db.tables import texts
 from substrate.db.texts import new_salt, read_texts
 from substrate.llm.call_context import CallContext
 
 _UNSEALED: Final = func.coalesce(
     decision_acts.c.act.concat(decision_acts.c.sealed), decision_acts.c.act
 )
-_ALL_ACTS: Final = select(
-    *(column for column in decision_acts.c if column.name not in ("act", "sealed")),
-    _UNSEALED.cast(decision_acts.c.act.type).label("act"),
-).order_by(decision_acts.c.round, decision_acts.c.seat)
+_ALL_ACTS: Final = (
+    select(
+        *(column for column in decision_acts.c if column.name not in ("act", "sealed")),
+        _UNSEALED.cast(decision_acts.c.act.type).label("act"),
+    )
+    .where(decision_acts.c.decision == bindparam("decision"))
+    .order_by(decision_acts.c.round, decision_acts.c.seat)
+)
+_PERSONAS: Final = text(
+    "SELECT name, body FROM agents JOIN texts ON persona_id = id WHERE name = ANY (:seated)"
+)
+_RECORD: Final = (
+    insert(decision_acts)
+    .on_conflict_do_nothing()
+    .returning(*(decision_acts.c[name] for name in ("decision", "step", "round", "seat")))
+)
+
+
+@dataclass(frozen=True, repr=False)
+class NewAct:
+    turn: DecisionTurn
+    step: str
+    act: dict[str, Any] | None = None
+    sealed: dict[str, Any] | None = None
+    blocked: Failure | None = None
+    at: datetime = field(default_factory=now)
+
+    @property
+    def key(self) -> tuple[str, str, int, int]:
+        return self.turn.decision, self.step, self.turn.round, self.turn.seat
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return vars(self.turn) | {name: v for name, v in vars(self).items() if name != "turn"}
+
+
+@dataclass(frozen=True, repr=False)
+class NewScores:
+    turn: DecisionTurn
+    # The model and its family, which are public at once.
+    voice: dict[str, str]
+    vote: dict[str, Any]
+    cited: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -122,14 +161,17 @@ def seats_call_context(key: str, decision: str, asked: Asked, convened: Convened
 
 
 async def read_state(connection: AsyncConnection, decision: str) -> DecisionState:
-    acts = await connection.execute(_ALL_ACTS.where(decision_acts.c.decision == decision))
-    return DecisionState.of(await find_decision(connection, decision), acts.all())
+    return await _state_of(connection, await find_decision(connection, decision))
+
+
+async def _state_of(connection: AsyncConnection, row: AskedDecisionRow) -> DecisionState:
+    return DecisionState.of(row, (await connection.execute(_ALL_ACTS, {"decision": row.id})).all())
 
 
 async def read_open(connection: AsyncConnection, decision: str) -> OpenDecision | None:
-    if (await find_decision(connection, decision)).closed_at:
+    if (row := await find_decision(connection, decision)).closed_at:
         return None
-    state = await read_state(connection, decision)
+    state = await _state_of(connection, row)
     convened, seated = state.convened, [seat.agent for seat in state.convened.seats]
     documents, earlier = await read_context(connection, decision)
     ids = [*chain(*convened.skills.values()), *(t.text_id for t in convened.tools if t.text_id)]
@@ -138,11 +180,7 @@ async def read_open(connection: AsyncConnection, decision: str) -> OpenDecision 
         if ids
         else {}
     )
-    personas = await connection.execute(
-        select(agents.c.name, texts.c.body)
-        .join(texts, agents.c.persona_id == texts.c.id)
-        .where(agents.c.name.in_(seated))
-    )
+    personas = await connection.execute(_PERSONAS, {"seated": seated})
     # One whose persona has been redacted meanwhile sits without it.
     told = dict.fromkeys(seated, Untrusted("")) | {n: Untrusted(body) for n, body in personas}
     return OpenDecision(
@@ -164,36 +202,32 @@ async def has_spoken(connection: AsyncConnection, turn: DecisionTurn) -> bool:
     return "text" in (await connection.scalar(mine) or {})
 
 
-async def record_act(
-    connection: AsyncConnection,
-    turn: DecisionTurn,
-    step: str,
-    act: dict[str, Any] | None = None,
-    sealed: dict[str, Any] | None = None,
-    blocked: Failure | None = None,
-) -> bool:
-    """Returns whether it was the seat's first."""
-    row = insert(decision_acts).values(
-        **turn.wire(), step=step, at=now(), act=act, sealed=sealed, blocked=blocked
-    )
-    return bool(await connection.scalar(row.on_conflict_do_nothing().returning(decision_acts.c.at)))
+async def record_acts(connection: AsyncConnection, acts: Sequence[NewAct]) -> list[bool]:
+    """For each, whether it was its seat's first. No other is kept."""
+    firsts = {each.key: each for each in reversed(acts)}
+    # One order for all prevents deadlocks.
+    rows = [firsts[key].row for key in sorted(firsts)]
+    kept = set(map(tuple, await connection.execute(_RECORD, rows)))
+    return [each.key in kept and firsts[each.key] is each for each in acts]
 
 
-async def seal_scores(
-    log: Log,
-    turn: DecisionTurn,
-    voice: dict[str, str],
-    vote: dict[str, Any],
-    cited: list[dict[str, Any]],
-) -> None:
-    if (await find_decision(log.connection, turn.decision)).closed_at:
-        return
-    sealed = vote | {"salt": new_salt()}
-    commitment = sha256_hex(rfc8785.dumps(sealed))
-    if await record_act(log.connection, turn, "score", voice | {"commitment": commitment}, sealed):
-        if cited:
-            await record_act(log.connection, turn, "cite", {}, {"citations": cited})
-        await log.append(DecisionVoted(decision=turn.decision, commitment=commitment))
+async def seal_scores(log: Log, decision: str, given: Sequence[NewScores]) -> list[bool]:
+    """For each, whether it counts."""
+    if (await find_decision(log.connection, decision)).closed_at:
+        return [False] * len(given)
+    acts, votes = [], []
+    for each in given:
+        sealed = each.vote | {"salt": new_salt()}
+        commitment = sha256_hex(rfc8785.dumps(sealed))
+        acts.append(NewAct(each.turn, "score", each.voice | {"commitment": commitment}, sealed))
+        votes.append(DecisionVoted(decision=decision, commitment=commitment))
+    counted = await record_acts(log.connection, acts)
+    if citing := [each for each in compress(given, counted) if each.cited]:
+        cites = [NewAct(each.turn, "cite", {}, {"citations": each.cited}) for each in citing]
+        await record_acts(log.connection, cites)
+    if any(counted):
+        await log.extend(list(compress(votes, counted)))
+    return counted
 
 
 async def close_decision(log: Log, decision: str) -> None:
@@ -201,7 +235,7 @@ async def close_decision(log: Log, decision: str) -> None:
     row = await find_decision(log.connection, decision)
     if row.closed_at:
         return
-    if (await read_state(log.connection, decision)).has_quorum:
+    if (await _state_of(log.connection, row)).has_quorum:
         cast = decision_acts.c.decision == decision, decision_acts.c.sealed.is_not(None)
         revealed = decision_acts.c.act.concat(decision_acts.c.sealed)
         await log.connection.execute(

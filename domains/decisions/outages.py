@@ -1,18 +1,20 @@
 """Lets a decision wait out an outage of its models, up to a deadline."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Final
 
-from sqlalchemy import func
+from sqlalchemy import func, text
 
+from contract.parameters import ModelCard
 from contract.steps import WaitingForModel
 from contract.vocabulary import Failure
 from domains.budget.calls import count_failures
 from domains.budget.model_states import read_troubles
 from domains.decisions.tables import questions
 from domains.world.queries import read_parameters
-from mind.routing import is_out
+from mind.routing import Troubles, is_out
+from substrate.db.batches import Batches
 from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.llm.call_context import CallContext
@@ -24,12 +26,20 @@ _PASSING: Final[frozenset[Failure]] = frozenset(
 # Of one act. Each may be billed in full, and a model that is really down is set aside sooner.
 _TIMEOUTS_MAX: Final = 12
 _LOOK_SECONDS: Final = 10
+_STOP_WAITING: Final = text("""
+    UPDATE questions SET waiting_for = NULL, waiting_until = NULL
+    WHERE decision = ANY (:decisions) AND waiting_for IS NOT NULL
+""")
 
 
-@dataclass(frozen=True)
 class OutageGuard:
-    database: Database
-    patience: timedelta
+    """Every seat asks it before and after its call, so those that ask together share a query."""
+
+    def __init__(self, database: Database, patience: timedelta) -> None:
+        self.database = database
+        self.patience = patience
+        self._models = Batches(self._read_models)
+        self._answered = Batches(self._stop_all_waiting)
 
     async def wait_for_models(self, call_context: CallContext) -> None:
         """While all that could serve are set aside, none is called: a failure may be billed."""
@@ -43,11 +53,19 @@ class OutageGuard:
         await self.wait_for_models(call_context)
 
     async def stop_waiting(self, decision: str) -> None:
-        waiting = questions.update().where(
-            questions.c.decision == decision, questions.c.waiting_for.is_not(None)
-        )
+        await self._answered.add(decision)
+
+    async def _stop_all_waiting(self, decisions: Sequence[str]) -> list[None]:
         async with self.database.autocommit() as connection:
-            await connection.execute(waiting.values(waiting_for=None, waiting_until=None))
+            await connection.execute(_STOP_WAITING, {"decisions": list(decisions)})
+        return [None] * len(decisions)
+
+    async def _read_models(
+        self, readers: Sequence[None]
+    ) -> list[tuple[Sequence[ModelCard], Troubles]]:
+        async with self.database.autocommit() as connection:
+            registry = (await read_parameters(connection)).models
+            return [(registry, await read_troubles(connection, registry))] * len(readers)
 
     async def _may_pass(self, call_context: CallContext, reason: Failure) -> bool:
         if reason != "timeout":
@@ -56,14 +74,8 @@ class OutageGuard:
             return await count_failures(connection, None, call_context.key, reason) < _TIMEOUTS_MAX
 
     async def _all_set_aside(self, call_context: CallContext) -> Failure | None:
-        async with self.database.autocommit() as connection:
-            registry = (await read_parameters(connection)).models
-            able = [
-                each
-                for each in registry
-                if call_context.role in each.roles and call_context.allows(each)
-            ]
-            troubles = await read_troubles(connection, able)
+        registry, troubles = await self._models.add(None)
+        able = [m for m in registry if call_context.role in m.roles and call_context.allows(m)]
         out = able and all(is_out(model, troubles) for model in able)
         return troubles[able[0].name].reason if out else None
 

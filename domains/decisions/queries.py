@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Final
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import decisions as d
@@ -24,12 +24,23 @@ from domains.decisions.tables import (
 )
 from domains.roster.queries import read_hues
 
-_ACTS: Final = select(*(column for column in decision_acts.c if column.name != "sealed"))
+_OPEN: Final = (
+    select(decisions.c.id).where(decisions.c.closed_at.is_(None)).order_by(decisions.c.seq)
+)
+_DECISION: Final = (
+    select(decisions, questions)
+    .join(questions, questions.c.decision == decisions.c.id)
+    .where(decisions.c.id == bindparam("decision"))
+)
+_ACTS: Final = (
+    select(*(column for column in decision_acts.c if column.name != "sealed"))
+    .where(decision_acts.c.decision == bindparam("decision"))
+    .order_by(decision_acts.c.round, decision_acts.c.seat)
+)
 
 
 async def open_decisions(connection: AsyncConnection) -> Sequence[str]:
-    waiting = select(decisions.c.id).where(decisions.c.closed_at.is_(None))
-    return (await connection.scalars(waiting.order_by(decisions.c.seq))).all()
+    return (await connection.scalars(_OPEN)).all()
 
 
 def no_such_decision() -> NotFound:
@@ -38,18 +49,14 @@ def no_such_decision() -> NotFound:
 
 
 async def find_decision(connection: AsyncConnection, decision: str) -> AskedDecisionRow:
-    query = select(decisions, questions).join(questions, questions.c.decision == decisions.c.id)
-    wanted = decisions.c.id == typed_id(decision)
-    if (row := (await connection.execute(query.where(wanted))).first()) is None:
+    found = await connection.execute(_DECISION, {"decision": typed_id(decision)})
+    if (row := found.first()) is None:
         raise no_such_decision()
     return row
 
 
 async def read_acts(connection: AsyncConnection, decision: str) -> Sequence[DecisionActRow]:
-    mine = _ACTS.where(decision_acts.c.decision == decision)
-    return (
-        await connection.execute(mine.order_by(decision_acts.c.round, decision_acts.c.seat))
-    ).all()
+    return (await connection.execute(_ACTS, {"decision": decision})).all()
 
 
 async def page_of_decisions(

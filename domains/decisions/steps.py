@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Final
+from weakref import WeakValueDictionary
 
 from contract import steps
 from contract.decisions import Asked, Convened
@@ -15,13 +16,14 @@ from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
 from contract.text import Untrusted
 from domains.decisions import deliberation
 from domains.decisions.convening import convene
-from domains.decisions.deliberation import OpenDecision, read_open, read_state, record_act
+from domains.decisions.deliberation import NewAct, NewScores, OpenDecision, read_state
 from domains.decisions.equipping import TOOL_STEPS, usable
 from domains.decisions.findings import check_quotations
 from domains.decisions.outages import OutageGuard
 from domains.decisions.planning import plan
 from domains.decisions.queries import find_decision
 from domains.decisions.recommending import recommend
+from domains.decisions.sitting import Sitting
 from domains.decisions.tools import OutsideTools, RecordedTools, Toolbox
 from domains.models.service import Broker
 from mind.brief import Brief
@@ -58,48 +60,44 @@ class DecisionSteps:
 
     async def research(self, turn: DecisionTurn) -> Acted:
         """Each call of a tool is recorded as it ends, so a retry goes on from there."""
+        sitting = self._sitting(turn)
         for number in range(TOOL_STEPS):
-            async with self.database.snapshot() as connection:
-                decision = await read_open(connection, turn.decision)
             step = turn.model_copy(update={"round": number})
-            if decision is None:
+            if (decision := await sitting.read()) is None:
                 break
             if decision.has_acted(step, steps.RESEARCH.name):
                 continue
             if (act := await self._use_a_tool(decision, step)) is None:
                 break
-            async with self.database.autocommit() as connection:
-                await record_act(connection, step, steps.RESEARCH.name, act)
+            await sitting.record(NewAct(step, steps.RESEARCH.name, act))
         return Acted(act="passed")
 
     async def propose(self, turn: DecisionTurn) -> Acted:
         if not (answer := await self._ask(turn, steps.PROPOSE.name, lambda m, b: m.propose(b))):
             return Acted(act="blocked")
-        async with self.database.autocommit() as connection:
-            await record_act(connection, turn, steps.PROPOSE.name, {"text": answer[2].unquoted})
+        proposal = NewAct(turn, steps.PROPOSE.name, {"text": answer[2].unquoted})
+        await self._sitting(turn).record(proposal)
         return Acted(act="spoke")
 
     async def discuss(self, turn: DecisionTurn) -> Acted:
-        answer = await self._ask(turn, steps.DISCUSS.name, lambda model, brief: model.remark(brief))
-        async with self.database.autocommit() as connection:
-            if answer:
-                remark = answer[2]
-                said = {
-                    "move": remark.move,
-                    "to": remark.to,
-                    "text": remark.text and remark.text.unquoted,
-                }
-                await record_act(
-                    connection, turn, steps.DISCUSS.name, {n: v for n, v in said.items() if v}
-                )
-            spoke = await deliberation.has_spoken(connection, turn)
-        return Acted(act="spoke" if spoke else "passed")
+        sitting = self._sitting(turn)
+        if answer := await self._ask(turn, steps.DISCUSS.name, lambda m, b: m.remark(b)):
+            remark = answer[2]
+            said = {
+                "move": remark.move,
+                "to": remark.to,
+                "text": remark.text and remark.text.unquoted,
+            }
+            said = {name: value for name, value in said.items() if value}
+            if await sitting.record(NewAct(turn, steps.DISCUSS.name, said)):
+                return Acted(act="spoke" if "text" in said else "passed")
+        return Acted(act="spoke" if await sitting.has_spoken(turn) else "passed")
 
     async def score(self, turn: DecisionTurn) -> Acted:
-        if answer := await self._ask(
-            turn, steps.SCORE.name, lambda model, brief: model.score(brief)
-        ):
-            await self._seal(turn, *answer)
+        answer = await self._ask(turn, steps.SCORE.name, lambda model, brief: model.score(brief))
+        # Only seats that vote in turn can settle it early.
+        if answer and await self._seal(turn, *answer) and not answer[0].state.convened.in_turn:
+            return Acted(act="voted")
         async with self.database.snapshot() as connection:
             state = await read_state(connection, turn.decision)
         voted = any(act.seat == turn.seat and act.act for act in state.of_step(steps.SCORE.name))
@@ -108,7 +106,7 @@ class DecisionSteps:
     async def decide(self, ref: DecisionRef) -> Nothing:
         # The votes stand without their write-up.
         with suppress(NoAnswer):
-            await self._write_up(ref.decision)
+            await self._write_up(ref)
         await self.close(ref)
         return Nothing()
 
@@ -202,35 +200,44 @@ class DecisionSteps:
     def _toolbox(self) -> Toolbox:
         return Toolbox(self.database, self.broker.embedder, self.outside)
 
+    @cached_property
+    def _outages(self) -> OutageGuard:
+        return OutageGuard(self.database, self.patience)
+
+    @cached_property
+    def _sittings(self) -> WeakValueDictionary[str, Sitting]:
+        return WeakValueDictionary()
+
+    def _sitting(self, ref: DecisionRef) -> Sitting:
+        return self._sittings.setdefault(ref.decision, Sitting(self.database, ref.decision))
+
     async def _seal(
         self, turn: DecisionTurn, decision: OpenDecision, model: str, scored: Scored
-    ) -> None:
+    ) -> bool:
         family = next(card.family for card in self.broker.models if card.name == model)
         vote: dict[str, Any] = {
             "scores": [scored.scores[option] for option in decision.state.options],
             "rationale": scored.rationale.unquoted,
         } | ({"doubt": scored.doubt} if scored.doubt else {})
-        brief = decision.brief(steps.SCORE.name, turn.seat)
-        cited, invented = await asyncio.to_thread(
-            check_quotations, scored.quotations, brief, decision.documents, decision.state
-        )
-        vote |= {"invented": invented} if invented else {}
-        async with appending(self.database) as log:
-            await deliberation.seal_scores(
-                log, turn, {"model": model, "family": family}, vote, cited
+        cited: list[dict[str, Any]] = []
+        if scored.quotations:
+            brief = decision.brief(steps.SCORE.name, turn.seat)
+            cited, invented = await asyncio.to_thread(
+                check_quotations, scored.quotations, brief, decision.documents, decision.state
             )
+            vote |= {"invented": invented} if invented else {}
+        voice = {"model": model, "family": family}
+        return await self._sitting(turn).seal(NewScores(turn, voice, vote, cited))
 
-    async def _write_up(self, decision_id: str) -> None:
-        async with self.database.snapshot() as connection:
-            decision = await read_open(connection, decision_id)
+    async def _write_up(self, ref: DecisionRef) -> None:
+        decision = await (sitting := self._sitting(ref)).read()
         if decision is None or not decision.state.has_quorum or decision.state.recommendation:
             return
         if decision.state.wants_recommendation and (finding := decision.state.finding):
             async with self._waiting_out_outages(decision.call_context("advice", 0)):
                 written = await recommend(self.broker, decision, finding)
-            async with self.database.autocommit() as connection:
-                chair = DecisionTurn(decision=decision_id, seat=0)
-                await record_act(connection, chair, "recommend", {}, sealed=written.wire())
+            chair = DecisionTurn(decision=ref.decision, seat=0)
+            await sitting.record(NewAct(chair, "recommend", {}, sealed=written.wire()))
 
     async def _screen(self, decision: str) -> Convened | None:
         """A visitor's question is moderated as a thought is, out of the decision's own purse."""
@@ -260,8 +267,7 @@ class DecisionSteps:
         self, turn: DecisionTurn, step: str, ask: Callable[[Model, Brief], Awaitable[Parsed]]
     ) -> tuple[OpenDecision, str, Parsed] | None:
         """None if there is nothing left to do, or the seat is blocked."""
-        async with self.database.snapshot() as connection:
-            decision = await read_open(connection, turn.decision)
+        decision = await (sitting := self._sitting(turn)).read()
         if decision is None or decision.has_acted(turn, step):
             return None
         brief = replace(decision.brief(step, turn.seat, turn.round), temperature=self.temperature)
@@ -274,13 +280,12 @@ class DecisionSteps:
                     call_context, lambda model: ask(model, brief), brief.model
                 )
         except NoAnswer as failure:
-            async with self.database.autocommit() as connection:
-                await record_act(connection, turn, step, blocked=failure.reason)
+            await sitting.record(NewAct(turn, step, blocked=failure.reason))
             return None
 
     @asynccontextmanager
     async def _waiting_out_outages(self, call_context: CallContext) -> AsyncIterator[None]:
-        guard = OutageGuard(self.database, self.patience)
+        guard = self._outages
         await guard.wait_for_models(call_context)
         try:
             yield
