@@ -21,18 +21,23 @@ from contract.decisions import (
     PublicDecisionList,
 )
 from contract.errors import NotFound
+from contract.text import typed_id
 from contract.vocabulary import OWNER
 from domains.decisions import service
 from domains.decisions.outcomes import record_outcome
 from domains.decisions.published import list_published, read_published
 from domains.decisions.queries import list_decisions, read_decision
 from substrate.db.database import Database
+from substrate.waiting import is_set_within
 
 DECISIONS_PATH: Final = "/v1/decisions"
 
 WithWords = Annotated[
     bool | None,
     Query(description="Also the seats' remarks and reasons. Unset, only if it had no context."),
+]
+WaitSeconds = Annotated[
+    int, Query(ge=0, le=25, description="For how many seconds to wait for an open one to close.")
 ]
 
 router = APIRouter(tags=["decisions"])
@@ -71,7 +76,7 @@ async def ask(
     response: Response,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> DecisionView:
-    """Poll its `Location` until `closedAt` appears."""
+    """Poll its `Location`, best with `wait`, until `closedAt` appears."""
     if reader.holder:
         asked = await buy_decision_by_key(reader.holder, visitor.sender, decision, idempotency_key)
     else:
@@ -106,16 +111,26 @@ async def get_decision(
     id: str,  # noqa: A002
     reader: TheReader,
     response: Response,
+    wait: WaitSeconds = 0,
 ) -> DecisionView | PublicDecision:
     response.headers.update(PRIVATE)
+    if wait and reader.asker:
+        with reader.world.closings.watching(typed_id(id)) as closed:
+            if (view := await _visible(id, reader)).closed_at:
+                return view
+            await is_set_within(closed, wait)
+    return await _visible(id, reader)
+
+
+async def _visible(decision: str, reader: Reader) -> DecisionView | PublicDecision:
     async with reader.database.snapshot() as connection:
         if reader.asker:
             try:
-                return await read_decision(connection, id, reader.world.site)
+                return await read_decision(connection, decision, reader.world.site)
             except NotFound:
                 if reader.owner:
                     raise
-        return await read_published(connection, id, reader.world.site)
+        return await read_published(connection, decision, reader.world.site)
 
 
 @router.get(DECISIONS_PATH + "/{id}/preview", response_model_exclude_none=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -22,6 +23,7 @@ from substrate.settings.values import is_loopback
 Context = str | Mapping[str, str | bytes] | Path | Sequence[Path]
 
 _POLL_SECONDS: Final = 0.25
+_HOLD_SECONDS: Final = 20
 # The world reads the files before it answers.
 _READING_SECONDS: Final = 180
 
@@ -174,7 +176,14 @@ class Client:
         )
 
     def decision(self, decision: str, *, wait: bool = False) -> Decision:
-        return Decision(**self._read(f"/v1/decisions/{quote(decision, safe='')}", wait))
+        path = f"/v1/decisions/{quote(decision, safe='')}"
+        # A held request is cut off if its api process stops. Another may answer the next.
+        with suppress(Unavailable):
+            while wait:
+                if "closedAt" in (found := self._call("GET", path, params={"wait": _HOLD_SECONDS})):
+                    return Decision(**found)
+                time.sleep(_POLL_SECONDS)
+        return Decision(**self._read(path, wait))
 
     def decisions(self, search: str = "") -> Iterator[Decision]:
         """Newest first, fetched a page at a time. Without a token, those that were published."""
