@@ -24,6 +24,8 @@ _OPTIONS: Final = (
     # With more partitions than pollers, tasks wait to be forwarded.
     "--dynamic-config-value=matching.numTaskqueueReadPartitions=1",
     "--dynamic-config-value=matching.numTaskqueueWritePartitions=1",
+    # The engine then gets its own steps with no trip through a task queue.
+    "--dynamic-config-value=system.enableActivityEagerExecution=true",
     # Left alone, it keeps every closed workflow in memory until it has over 100,000.
     '--dynamic-config-value=history.cacheTTL="3m"',
     '--dynamic-config-value=history.cacheBackgroundEvict={"Enabled":true}',
