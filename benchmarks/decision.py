@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx2
 
-from benchmarks.report import figure
+from benchmarks.report import figure, ratio
 from contract.events import ThoughtAllowed, ThoughtAssessed, ThoughtInjected
 from contract.features import FEATURES
 from contract.text import Untrusted
@@ -71,7 +71,8 @@ async def _measure(world: World, provider: Provider, setting: str) -> None:
     figure(f"with {setting}, a decision", ours[1:], " s")
     figure("its calls alone, posted in the same waves", baseline[1:], " s")
     added = [a - b for a, b in zip(ours[1:], baseline[1:], strict=True)]
-    figure("added", added, " s", at_most=1.5)
+    figure("added", added, " s")
+    ratio("  against its calls alone", added, baseline[1:], at_most=0.3)
 
 
 async def _post_in_waves(provider: Provider, calls: Sequence[Call]) -> float:

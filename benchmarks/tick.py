@@ -22,7 +22,7 @@ _SETTLING_SECONDS: Final = 4
 
 async def tick(home: Path) -> None:
     few = await _measure(home / "few", 100)
-    ratio("  ratio", *few, at_most=1.5)
+    ratio("  ratio", *few, at_most=1.4)
     many = await _measure(home / "many", 1000)
     ratio("  ratio", *many)
     figure("ten times the agents", [median(many[0]) / median(few[0])], "x", at_most=10)

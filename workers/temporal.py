@@ -13,11 +13,18 @@ from temporalio.client import Client, TLSConfig
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import KeepAliveConfig
-from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor, Worker
+from temporalio.worker import (
+    ActivityInboundInterceptor,
+    ExecuteActivityInput,
+    Interceptor,
+    PollerBehaviorSimpleMaximum,
+    Worker,
+)
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from contract.errors import InvalidRequest
+from contract.steps import BROKER_QUEUE, ENGINE_QUEUE
 from substrate.gate.protocol import KEEPALIVE_MS
 from substrate.settings.folders import Folders
 from substrate.settings.hosts import NamesTemporal
@@ -31,6 +38,13 @@ from workers.tracing import TracingInterceptor
 HEARTBEAT_SECONDS: Final = 3
 # After a cut, a runner would otherwise wait on a dead connection for most of a minute.
 GATE_KEEPALIVE: Final = KeepAliveConfig(KEEPALIVE_MS, KEEPALIVE_MS)
+# A seat holds a slot while it waits for its turn at a model. The turns can be shared fairly only
+# among seats that have one, so the broker has enough for a tick and 40 decisions.
+_SLOTS: Final = {BROKER_QUEUE: 400, ENGINE_QUEUE: 128}
+# A task that finds no poll waiting is stored and read back, so each seat of a tick has one.
+_POLLS: Final = {BROKER_QUEUE: PollerBehaviorSimpleMaximum(32)}
+# Steps on a workflow's own queue come back with the answer to its task, if the server allows that.
+_EAGER_STEPS_MAX: Final = 128
 _ATTEMPTS_IN_SILENCE: Final = 50
 # Five times a second while a world starts, and then ever less often.
 _RECONNECT_PACE: Final = wait_exponential(multiplier=0.002, exp_base=1.1, min=0.2, max=5)
@@ -136,6 +150,9 @@ def make_worker(
         workflows=workflows,
         workflow_runner=sandbox(),
         interceptors=[TracingInterceptor(), _Guard(), *guards],
+        max_concurrent_activities=_SLOTS.get(queue),
+        activity_task_poller_behavior=_POLLS.get(queue),
+        max_eager_activity_reservations_per_workflow_task=_EAGER_STEPS_MAX,
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         # After a restart, how long a workflow waits for the worker that last held it.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),

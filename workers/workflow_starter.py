@@ -6,21 +6,20 @@ from datetime import timedelta
 from typing import Final
 
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.common import WorkflowIDConflictPolicy
 
 from contract import events, steps
-from contract.steps import DecisionRef, MindState
-from domains.decisions.queries import open_decisions
+from contract.steps import MindState
 from domains.world.queries import PRESENCE_SECONDS, show_presence
 from substrate.db.database import Database
 from substrate.settings.schema import Settings
 from substrate.waiting import is_set_within
+from workers.decision_starter import DecisionStarter
+from workers.loops import Loop, looping
 from workers.namespace import prepare_namespace
 from workers.schedules import keep_schedules
 from workers.task_waker import TaskWaker
 from workers.workload_starter import WORKLOAD_NEWS, start_workloads
-from workflows.calling import DECISION_PRIORITY, TICK_PRIORITY
-from workflows.decision import Decision
+from workflows.calling import TICK_PRIORITY
 from workflows.mind import Mind
 
 # Gathers a burst of thoughts into one signal.
@@ -39,8 +38,6 @@ _NEWS: Final = {
         events.TaskJudged,
         events.TaskOverturned,
         events.DaydreamEnded,
-        events.DecisionAsked,
-        events.DecisionReopened,
         events.LedgerRestated,
     )
 }
@@ -57,17 +54,22 @@ class WorkflowStarter:
         self._database = database
         self._settings = settings
         self._tasks = TaskWaker(client, database)
+        self._decisions = DecisionStarter(client, database)
 
     async def keep_mind(self) -> None:
         """Runs until Temporal or the database is lost."""
         news, heard = asyncio.Event(), set[str]()
 
         def on_event(event_type: str) -> None:
+            self._decisions.hear(event_type)
             if any(event_type in each for each in (_NEWS, _NEWS_FOR_TASKS, WORKLOAD_NEWS)):
                 heard.add(event_type)
                 news.set()
 
-        async with self._database.listening(on_event) as listener:
+        async with (
+            self._database.listening(on_event) as listener,
+            looping(Loop(self._decisions.start_decisions, _GATHER_SECONDS)),
+        ):
             await prepare_namespace(self._client, self._settings.temporal_retention_days)
             # Whatever happened while nobody listened is news too.
             await self._wake_mind()
@@ -78,7 +80,6 @@ class WorkflowStarter:
                     scheduled_at = time.monotonic()
                 async with self._database.transaction() as connection:
                     await show_presence(connection, "engine")
-                await self._start_decisions()
                 await self._start_workloads()
                 await self._tasks.wake_tasks()
                 await is_set_within(news, PRESENCE_SECONDS)
@@ -89,26 +90,10 @@ class WorkflowStarter:
                 if for_workloads:
                     await self._start_workloads()
                 if for_the_mind:
-                    await self._start_decisions()
                     await self._wake_mind()
                 if quiet and not await self._mind_is_running():
                     return
                 await asyncio.sleep(_GATHER_SECONDS)
-
-    async def _start_decisions(self) -> None:
-        """They do not go by way of the Mind, so that no backlog of its own can hold one up."""
-        async with self._database.autocommit() as connection:
-            waiting = await open_decisions(connection)
-        for decision in waiting:
-            await self._client.start_workflow(
-                Decision.run,
-                DecisionRef(decision=decision),
-                id=steps.decision_workflow_id(decision),
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                task_queue=steps.ENGINE_QUEUE,
-                priority=DECISION_PRIORITY,
-                rpc_timeout=_RPC_TIMEOUT,
-            )
 
     async def _start_workloads(self) -> None:
         await start_workloads(self._client, self._database, self._settings.workloads.at_once)

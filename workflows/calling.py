@@ -18,8 +18,9 @@ IDEA: Final = SearchAttributeKey.for_keyword(steps.IDEA_ATTRIBUTE)
 STAGE: Final = SearchAttributeKey.for_keyword(steps.STAGE_ATTRIBUTE)
 
 # Activities inherit these, so a flood of new thoughts never queues ahead of a sitting committee.
-DECISION_PRIORITY: Final = Priority(priority_key=1)
-TICK_PRIORITY: Final = Priority(priority_key=2)
+# There is one tick at a time and no limit to decisions, so only they could keep the other waiting.
+TICK_PRIORITY: Final = Priority(priority_key=1)
+DECISION_PRIORITY: Final = Priority(priority_key=2)
 IDEA_PRIORITY: Final = Priority(priority_key=4)
 
 SIGNALS_AT_ONCE: Final = 100

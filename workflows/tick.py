@@ -13,6 +13,7 @@ from contract.steps import (
     BallotRef,
     Committee,
     Input,
+    Promotions,
     Result,
     SeatRef,
     Step,
@@ -39,9 +40,9 @@ class Tick:
     @workflow.run
     async def run(self, ref: TickRef) -> TickResult:
         plan = await run_step(steps.OPEN_TICK, ref, "open")
-        committees = await self._promote(await self._triage(plan.triaging))
-        await self._deliberate(committees, plan.rounds)
-        return await self._close(committees)
+        promotions = await self._promote(await self._triage(plan.triaging))
+        await self._sit(promotions, plan.rounds)
+        return await self._close(promotions.committees)
 
     async def _triage(self, agents: Sequence[str]) -> Triage:
         refs = {agent: AgentRef(tick=self._tick, agent=agent) for agent in agents}
@@ -60,11 +61,21 @@ class Tick:
         )
         return {agent: said for agent, said in zip(jobs, answers, strict=True) if said}
 
-    async def _promote(self, triage: Triage) -> Sequence[Committee]:
+    async def _promote(self, triage: Triage) -> Promotions:
         promotions = await run_step(steps.PROMOTE, triage, "promote and seat")
         self._pages = [committee.page for committee in promotions.committees]
-        await nudge_ideas([each.thought for each in promotions.committees] + [*promotions.expired])
-        return promotions.committees
+        return promotions
+
+    async def _sit(self, promotions: Promotions, rounds: int) -> None:
+        """The Ideas only show what has become of them, so no seat need wait for that."""
+        moved = [each.thought for each in promotions.committees] + [*promotions.expired]
+        if promotions.committees and workflow.patched("sit-while-nudging"):
+            await asyncio.gather(
+                self._deliberate(promotions.committees, rounds), nudge_ideas(moved)
+            )
+        else:
+            await nudge_ideas(moved)
+            await self._deliberate(promotions.committees, rounds)
 
     async def _deliberate(self, committees: Sequence[Committee], rounds: int) -> None:
         """The committees keep step, and none votes while another still talks."""
