@@ -9,7 +9,8 @@ from substrate.db.database import DatabaseUnavailable
 Entry = TypeVar("Entry")
 Result = TypeVar("Result")
 # Temporal hands out seats a few milliseconds apart. An entry that comes alone never waits.
-_GATHER_SECONDS = 0.02
+_LULL_SECONDS = 0.005
+_GATHERINGS_MAX = 4
 # A connection that went dead without a word must not hold up all that come after it.
 _LONGEST_SECONDS = 90
 
@@ -50,8 +51,16 @@ class Batches(Generic[Entry, Result]):
                 for done, result in zip(batch, results, strict=True):
                     if not done.cancelled():
                         done.set_result(result)
-            if self._waiting:
-                await asyncio.sleep(_GATHER_SECONDS)
+            await self._gather()
+
+    async def _gather(self) -> None:
+        """Waits a little for as long as more keep coming."""
+        known = 0
+        for _ in range(_GATHERINGS_MAX):
+            if len(self._waiting) == known:
+                return
+            known = len(self._waiting)
+            await asyncio.sleep(_LULL_SECONDS)
 
     async def _in_time(self, entries: Sequence[Entry]) -> Sequence[Result]:
         try:
