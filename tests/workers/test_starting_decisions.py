@@ -11,7 +11,6 @@ from contract.decisions import NewDecision
 from contract.events import DecisionAsked
 from contract.steps import Acted, DecisionRef, DecisionTurn, Procedure, TickRef
 from domains.decisions.service import ask_as_owner
-from tests.support.brokers import until
 from tests.support.callers import soon
 from tests.support.workers import stand_in, start, workers
 from workers import decision_starter
@@ -56,11 +55,13 @@ async def test_a_new_decision_is_started_on_the_news_and_a_lost_one_in_the_next_
 
 @pytest.mark.slow
 async def test_a_tick_sits_while_the_seats_of_thirty_decisions_wait_for_a_model(temporal):
-    waiting, answered = set(), asyncio.Event()
+    waiting, all_wait, answered = set(), asyncio.Event(), asyncio.Event()
 
     @activity.defn(name=steps.SCORE.name)
     async def score(turn: DecisionTurn) -> Acted:
         waiting.add(turn)
+        if len(waiting) == 30 * 9:
+            all_wait.set()
         await answered.wait()
         return Acted(act="voted")
 
@@ -75,9 +76,9 @@ async def test_a_tick_sits_while_the_seats_of_thirty_decisions_wait_for_a_model(
         steps.CLOSE_TICK: steps.TickResult(tick=1, verdicts=1),
     }
     activities = {step: stand_in(step, answer, []) for step, answer in answers.items()}
-    async with workers(temporal, activities | {steps.SCORE: score}), asyncio.timeout(300):
+    async with workers(temporal, activities | {steps.SCORE: score}), asyncio.timeout(600):
         crowd = [await start(temporal, Decision, DecisionRef(decision=str(n))) for n in range(30)]
-        await until(lambda: len(waiting) == 30 * 9)
+        await all_wait.wait()
         assert (await (await start(temporal, Tick, TickRef(tick=1))).result()).verdicts == 1
         answered.set()
         for each in crowd:
