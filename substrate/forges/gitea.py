@@ -4,10 +4,10 @@ import asyncio
 from typing import Final
 from urllib.parse import quote
 
-from substrate.forges.api import Reply
+from substrate.forges.api import Halted, Reply
 from substrate.forges.forge import Content, Ending, Forge, HeadMoved
 
-# After a push it looks for conflicts in the background, and merges nothing until that is done.
+# It takes note of a push, and looks for conflicts, in the background.
 _LOOKS_MAX: Final = 30
 _LOOK_SECONDS: Final = 1
 
@@ -24,6 +24,7 @@ class Gitea(Forge):
         return int(found["number"]) if found else None
 
     async def open_pull(self, head: str, base: str, content: Content) -> int | None:
+        await self._wait_for_first_push()
         # It would open one with no commits, which can never be merged.
         if not (await self.api.get(f"/compare/{quote(base)}...{head}"))["total_commits"]:
             return await self.find_pull(head, base)
@@ -67,6 +68,14 @@ class Gitea(Forge):
 
     def _closing(self, ending: Ending) -> dict[str, str]:
         return {"state": "closed"}
+
+    async def _wait_for_first_push(self) -> None:
+        """Until it has noted one, it answers 404 to everything about pull requests."""
+        for _ in range(_LOOKS_MAX):
+            if not (await self.api.get(""))["empty"]:
+                return
+            await asyncio.sleep(_LOOK_SECONDS)
+        raise Halted("Gitea still takes the repository to be empty.")
 
     async def _find_open_pull(self, head: str, base: str) -> int | None:
         """`find_pull` gives the oldest, which for a branch that is used again is a closed one."""

@@ -1,5 +1,6 @@
 """The whole mirror, against a real Gitea."""
 
+import json
 import re
 
 import pytest
@@ -76,6 +77,26 @@ async def test_a_patch_is_one_pull_request_that_is_merged_when_the_log_says(scen
     await scene.round()
     assert hosted.branches() == {"trunk": own}
     assert await scene.round() == []
+
+
+async def test_a_pull_request_waits_until_gitea_has_noted_the_first_push(scene, hosted):
+    serve, looks = hosted.serve, []
+
+    def slow_to_notice(method, path, *rest):
+        is_empty = len(looks) < 3
+        if "/pulls" in path and is_empty:
+            return 404, {}
+        status, body, headers = serve(method, path, *rest)
+        if path.endswith(hosted.repository):
+            looks.append(path)
+            body = json.loads(body) | ({"empty": True} if is_empty else {})
+        return status, body, headers
+
+    hosted.serve = slow_to_notice
+    await scene.offer("Be brief")
+    await scene.round()
+    assert await scene.failure() is None
+    assert len(hosted.every("pulls")) == 1
 
 
 @pytest.mark.long
