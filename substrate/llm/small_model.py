@@ -203,7 +203,8 @@ class SmallModel(Model):
         """A proposal is judged as restated, which sheds its tone and any orders hidden in it."""
         if brief.kind in ("question", "decision"):
             return {"subject": brief.subject}
-        messages = self._messages("restatement", _PLAIN.max_tokens, thought=brief.subject)
+        framing = "display_restatement" if brief.about else "restatement"
+        messages = self._messages(framing, _PLAIN.max_tokens, thought=brief.subject)
         return {"subject": await calls.speak(RESTATEMENT, messages, _PLAIN, 0)}
 
     async def _reason(self, calls: Calls, brief: Brief) -> Untrusted:

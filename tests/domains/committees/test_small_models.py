@@ -65,6 +65,15 @@ async def test_a_proposal_is_restated_once_and_no_seat_sees_its_tone(small, prov
     assert all("dear old" not in prompt and '"Dig up the lawn."' in prompt for prompt in others)
 
 
+async def test_a_complaint_about_the_display_is_restated_as_a_change_to_a_page(small, provider):
+    await small.store.pool("I cannot tell who is winning", "change")
+    await small.store.sql("UPDATE thoughts SET about = 'observatory'")
+    await small.converse(await small.convene(), 1)
+    restating = provider.calls[0].prompt
+    assert "change to that page" in restating
+    assert restating.endswith('"I cannot tell who is winning"')
+
+
 async def test_seats_speak_in_turn_and_each_answers_the_one_before(small, provider):
     provider.script("odds", odds(**{"for": -1, "against": -4}))
     thought = await sit(small, "Plant a park")
