@@ -54,7 +54,7 @@ SIGN_OFF: Final = (
 )
 
 BREACH: Final[dict[tasks.Breach, str]] = {
-    "outside_path": "a path outside the agents and framings",
+    "outside_path": "a path that the mind may not change",
     "special_file": "a link, a submodule or a change of mode",
     "declared_power": "an agent that declares its own size, standing or seat",
     "engagement": "a scorecard that aims at engagement",

@@ -23,6 +23,10 @@ def writing(text):
     return {"how": "write", "replacements": [], "text": text}
 
 
+def appending(text):
+    return writing(text) | {"how": "append"}
+
+
 def in_turn(*replies):
     """The last is repeated."""
     left = list(replies)

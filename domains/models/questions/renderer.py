@@ -14,8 +14,9 @@ from substrate.llm.by_schema import TEXT, Json, Question, choice_of, object_of
 from substrate.llm.failures import InvalidReply
 from substrate.renderer.files import renderer_files
 
-How = Literal["replace", "write", "delete"]
+How = Literal["replace", "append", "write", "delete"]
 
+_NEW_FILE: Final = "new"
 _PLAN_MAX_TOKENS: Final = 700
 _READ_MAX: Final = 3
 _REPLACEMENTS_MAX: Final = 20
@@ -41,7 +42,7 @@ def plan(seed: int, tree: Tree, **facts: object) -> Question[Plan]:
             number: Stage(
                 replies.speech(each.get("goal")),
                 "write_file",
-                _path(each.get("path")),
+                _path(each.get("new_path" if each.get("path") == _NEW_FILE else "path")),
                 # In turn, so that each sees the names that those before it gave.
                 [number - 1],
                 [_path(path) for path in replies.listed(each.get("read", []))[:_READ_MAX]],
@@ -51,7 +52,9 @@ def plan(seed: int, tree: Tree, **facts: object) -> Question[Plan]:
         return Plan(stages, cleaned("") if stages else replies.speech(reply.get("note")))
 
     read = {"type": "array", "items": TEXT, "maxItems": _READ_MAX}
-    stage = object_of(goal=TEXT, path=TEXT, read=read)
+    # A choice, since a weaker model spends its attempts on paths that it has misremembered.
+    path = choice_of([*renderer_files(tree), _NEW_FILE])
+    stage = object_of(goal=TEXT, path=path, new_path=TEXT, read=read)
     schema = object_of(stages={"type": "array", "items": stage, "maxItems": STAGES_MAX}, note=TEXT)
     facts |= {"most": STAGES_MAX, "most_read": _READ_MAX, "files": _listing(tree), "words": WORDS}
     return Question(
@@ -75,8 +78,10 @@ def edit(
         how = replies.one_of(reply.get("how"), get_args(How))
         if how == "delete":
             return lambda draft: draft.write(path, "")
-        if how == "write":
-            code = replies.string(reply.get("text"))
+        if how != "replace":
+            kept = _code(tree[path]).unquoted if how == "append" and path in tree else ""
+            apart = "\n" if kept and not kept.endswith("\n") else ""
+            code = kept + apart + replies.string(reply.get("text"))
             return lambda draft: draft.write_code(path, code)
         pairs = [
             (replies.string(each.get("old")), replies.string(each.get("new")))

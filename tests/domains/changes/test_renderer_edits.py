@@ -11,6 +11,7 @@ from domains.changes.queries import read_edits, read_task
 from tests.support.brokers import entry
 from tests.support.display_changes import (
     COMPLAINT,
+    appending,
     complained,
     in_turn,
     replacing,
@@ -75,6 +76,17 @@ async def test_a_complaint_is_known_as_one_about_the_display_and_code_is_kept_ex
     assert shown(second, f"Only to read, {SIZES}") == CODE.replace("< 3", "<= 5")
     assert "<|im_end|>" not in first.prompt
     assert "amygdala" not in second.prompt
+
+
+async def test_a_plan_chooses_among_the_files_and_an_edit_need_not_quote(drawing, provider):
+    planned = stages(SIZES, "new")
+    planned["stages"][1]["new_path"] = NEW
+    provider.script("plan_renderer", planned)
+    provider.script("edit_renderer", appending("h();\n"))
+    async with drawing(sizes="g();") as (mind, thought):
+        assert await handed_in(mind, thought) == {SIZES: "g();\nh();\n", NEW: "h();\n"}
+    (plan,) = provider.calls_about(COMPLAINT, "plan_renderer")
+    assert json.dumps([ENTRY, SIZES, "new"]) in json.dumps(plan.body["response_format"])
 
 
 async def test_a_misquoted_passage_gets_a_second_try_and_is_never_published(drawing, provider):
