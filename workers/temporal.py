@@ -38,9 +38,8 @@ from workers.tracing import TracingInterceptor
 HEARTBEAT_SECONDS: Final = 3
 # After a cut, a runner would otherwise wait on a dead connection for most of a minute.
 GATE_KEEPALIVE: Final = KeepAliveConfig(KEEPALIVE_MS, KEEPALIVE_MS)
-# A seat holds a slot while it waits for its turn at a model. The turns can be shared fairly only
-# among seats that have one, so the broker has enough for a tick and 40 decisions.
-_SLOTS: Final = {BROKER_QUEUE: 400, ENGINE_QUEUE: 128}
+# Enough for a whole triage of 100 agents to be handed over at once.
+_SLOTS: Final = {ENGINE_QUEUE: 128}
 # A task that finds no poll waiting is stored and read back, so each seat of a tick has one.
 _POLLS: Final = {BROKER_QUEUE: PollerBehaviorSimpleMaximum(32)}
 # Steps on a workflow's own queue come back with the answer to its task, if the server allows that.
