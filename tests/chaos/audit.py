@@ -6,6 +6,8 @@ from datetime import datetime
 from itertools import zip_longest
 
 from substrate.git.commands import git_line
+from tests.chaos.decisions import audit_decisions
+from tests.chaos.neighbours import audit_relay
 from tests.chaos.workloads import audit_workloads
 from tests.support.chat.worlds import answers
 from tests.support.world import VERDICTS, eventually
@@ -22,6 +24,7 @@ def settle(scene):
         "SELECT thought, stage FROM tasks WHERE stage NOT IN ('graded', 'dropped', 'queued') "
         "UNION ALL SELECT id, purpose FROM calls WHERE NOT logged UNION ALL "
         "SELECT id, item FROM orders WHERE state = 'open' UNION ALL "
+        "SELECT id, origin FROM decisions WHERE closed_at IS NULL AND NOT redacted UNION ALL "
         "SELECT id, state FROM workloads WHERE ended_at IS NULL"
     )
     eventually(lambda: world.http.get("/healthz").raise_for_status())
@@ -55,7 +58,7 @@ def audit(scene, *, long):
     events = scene.world.events()
     figures = {}
     checks = _thoughts, _chat, _votes, _changes, audit_workloads, _spending, _ledger, _standing
-    for check in (*checks, _proof):
+    for check in (*checks, audit_decisions, audit_relay, _proof):
         figures |= check(scene, events)
     assert not scene.complaints, Counter(scene.complaints)
     if long:
@@ -67,6 +70,8 @@ def _was_put_to_the_test(figures):
     """A cap that is never neared holds by itself, and so does a ledger in which nothing is sold."""
     assert figures["charged"] > figures["daily cap"] / 2, figures
     assert figures["orders delivered"] >= 5, figures
+    assert figures["of those, decided"] >= figures["decisions kept"] / 2, figures
+    assert min(figures["decisions redacted"], figures["tool calls that worked"]) >= 5, figures
     assert figures["expired"] <= figures["thoughts"] / 20, figures
 
 
@@ -120,7 +125,8 @@ def _changes(scene, events):
     assert set(merged.values()) == {1}, "no change was merged, or one was merged twice"
     assert set(merged) <= approved, "a change was merged without approval"
     commits = git_line(scene.world.folders.roster, "rev-list", "--count", "main")
-    assert int(commits) == 1 + len(merged)
+    # An upgrade brings the stock renderer in.
+    assert int(commits) == 1 + len(merged) + scene.upgraded
     return {"merges": len(merged)}
 
 

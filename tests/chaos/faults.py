@@ -29,6 +29,7 @@ def small_disk(home):
 
 
 def catalogue(*, own_disk):
+    """Those that the first release can meet too."""
     faults = {f"kill {name}": partial(signalled, name, signal.SIGKILL) for name in PROCESSES}
     faults |= {
         "stop postgres": partial(signalled, "postgres", signal.SIGINT),
@@ -41,13 +42,20 @@ def catalogue(*, own_disk):
         "terminate the workflows": terminated,
         "provider is down": provider_down,
         "Stripe answers 429": stripe_limits,
-        "chat is down": chat_down,
         "provider hangs": provider_hangs,
         "provider answers 503": partial(provider_says, Raw({}, 503)),
         "provider hides a 429 in a 200": partial(provider_says, Raw({"error": {"code": 429}})),
         "provider talks nonsense": partial(provider_says, completion("{oh", usage=None)),
     }
     return faults | ({"fill the disk": disk_full} if own_disk else {})
+
+
+def later_catalogue():
+    return {
+        "chat is down": chat_down,
+        "kill the relay": lambda scene: scene.relay.killed(),
+        "kill the server of tools": lambda scene: scene.tool_server.killed(),
+    }
 
 
 @contextmanager

@@ -3,8 +3,12 @@
 import itertools
 import re
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
+from human42.stack.ports import free_port
+from tests.chaos import neighbours
+from tests.chaos.decisions import researcher
 from tests.chaos.workloads import implementer
 from tests.support.chat.worlds import chat_config
 from tests.support.identity import IdentityProvider
@@ -32,6 +36,7 @@ class Billing(Provider):
         self.script("set_weights", lambda call: weights(urgency=next(edits) % 10 - 10))
         self.script("grade", {"reason": "It did.", "grade": "helped"})
         self.script("implement", implementer)
+        self.script("tool", researcher)
 
     def answer(self, call):
         reply = self.trouble or super().answer(call)
@@ -49,9 +54,18 @@ class Scene:
     idp: IdentityProvider
     platforms: tuple
     daily_cap_micros: int
+    relay: neighbours.Neighbour
+    tool_server: neighbours.Neighbour
+    # The settings that the first release knows.
+    first_config: str
+    upgraded: bool = False
     # By its words, the platform and the id of each thought that was handed in by chat.
     chatted: dict = field(default_factory=dict)
     workloads: dict = field(default_factory=dict)
+    decisions: dict = field(default_factory=dict)
+    redacted: set = field(default_factory=set)
+    # By the port that was watched.
+    diffs: Counter = field(default_factory=Counter)
     paid: list = field(default_factory=list)
     accepted: dict = field(default_factory=dict)
     open_changes: list = field(default_factory=list)
@@ -61,6 +75,13 @@ class Scene:
     def saw(self, public_text):
         for words in SEALED.findall(public_text):
             self.first_seen.setdefault(words, time.time())
+        if "private-" in public_text:
+            self.complaints.append("the public saw a private decision's words")
+
+    def configure_in_full(self):
+        home = self.world.home
+        later = chat_config(home, self.platforms) + neighbours.tool_config(home, self.tool_server)
+        (home / "config.toml").write_text(self.first_config + later)
 
 
 def make_scene(home, faults, stripe, idp, platforms):
@@ -81,11 +102,11 @@ output_usd_per_mtok = "0"
 """
     config += section("identity", idp.settings(home))
     config += section("stripe", stripe.settings(home, poll_seconds=3, quick_poll_seconds=1))
-    config += chat_config(home, platforms)
     small_roster(home)
     # Low enough that a run meets it.
-    cap_micros = 60_000 + 1000 * faults
+    cap_micros, gate_port = 60_000 + 1000 * faults, free_port()
     settings = {
+        "gate__port": gate_port,
         "budget__monthly_usd": 100,
         "budget__daily_usd": cap_micros / 10**6,
         "committee__seats": 3,
@@ -95,4 +116,5 @@ output_usd_per_mtok = "0"
         "daydream__enabled": False,
     }
     world = World(home, config, **settings, **NO_LIMITS)
-    return Scene(world, provider, stripe, idp, platforms, cap_micros)
+    beside = neighbours.relay(home, gate_port), neighbours.tool_server()
+    return Scene(world, provider, stripe, idp, platforms, cap_micros, *beside, config)

@@ -11,6 +11,7 @@ import httpx2
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
+from tests.chaos.requests import obey, request
 from tests.support.console import BROWSER
 from tests.support.market import Payer, hidden_in, sign_in_at
 from tests.support.stripe import CREDITS, TIP
@@ -83,13 +84,20 @@ def reader(scene, stop):
                 scene.saw(answer.text)
 
 
-def observer(scene, stop):
-    address = f"ws://127.0.0.1:{scene.world.port}/v1/live"
+def observer(port, scene, stop):
+    address = f"ws://127.0.0.1:{port}/v1/live"
     while not stop.wait(0.3):
         with suppress(OSError, WebSocketException), connect(address, proxy=None) as socket:
+            last = None
             while not stop.is_set():
                 with suppress(TimeoutError):
-                    scene.saw(socket.recv(1))
+                    scene.saw(text := socket.recv(1))
+                    message = json.loads(text)
+                    if message["type"] == "diff":
+                        scene.diffs[port] += 1
+                        if message["seq"] != last + 1:
+                            scene.complaints.append("an observer missed a diff, or got one twice")
+                    last = message.get("seq", last)
 
 
 def owner(scene, stop):
@@ -101,9 +109,7 @@ def owner(scene, stop):
             if status in ("graded", "dropped", "abandoned", "expired"):
                 scene.open_changes.remove(thought)
             elif status == "awaiting_approval":
-                done = scene.world.run("approve", thought)
-                if "Traceback" in done.stderr or "a fault of its own" in done.stderr:
-                    scene.complaints.append(f"approve said: {done.stderr}")
+                obey(scene, "approve", thought)
                 break
 
 
@@ -151,13 +157,3 @@ def payer(cookies, reference, scene, stop):
                 form = hidden_in(page, path, "front" if number % 2 else "remark")
                 form["text"] = f"Remark number {number}"
                 request(scene, "POST", path, data=form, headers=BROWSER | cookies)
-
-
-def request(scene, method, path, **options):
-    """None if the world cannot be reached. Being down is allowed, and being confused is not."""
-    with suppress(httpx2.TransportError):
-        answer = scene.world.http.request(method, path, **options)
-        if answer.status_code == 500:
-            scene.complaints.append(f"{method} {path} gave a 500")
-        return answer
-    return None
