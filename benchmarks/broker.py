@@ -128,7 +128,7 @@ def _report(at_once: int, sides: dict[str, Sequence[Round]]) -> None:
     print(f"  {at_once} at once")
     for name, rounds in sides.items():
         figure(f"  {name}, rate", [each.calls_a_second for each in rounds], " calls a second")
-    for label, measure, target in (("time", "call_ms", 1), ("CPU", "cpu_ms", None)):
+    for label, measure, target in (("time", "call_ms", 0.4), ("CPU", "cpu_ms", None)):
         values = {name: [getattr(r, measure) for r in rounds] for name, rounds in sides.items()}
         direct = values.pop("direct")
         figure(f"  {label} of a direct call", direct, " ms")

@@ -12,6 +12,7 @@ from typing import Final
 import psutil
 
 from benchmarks.full_pool import full_pool
+from benchmarks.growth import MINUTES_A_DAY, MOST_MB_A_DAY, let_a_day_pass
 from benchmarks.limits import report_histories
 from benchmarks.processes import cpu_seconds
 from benchmarks.report import figure
@@ -22,7 +23,6 @@ from tests.support.world import World, scripted_config
 TICKS: Final = 1000
 _PARTS: Final = 10
 _OURS: Final = ("engine", "broker", "api", "gate", "runner")
-_MINUTES_A_DAY: Final = 1440
 _IDLE_SECONDS: Final = 60
 
 _MOST_EVENTS: Final = """SELECT
@@ -50,6 +50,7 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
         async for ticked in pool.ticks(ticks, refill=True):
             seconds.append(ticked.seconds)
             if len(seconds) % part == 0:
+                await let_a_day_pass(pool)
                 for name, value in _sample(world).items():
                     samples[name].append(value)
                 latest = ", ".join(f"{name} {values[-1]:.0f}" for name, values in samples.items())
@@ -62,9 +63,9 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
     figure("  its CPU", [(cpu[-1] - cpu[-2]) / (cpu[1] - cpu[0])], "x", at_most=1.1)
     for name in (*_OURS, "temporal", "postgres"):
         figure(f"{name}'s memory", [samples[name][-1] / samples[name][1]], "x", at_most=1.1)
-    for name in ("database", "temporal's disk"):
+    for name, most in (("database", MOST_MB_A_DAY), ("temporal's disk", None)):
         each_tick = (samples[name][-1] - samples[name][0]) / (ticks - part)
-        figure(f"{name} a day, at a committee a minute", [each_tick * _MINUTES_A_DAY], " MB")
+        figure(f"{name} a day, at a committee a minute", [each_tick * MINUTES_A_DAY], " MB", most)
     an_hour = 60 * (samples["events"][-1] - samples["events"][0]) / (ticks - part)
     counts = (
         ("most events of a tick's own", a_tick, 5),

@@ -299,6 +299,7 @@ ARCHIVE: Final = Step("archive_histories", ENGINE_QUEUE, Nothing, Nothing)
 AUDIT_ROSTER: Final = Step("audit_roster", ENGINE_QUEUE, Nothing, Nothing)
 FORGET_BLOBS: Final = Step("forget_blobs", ENGINE_QUEUE, Nothing, Nothing)
 REMEMBER: Final = Step("remember", BROKER_QUEUE, Nothing, Nothing)
+PACK_CALLS: Final = Step("pack_calls", BROKER_QUEUE, Nothing, Nothing)
 MIRROR: Final = Step("mirror", BROKER_QUEUE, Nothing, Nothing)
 REPOSITORIES: Final = Step("repositories", BROKER_QUEUE, Nothing, Nothing)
 SOURCES: Final = Step("sources", INTAKE_QUEUE, Nothing, Nothing)
@@ -309,7 +310,7 @@ OBSERVE: Final = Step("observe", OBSERVER_QUEUE, Nothing, Nothing)
 HOUSEKEEPING: Final = {
     step.name: step
     for step in (
-        *(ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER),
+        *(ARCHIVE, AUDIT_ROSTER, FORGET_BLOBS, REMEMBER, PACK_CALLS),
         *(MIRROR, REPOSITORIES, SOURCES, OBSERVE),
     )
 }

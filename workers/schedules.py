@@ -37,6 +37,7 @@ def paces(settings: Settings) -> dict[str, timedelta | None]:
         steps.AUDIT_ROSTER.name: timedelta(minutes=1),
         steps.REMEMBER.name: timedelta(minutes=1),
         steps.FORGET_BLOBS.name: timedelta(minutes=10),
+        steps.PACK_CALLS.name: timedelta(minutes=10),
         TIDY_WORKLOADS.name: timedelta(minutes=10),
     }
 

@@ -11,26 +11,23 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from contract.parameters import ModelCard
 from contract.research import ForkCall
 from contract.vocabulary import SCHEMA_FAILURES, Failure
-from domains.budget.tables import calls, model_states
+from domains.budget.model_states import TROUBLES, troubles_of
+from domains.budget.packs import may_concern
+from domains.budget.tables import all_calls, calls, model_states
 from domains.committees.tables import ticks
+from mind.routing import Troubles
 from substrate.db.batches import columns_of
 from substrate.db.log import now
 from substrate.llm.call_context import REASONING, RESTATEMENT, CallContext
 
 _FAILURES_OF_ONE_ACT: Final = 12
 
-_RECORDED: Final = text("""
-    SELECT place, calls.key = wanted.key, provider || '/' || model, request, reply
-    FROM unnest(
-        CAST(:key AS text[]), CAST(:thought AS text[]), CAST(:tick AS integer[]),
-        CAST(:decision AS text[])
-    ) WITH ORDINALITY AS wanted (key, thought, tick, decision, place)
-    JOIN calls ON calls.key = wanted.key
-        OR (calls.thought, calls.tick, purpose) = (wanted.thought, wanted.tick, :restatement)
-        OR (calls.decision, purpose) = (wanted.decision, :reasoning)
-    WHERE outcome = 'ok' AND reply IS NOT NULL
-    ORDER BY returned_at
-""")
+# Two answers in one round trip: each row is of one side of the join or of the other.
+_LOOK_UP: Final = text(f"""
+    SELECT * FROM recorded_replies(:key, :thought, :tick, :decision, :restatement, :reasoning)
+        WITH ORDINALITY
+    FULL JOIN ({TROUBLES}) AS troubles ON false ORDER BY ordinality
+""")  # noqa: S608
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,16 +39,17 @@ class StoredReply:
     reply: str
 
 
-async def recorded_replies(
-    connection: AsyncConnection, call_contexts: Sequence[CallContext]
-) -> list[list[StoredReply]]:
-    """What each act was already told, and what its committee shares."""
+async def look_up(
+    connection: AsyncConnection, call_contexts: Sequence[CallContext], models: Sequence[ModelCard]
+) -> tuple[list[list[StoredReply]], Troubles]:
+    """What each act was already told or its committee shares, and which models are in trouble."""
     shared = {"restatement": RESTATEMENT, "reasoning": REASONING}
     wanted = columns_of(call_contexts, "key", "thought", "tick", "decision") | shared
     recorded: list[list[StoredReply]] = [[] for _ in call_contexts]
-    for place, *told in await connection.execute(_RECORDED, wanted):
-        recorded[place - 1].append(StoredReply(*told))
-    return recorded
+    rows = (await connection.execute(_LOOK_UP, wanted)).all()
+    for row in (row for row in rows if row.place):
+        recorded[row.place - 1].append(StoredReply(row.is_own, row.model, row.request, row.reply))
+    return recorded, troubles_of((row for row in rows if row.state), models)
 
 
 async def calls_in_the_last_hour(connection: AsyncConnection, model: ModelCard) -> int:
@@ -80,29 +78,40 @@ async def fails_alone(connection: AsyncConnection, key: str, thought: str) -> bo
 async def count_failures(
     connection: AsyncConnection, thought: str | None, key_start: str, reason: Failure
 ) -> int:
-    theirs = select(func.count()).where(calls.c.thought == thought, calls.c.outcome == reason)
-    return await connection.scalar(theirs.where(calls.c.key.startswith(key_start))) or 0
+    theirs = select(func.count()).where(
+        may_concern(all_calls, [thought or key_start]),
+        all_calls.c.thought == thought,
+        all_calls.c.outcome == reason,
+        all_calls.c.key.startswith(key_start),
+    )
+    return await connection.scalar(theirs) or 0
 
 
 async def was_called_before(
     connection: AsyncConnection, thought: str, key_end: str, before: datetime
 ) -> bool:
-    made = calls.c.thought == thought, calls.c.key.endswith(key_end), calls.c.issued_at <= before
-    return bool(await connection.scalar(select(exists().where(*made))))
+    made = exists().where(
+        may_concern(all_calls, [thought]),
+        all_calls.c.thought == thought,
+        all_calls.c.key.endswith(key_end),
+        all_calls.c.issued_at <= before,
+    )
+    return bool(await connection.scalar(select(made)))
 
 
 async def purse_spent_micros(connection: AsyncConnection, purse: str) -> int:
-    spent = func.sum(func.coalesce(calls.c.cost_micros, calls.c.reserved_micros))
-    return int(await connection.scalar(select(spent).where(calls.c.purse == purse)) or 0)
+    spent = select(func.sum(func.coalesce(all_calls.c.cost_micros, all_calls.c.reserved_micros)))
+    its = may_concern(all_calls, [purse]), all_calls.c.purse == purse
+    return int(await connection.scalar(spent.where(*its)) or 0)
 
 
 async def purse_calls(connection: AsyncConnection, purse: str) -> list[ForkCall]:
     """Those that were answered."""
-    name = calls.c.provider + "/" + calls.c.model
-    answered = select(name, calls.c.request, calls.c.reply).where(
-        calls.c.purse == purse, calls.c.outcome == "ok"
+    name = all_calls.c.provider + "/" + all_calls.c.model
+    answered = select(name, all_calls.c.request, all_calls.c.reply).where(
+        may_concern(all_calls, [purse]), all_calls.c.purse == purse, all_calls.c.outcome == "ok"
     )
-    rows = await connection.execute(answered.order_by(calls.c.issued_at))
+    rows = await connection.execute(answered.order_by(all_calls.c.issued_at))
     return [ForkCall(model=model, request=request, reply=reply) for model, request, reply in rows]
 
 

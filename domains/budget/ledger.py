@@ -15,7 +15,7 @@ from contract.events import CallRecorded, ProviderSuspended
 from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from domains.budget.calls import calls_in_the_last_hour, purse_spent_micros
-from domains.budget.queries import LOGGED_MONEY, books_of, days_of
+from domains.budget.queries import books_of, days_of
 from domains.budget.tables import CallRow, calls, suspensions
 from mind.allowance import Books, admits, holding
 from substrate.db.batches import columns_of
@@ -23,19 +23,9 @@ from substrate.db.log import Log, now
 from substrate.db.texts import new_id, new_salt
 from substrate.llm.call_context import CallContext
 
-_PUBLIC: Final = frozenset(CallRecorded.model_fields)
-_LOCK: Final = text("""
-    SELECT pg_advisory_xact_lock(hashtext('ledger')), ARRAY(SELECT provider FROM suspensions),
-        EXISTS (TABLE unstated_spending)
-""")
-_HELD_MONEY: Final = """
-    SELECT 'held', sub_cap, sum(micros)::bigint,
-        coalesce(sum(micros) FILTER (WHERE day = :today), 0)::bigint, NULL
-    FROM calls, coalesce(cost_micros, reserved_micros) AS micros
-    WHERE NOT logged AND day >= :first GROUP BY sub_cap
-"""
-# One statement, so that a call which is being logged meanwhile is counted exactly once.
-_BOOKS: Final = text(f"{LOGGED_MONEY} UNION ALL {_HELD_MONEY}")
+_PUBLIC: Final = frozenset(CallRecorded.model_fields) - {"call", "digest"}
+_MONEY: Final = ("spent", "drawn", "held")
+_LOCK: Final = text("SELECT * FROM lock_ledger(:today, :first, :paid)")
 _RESERVE: Final = text("""
     INSERT INTO calls (id, key, purpose, role, sub_cap, model, provider, thought, tick, agent,
         decision, purse, quotes, sealed, request, salt, day, reserved_micros, issued_at, deadline)
@@ -43,17 +33,10 @@ _RESERVE: Final = text("""
         :decision, :purse, :quotes, :sealed, :request, :salt, :day, :reserved_micros, :issued_at,
         :deadline)
 """)
+# The log's lock comes after the calls' rows, and only if one of them is to be logged.
 _SETTLE: Final = text("""
-    UPDATE calls SET outcome = told.outcome, reply = told.reply, returned_at = told.returned_at,
-        cost_micros = coalesce(told.cost_micros, reserved_micros),
-        logged = NOT sealed OR EXISTS (
-            SELECT FROM ballots WHERE closed AND (tick, thought) = (calls.tick, calls.thought)
-        )
-    FROM unnest(
-        CAST(:call AS text[]), CAST(:outcome AS text[]), CAST(:reply AS text[]),
-        CAST(:cost_micros AS bigint[]), CAST(:returned_at AS timestamptz[])
-    ) AS told (id, outcome, reply, cost_micros, returned_at)
-    WHERE calls.id = told.id AND calls.outcome IS NULL RETURNING calls.*
+    SELECT * FROM settle_calls(:call, :outcome, :reply, :cost_micros, :returned_at) AS settled
+    LEFT JOIN LATERAL (SELECT * FROM lock_head() WHERE settled.logged OFFSET 0) AS head ON true
 """)
 _UNSEAL: Final = text("""
     UPDATE calls SET logged = true FROM ballots
@@ -96,10 +79,10 @@ async def reserve(
     connection: AsyncConnection, wanted: Sequence[Reservation], caps: Caps
 ) -> list[Failure | None]:
     """For each in turn, why it was refused, or None if it may now be sent."""
-    _, suspended, restored = (await connection.execute(_LOCK)).one()
-    at = now()
-    paid = any(each.micros for each in wanted)
-    books = books_of(await connection.execute(_BOOKS, days_of(at)) if paid else (), caps, at)
+    at, rows = await _lock(connection, paid=any(each.micros for each in wanted))
+    suspended = {row.name for row in rows if row.kind == "suspended"}
+    restored = any(row.kind == "restored" for row in rows)
+    books = books_of((row for row in rows if row.kind in _MONEY), caps, at)
     sent: Counter[str] = Counter()
     for model in {each.model for each in wanted if each.model.requests_per_hour}:
         sent[model.name] = await calls_in_the_last_hour(connection, model)
@@ -133,7 +116,8 @@ async def settle(connection: AsyncConnection, settlements: Sequence[Settlement])
     """Closes each reservation, once, and suspends a model that billed more than one."""
     columns = columns_of(settlements, *vars(settlements[0]))
     rows = (await connection.execute(_SETTLE, columns)).all()
-    await _log(connection, [row for row in rows if row.logged])
+    if logged := [row for row in rows if row.logged]:
+        await Log(connection, logged[0].seq, logged[0].hash).extend(_records(logged))
     for row in (row for row in rows if row.cost_micros > row.reserved_micros):
         log = await Log.lock(connection)
         suspension = ProviderSuspended(provider=row.provider, model=row.model, call=row.id)
@@ -143,13 +127,24 @@ async def settle(connection: AsyncConnection, settlements: Sequence[Settlement])
 
 async def log_unsealed_calls(connection: AsyncConnection) -> None:
     """Call it before taking the log's lock, which settling too takes after its calls' rows."""
-    await _log(connection, (await connection.execute(_UNSEAL)).all())
+    if rows := (await connection.execute(_UNSEAL)).all():
+        await (await Log.lock(connection)).extend(_records(rows))
 
 
 async def overdue_calls(connection: AsyncConnection, at: datetime) -> list[str]:
     """Reservations that outlived their call: the process that made them must have died."""
     open_calls = select(calls.c.id).where(~calls.c.logged, calls.c.outcome.is_(None))
     return list(await connection.scalars(open_calls.where(calls.c.deadline < at)))
+
+
+async def _lock(connection: AsyncConnection, *, paid: bool) -> tuple[datetime, Sequence[Any]]:
+    """The time at which the lock was had, and the books of that day."""
+    while True:
+        days = days_of(now())
+        rows = (await connection.execute(_LOCK, days | {"paid": paid})).all()
+        # Midnight may have passed during the wait.
+        if days_of(at := now()) == days:
+            return at, rows
 
 
 def _fits(wanted: Reservation, books: Books, purse_spent: int) -> bool:
@@ -179,15 +174,13 @@ def _row(reservation: Reservation, at: datetime) -> dict[str, Any]:
     }
 
 
-async def _log(connection: AsyncConnection, rows: Sequence[CallRow]) -> None:
-    if rows:
-        log = await Log.lock(connection)
-        await log.extend([_record(row) for row in sorted(rows, key=attrgetter("returned_at"))])
+def _records(rows: Sequence[CallRow]) -> list[CallRecorded]:
+    return [_record(row) for row in sorted(rows, key=attrgetter("returned_at"))]
 
 
 def _record(row: CallRow) -> CallRecorded:
     digest = call_digest(row.salt, row.request, row.reply)
-    public = {name: getattr(row, name) for name in _PUBLIC if hasattr(row, name)}
+    public = {name: getattr(row, name) for name in _PUBLIC}
     if row.decision:
         public["purpose"] = "decision"
     return CallRecorded(call=row.id, digest=digest, **public)

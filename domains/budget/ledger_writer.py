@@ -10,9 +10,8 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fi
 from contract.parameters import Caps, ModelCard
 from contract.vocabulary import Failure
 from domains.budget import ledger
-from domains.budget.calls import StoredReply, recorded_replies
+from domains.budget.calls import StoredReply, look_up
 from domains.budget.ledger import Reservation, Settlement
-from domains.budget.model_states import read_troubles
 from mind.routing import Troubles
 from substrate.db.batches import Batches
 from substrate.db.database import Database, DatabaseUnavailable
@@ -94,8 +93,7 @@ class LedgerWriter:
         self, call_contexts: Sequence[CallContext]
     ) -> list[tuple[list[StoredReply], Troubles]]:
         async with self._database.autocommit() as connection:
-            recorded = await recorded_replies(connection, call_contexts)
-            troubles = await read_troubles(connection, self._models)
+            recorded, troubles = await look_up(connection, call_contexts, self._models)
         return [(each, troubles) for each in recorded]
 
     async def _reserve_all(self, reservations: Sequence[Reservation]) -> list[Failure | None]:

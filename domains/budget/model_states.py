@@ -1,10 +1,10 @@
 """How the registry's models are faring: their troubles and their fit."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Iterable, Sequence
+from typing import Any, Final
 
-from sqlalchemy import select, text
+from sqlalchemy import Row, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Conflict, nearest
@@ -15,17 +15,21 @@ from mind.fit import Tallies, Tally
 from mind.routing import Trouble, Troubles
 from substrate.db.log import Log
 
-_TROUBLES: Final = text("""
+TROUBLES: Final = """
     SELECT name, state, reason, since FROM model_states WHERE state <> 'ok'
     UNION ALL SELECT provider, 'suspended', 'suspended', since FROM suspensions
     UNION ALL SELECT NULL, 'suspended', 'restored', since FROM unstated_spending
-""")
+"""
 
 
 async def read_troubles(connection: AsyncConnection, models: Sequence[ModelCard]) -> Troubles:
+    return troubles_of(await connection.execute(text(TROUBLES)), models)
+
+
+def troubles_of(rows: Iterable[Row[Any]], models: Sequence[ModelCard]) -> Troubles:
     # A suspension outweighs whatever else is wrong with the same model.
-    rows = sorted(await connection.execute(_TROUBLES), key=lambda row: row.state == "suspended")
-    known = {name: Trouble(*rest) for name, *rest in rows}
+    in_order = sorted(rows, key=lambda row: row.state == "suspended")
+    known = {row.name: Trouble(row.state, row.reason, row.since) for row in in_order}
     paid = {model.name: known.get(None) for model in models if not model.prices.free}
     found = {
         model.name: known.get(model.provider) or paid.get(model.name) or known.get(model.name)

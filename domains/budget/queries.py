@@ -24,8 +24,8 @@ from mind.ladder import Plan
 from mind.routing import Troubles
 from substrate.db.log import Log, happened, now
 
-# Rows of (kind, sub_cap, micros, today, at). The broker adds what its open calls hold.
-LOGGED_MONEY: Final = """
+# Rows of (kind, sub_cap, micros, today, at). `lock_ledger` adds what the open calls hold.
+_LOGGED_MONEY: Final = """
     SELECT 'spent' AS kind, sub_cap, sum(micros)::bigint AS micros,
         coalesce(sum(micros) FILTER (WHERE day = :today), 0)::bigint AS today,
         NULL::timestamptz AS at
@@ -122,7 +122,7 @@ def books_of(
 
 async def read_books(connection: AsyncConnection, caps: Caps, at: datetime) -> Books:
     """As the log has them, without the calls that are in flight or under seal."""
-    return books_of(await connection.execute(text(LOGGED_MONEY), days_of(at)), caps, at)
+    return books_of(await connection.execute(text(_LOGGED_MONEY), days_of(at)), caps, at)
 
 
 async def read_spend(connection: AsyncConnection, at: datetime) -> list[SpendView]:

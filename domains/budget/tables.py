@@ -45,6 +45,14 @@ class CallRow(Protocol):
 calls: Final = table("calls", CallRow)
 
 
+class AnyCallRow(CallRow, Protocol):
+    # None unless it has been packed.
+    pack: str | None
+
+
+all_calls: Final = table("all_calls", AnyCallRow)
+
+
 class ModelStateRow(Protocol):
     name: str
     state: str

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Final, Protocol
 
 from sqlalchemy import exists, select
@@ -13,6 +13,7 @@ from contract.addresses import id_in
 from contract.calls import CallView, PromptMessage
 from contract.errors import NotFound
 from contract.text import Untrusted, cleaned
+from domains.budget.packs import UNPACKED_FOR, may_concern
 from domains.world.queries import read_parameters
 from substrate.db.columns import table
 from substrate.db.log import now
@@ -34,18 +35,19 @@ class _OwnersCallRow(Protocol):
     request: str
     reply: str | None
     is_sealed: bool
+    pack: str | None
 
 
 _CALLS: Final = table("owners_calls", _OwnersCallRow)
 _REFUSED: Final = ("rejected", "denied", "keeps_data")
-_LATELY: Final = timedelta(days=1)
 
 
 async def read_calls(connection: AsyncConnection, subject: str) -> list[CallView]:
     """Those about a thought or a decision, or the one with that id. Oldest first."""
     wanted = id_in(subject)
     about = (_CALLS.c.thought == wanted) | (_CALLS.c.decision == wanted) | (_CALLS.c.id == wanted)
-    rows = await connection.execute(select(_CALLS).where(about).order_by(_CALLS.c.issued_at))
+    found = select(_CALLS).where(may_concern(_CALLS, [wanted]), about)
+    rows = await connection.execute(found.order_by(_CALLS.c.issued_at))
     if not (calls := list(map(_view, rows))):
         raise NotFound(
             "No call is on record for that id.", "Give a thought's, a decision's or a call's."
@@ -62,13 +64,14 @@ async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
     later, kind = _CALLS.alias(), _CALLS.c["provider", "model", "purpose"]
     latest = (
         select(_CALLS)
-        .where(_CALLS.c.issued_at > now() - _LATELY, is_refusal)
+        .where(_CALLS.c.pack.is_(None), _CALLS.c.issued_at > now() - UNPACKED_FOR, is_refusal)
         .ext(distinct_on(*kind))
         .order_by(*kind, _CALLS.c.issued_at.desc())
         .subquery()
     )
     taken_since = exists().where(
         *(later.c[each.name] == latest.c[each.name] for each in kind),
+        later.c.pack.is_(None),
         later.c.issued_at > latest.c.issued_at,
         later.c.outcome == "ok",
     )

@@ -1,12 +1,10 @@
 """Copies each closed workflow's history out of Temporal, which keeps it for only some days."""
 
 import asyncio
-import gzip
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, Final
 
-from google.protobuf.json_format import MessageToJson
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from temporalio.api.history.v1 import History, HistoryEvent
@@ -16,6 +14,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from contract.shape import rfc3339
 from contract.steps import APPROVE_SIGNAL, CHECK_SIGNAL, REJECT_SIGNAL, TICK_ATTRIBUTE
+from domains.operations.history_format import compressed
 from domains.operations.tables import histories
 from substrate.db.database import Database
 
@@ -44,13 +43,12 @@ async def archive_histories(client: Client, database: Database) -> int:
     return added
 
 
-def packed(history: WorkflowHistory) -> bytes:
+def publishable(history: WorkflowHistory) -> History:
     for event in history.events:
         forget_the_machine(event)
         _forget_what_was_signalled(event)
-    # The SDK's own JSON is indented, which takes Python twice as long to write.
-    written = MessageToJson(History(events=history.events), indent=None)
-    return gzip.compress(written.encode(), compresslevel=6, mtime=0)
+        _forget_the_poll(event)
+    return History(events=history.events)
 
 
 def forget_the_machine(message: Any) -> None:
@@ -71,6 +69,16 @@ def _forget_what_was_signalled(event: HistoryEvent) -> None:
         signalled.ClearField("input")
     if event.activity_task_scheduled_event_attributes.activity_type.name == CHECK_SIGNAL.name:
         event.activity_task_scheduled_event_attributes.ClearField("input")
+
+
+def _forget_the_poll(event: HistoryEvent) -> None:
+    """The random id of a worker's request for its task, which is a fifth of a history's size."""
+    for kind in (
+        "activity_task_started_event_attributes",
+        "workflow_task_started_event_attributes",
+    ):
+        if event.WhichOneof("attributes") == kind:
+            getattr(event, kind).ClearField("request_id")
 
 
 class _Expired(Exception):
@@ -94,7 +102,7 @@ async def _keep(database: Database, run: WorkflowExecution, history: WorkflowHis
         "tick": run.typed_search_attributes.get(_TICK),
         "started_at": run.start_time,
         "closed_at": run.close_time,
-        "content": await asyncio.to_thread(packed, history),
+        "content": await asyncio.to_thread(lambda: compressed(publishable(history))),
     }
     async with database.transaction() as connection:
         await connection.execute(insert(histories).on_conflict_do_nothing(), row)

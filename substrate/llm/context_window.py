@@ -1,6 +1,6 @@
 """Makes a prompt fit a model's context before it is sent: some servers would cut it silently."""
 
-import re
+import string
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
@@ -10,13 +10,14 @@ from substrate.llm import pictures
 from substrate.llm.failures import NoAnswer
 
 _TOKENS_PER_MESSAGE: Final = 8
-_PLAIN: Final = re.compile(r"[a-z ]")
+_PLAIN: Final = f"{string.ascii_lowercase} ".encode()
 
 
 def text_tokens(text: str) -> int:
     """Errs high: a token per three bytes of lower-case prose, and one for every other byte."""
-    other, plain = _PLAIN.subn("", text)
-    return -(-plain // 3) + len(other.encode())
+    encoded = text.encode()
+    other = len(encoded.translate(None, _PLAIN))
+    return -(-(len(encoded) - other) // 3) + other
 
 
 def estimated_tokens(messages: Sequence[Mapping[str, Any]]) -> int:

@@ -8,6 +8,7 @@ from domains.thoughts.service import overturn
 from substrate.db.log import appending
 from substrate.git.commands import git
 from tests.support.console import Console, words
+from tests.support.packs import pack_every_call
 from tests.support.snapshots import restored, tables_that_say
 from tests.support.task_driver import AMYGDALA, NEWCOMER, plan, task_driver
 
@@ -86,8 +87,9 @@ async def test_the_console_redacts_a_patch_as_the_command_does(store, provider, 
     assert not git_has_the_name(store.folders.roster)
 
 
+@pytest.mark.parametrize("packed", [False, True])
 async def test_a_merged_contribution_leaves_every_page_and_then_gits_history(
-    store, provider, visit, tmp_path
+    store, provider, visit, tmp_path, packed
 ):
     roster, client = store.folders.roster, visit()
     async with task_driver(store, provider) as mind:
@@ -96,6 +98,8 @@ async def test_a_merged_contribution_leaves_every_page_and_then_gits_history(
         await store.found(mind.settings, kinds=())
         await mind.room.decide("Which?", options=["Tea", "Coffee"], agents=["lookout"])
         assert NAME in (await client.get("/agents/lookout")).text
+        if packed:
+            await pack_every_call(store)
         await mind.snapshot_writer.ship(also_to=tmp_path / "older")
 
         console, page = await Console.by_link(store, visit()), f"/redact/{thought}"
