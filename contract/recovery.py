@@ -31,6 +31,16 @@ class RecoveryView(Shape):
     )
 
 
+class DiskForecast(Shape):
+    """For the owner alone. The rate is that of the whole disk, whatever is filling it."""
+
+    free_bytes: int
+    measured_hours: int
+    # None until there are readings enough.
+    growth_bytes_a_day: int | None
+    hours_until_full: int | None
+
+
 class RedactionReach(Shape):
     """What goes with a thought or a decision."""
 

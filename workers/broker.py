@@ -7,6 +7,7 @@ from activities.broker import BrokerActivities
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
 from domains.changes.mirror.mirror import Mirror
 from domains.models.service import Broker
+from domains.operations.disk_forecast import SAMPLE_SECONDS, sample_disk
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.watchdog import Watchdog
 from domains.repositories.steps import RepositorySteps
@@ -28,6 +29,9 @@ from workflows.upkeep import Housekeeping
 
 
 async def serve(settings: Settings, folders: Folders) -> None:
+    async def measure_the_disk() -> None:
+        await sample_disk(database, folders)
+
     async with (
         Database(database_url(settings), connections=8) as database,
         shipping(
@@ -39,6 +43,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         chatting(settings, folders),
         looping(
             Loop(Watchdog(database, settings, folders).watch, settings.watchdog.look_seconds),
+            Loop(measure_the_disk, SAMPLE_SECONDS),
             *notification_loops(database, settings, folders),
         ),
     ):

@@ -19,6 +19,8 @@ KIND: Final[dict[IncidentKind, str]] = {
 # Subjects of an outage that are not processes.
 MODELS: Final = "models"
 DATABASE: Final = "database"
+# The subject of a disk that still has room, but not for long.
+FORECAST: Final = "forecast"
 
 QUEUE: Final[dict[Queue, str]] = {
     "engine": "ticks and their rules",
@@ -50,6 +52,8 @@ def what_happened(kind: IncidentKind, subject: str | None) -> str:
             return "The mind could not reach its models."
         case "outage" if subject == DATABASE:
             return "The database did not answer, or had no room to write."
+        case "disk" if subject == FORECAST:
+            return "At the rate of the last few days, the world's disk will soon be full."
         case "disk":
             return "The world's disk is nearly full."
         case "outage":

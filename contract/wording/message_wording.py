@@ -78,6 +78,8 @@ def _task_topic(event: e.TaskOffered | e.TaskApproved) -> str:
 
 
 def fault_title(kind: Fault, subject: str | None) -> str:
+    if subject == control.FORECAST:
+        return "The disk is filling up"
     return _FAULT[kind].format(_which(subject))
 
 
@@ -99,7 +101,8 @@ def _alert(event: e.Payload, at: datetime) -> Message | None:
     news = money.news(event)
     match event:
         case e.IncidentOpened() | e.IncidentClosed():
-            topic = f"outage/{event.subject}" if event.kind == "outage" else event.kind
+            apart = event.kind == "outage" or event.subject == control.FORECAST
+            topic = f"{event.kind}/{event.subject}" if apart else event.kind
             told = control.what_happened(event.kind, event.subject)
             if isinstance(event, e.IncidentClosed):
                 body = f"{told} It lasted {control.lasting(event.since, at)}."

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Final
 
-from contract.figures import counted, moment
-from contract.recovery import CopyView, DrillView, PlaceName, RedactionReach
+from contract.figures import counted, moment, size
+from contract.recovery import CopyView, DiskForecast, DrillView, PlaceName, RedactionReach
 from contract.wording.control_wording import span
 
 PLACE: Final[dict[PlaceName, str]] = {
@@ -12,6 +12,7 @@ PLACE: Final[dict[PlaceName, str]] = {
     "folder": "in another folder",
     "s3": "in S3",
 }
+_HOURS_A_YEAR: Final = 24 * 365
 NO_COPY: Final = "None has been made yet."
 PREDATES_DELETIONS: Final = (
     "An earlier release took this snapshot. Accounts that were deleted and keys that were revoked "
@@ -31,6 +32,18 @@ def copy_state(copy: CopyView) -> str:
 def drill_state(drill: DrillView) -> str:
     outcome = "was restored" if drill.passed else "could not be restored"
     return f"On {drill.at:%Y-%m-%d} the copy {PLACE[drill.place]} {outcome}."
+
+
+def disk_state(disk: DiskForecast) -> str:
+    free = f"{size(disk.free_bytes)} free"
+    if disk.growth_bytes_a_day is None:
+        return f"{free}. Its growth will be known after a few hours of running."
+    if disk.hours_until_full is None:
+        return f"{free}, and not filling."
+    left = span(3600 * disk.hours_until_full) if disk.hours_until_full else "less than an hour"
+    if disk.hours_until_full >= 2 * _HOURS_A_YEAR:
+        left = counted(disk.hours_until_full // _HOURS_A_YEAR, "year")
+    return f"{free}. At {size(disk.growth_bytes_a_day)} a day, it will be full in {left}."
 
 
 def unstated(since: datetime) -> str:

@@ -44,6 +44,16 @@ class CopyRow(Protocol):
 copies: Final = table("copies", CopyRow)
 
 
+class DiskSampleRow(Protocol):
+    hour: datetime
+    at: datetime
+    free_bytes: int
+    total_bytes: int
+
+
+disk_samples: Final = table("disk_samples", DiskSampleRow)
+
+
 class MessageRow(Protocol):
     id: str
     number: int

@@ -8,7 +8,9 @@ from typing import Final
 
 from contract.control import IncidentView
 from contract.events import IncidentClosed, IncidentOpened, Payload
-from contract.wording.control_wording import DATABASE
+from contract.recovery import DiskForecast
+from contract.wording.control_wording import DATABASE, FORECAST
+from domains.operations.disk_forecast import read_disk_forecast
 from domains.operations.vitals import read_vitals
 from domains.world.queries import list_incidents, open_incidents
 from domains.world.service import record_switch
@@ -22,6 +24,7 @@ from substrate.settings.schema import Settings
 
 # A look may be this late before the time since the last one counts as unwatched.
 _SLACK: Final = timedelta(seconds=30)
+_HOURS_A_DAY: Final = 24
 
 
 class Watchdog:
@@ -41,6 +44,7 @@ class Watchdog:
             longest_gap=timedelta(seconds=given.look_seconds) + _SLACK,
         )
         self._disk_warning_mb = given.disk_warning_mb
+        self._disk_warning_hours = given.disk_warning_days * _HOURS_A_DAY
         self._database_limit = timedelta(seconds=given.outage_seconds / 4)
         # No incident can be logged while the database is out, so its start is kept here.
         self._database_out_since: datetime | None = None
@@ -75,8 +79,9 @@ class Watchdog:
         async with self._database.snapshot() as connection:
             vitals = await read_vitals(connection, self._daydream)
             seen = await open_incidents(connection)
+            disk = await read_disk_forecast(connection)
         vitals = replace(vitals, disk_low=is_nearly_full(self._folders, self._disk_warning_mb))
-        changes = _changes(self._watch.look(vitals, now()), seen)
+        changes = _changes(self._watch.look(vitals, now()) + self._filling(disk), seen)
         unlogged = killed_at(self._folders) and all(each.kind != "killed" for each in seen)
         if changes or unlogged:
             async with appending(self._database) as log:
@@ -84,6 +89,15 @@ class Watchdog:
                 if changes and await open_incidents(log.connection) == seen:
                     await log.extend(changes)
                 await record_switch(log, self._folders)
+
+    def _filling(self, disk: DiskForecast | None) -> list[Symptom]:
+        """Less than a day's readings open no incident, and it stays open up to twice the limit."""
+        if disk is None or disk.hours_until_full is None:
+            return []
+        if disk.hours_until_full >= 2 * self._disk_warning_hours:
+            return []
+        is_near = disk.hours_until_full < self._disk_warning_hours
+        return [Symptom("disk", FORECAST, now(), is_near and disk.measured_hours > _HOURS_A_DAY)]
 
 
 def _changes(symptoms: Sequence[Symptom], incidents: Sequence[IncidentView]) -> list[Payload]:

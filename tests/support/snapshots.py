@@ -12,7 +12,7 @@ from substrate.settings.folders import Folders
 from substrate.settings.schema import Snapshots
 from tests.support.store import empty_database
 
-NEVER_SHIPPED = {"unshipped", "shipped", "copies", "presence", "passes"}
+NEVER_SHIPPED = {"unshipped", "shipped", "copies", "presence", "passes", "disk_samples"}
 
 
 def snapshot_writer(store, **settings):
