@@ -13,6 +13,7 @@ from contract.wording import budget_wording as money
 from contract.wording import control_wording, recovery_wording
 from domains.billing.polls import read_polling
 from domains.billing.queries import read_runway
+from domains.operations.disk_forecast import read_disk_forecast
 from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
 from human42.cli.layout import Entry, entries
@@ -28,6 +29,7 @@ async def status(out: Output) -> None:
     async with as_owner() as owner, owner.database.snapshot() as connection:
         view = await read_status(connection)
         failures = await copy_failures(connection)
+        disk = await read_disk_forecast(connection)
         takes_money = (await read_polling(connection)).attempted_at is not None
         income = income_entries(view.budget, await read_runway(connection)) if takes_money else []
     address, safety = owner.address, view.recovery
@@ -60,13 +62,14 @@ async def status(out: Output) -> None:
             [*map(recovery_wording.copy_state, safety.copies)] or [recovery_wording.NO_COPY],
         ),
         *entries("Drill", [recovery_wording.drill_state(safety.drill)] if safety.drill else []),
+        *entries("Disk", [recovery_wording.disk_state(disk)] if disk else []),
     )
     if since := safety.spending_unstated_since:
         failures.append(recovery_wording.unstated(since))
     if view.unstaffed:
         out.say(Entry("Unstaffed", ", ".join(view.unstaffed)))
     out.say(*entries("Note", failures + owner.unapplied()))
-    out.done(view.wire() | {"url": address.url}, ["doctor", "events"])
+    out.done(view.wire() | {"url": address.url, "disk": disk and disk.wire()}, ["doctor", "events"])
 
 
 def _model(model: ModelView) -> Text:
