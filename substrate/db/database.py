@@ -77,7 +77,8 @@ class Database:
     async def transaction(self, **options: Any) -> AsyncIterator[AsyncConnection]:
         try:
             async with self._engine.connect() as connection:
-                await connection.execution_options(**options)
+                if options:
+                    await connection.execution_options(**options)
                 async with connection.begin():
                     if self._account:
                         await connection.execute(_ACT_FOR, {"account": self._account})
