@@ -13,6 +13,7 @@ from activities.tasks import TaskBinder
 from contract import steps
 from contract.steps import Acted, IdeaRef, IdeaState, Nothing, Procedure
 from contract.workload_steps import CONSULT
+from domains.budget.packs import pack_old_calls
 from domains.changes.implementing import ImplementerSteps
 from domains.changes.reviewing import ReviewSteps
 from domains.changes.task_steps import TaskSteps
@@ -117,6 +118,7 @@ class BrokerActivities:
             bind.chore(steps.MIRROR, mirror),
             bind.chore(steps.REPOSITORIES, tend_repositories),
             bind.chore(steps.REMEMBER, self._intake().remember_the_rest),
+            bind.chore(steps.PACK_CALLS, partial(pack_old_calls, self.database)),
         ]
 
     def _intake(self) -> IntakeSteps:

@@ -17,6 +17,7 @@ from domains.decisions.queries import list_decisions
 from domains.decisions.requests import checked, with_files_read
 from domains.decisions.service import fingerprint_of
 from domains.operations.calls import standing_refusals
+from domains.operations.disk_forecast import read_disk_forecast
 from domains.operations.outbox import channel_failures
 from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
@@ -46,12 +47,14 @@ async def overview(owner: AtConsole) -> HTMLResponse:
             payments = len(await loose_payments(connection))
             troubles += await payment_troubles(connection, owner.world.settings.stripe)
         view = await read_status(connection)
+        disk = await read_disk_forecast(connection)
         patches, proposals = await count_waiting(connection)
     now = (await owner.world.feed.current()).world
     return console_page(
         owner,
         "overview",
         view=view,
+        disk=disk,
         now=now,
         troubles=troubles,
         waiting=[

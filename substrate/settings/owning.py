@@ -22,6 +22,8 @@ class Watchdog(Section):
     """The same, for a mind that has work and finishes none."""
     disk_warning_mb: int = Field(1000, ge=0)
     """The free space under which it warns, unless that is over a fifth of the disk."""
+    disk_warning_days: int = Field(7, ge=0, le=3650)
+    """It also warns this long before [the disk will be full](recovery.md#disk-space)."""
 
 
 class Observer(Section):

@@ -14,8 +14,9 @@ import tempfile
 from pathlib import Path
 
 import httpx2
+from google.protobuf.json_format import MessageToJson
 
-from domains.operations.histories import packed
+from domains.operations.histories import publishable
 from human42.stack.programs import POSTGRES
 from tests.support.identity import IdentityProvider
 from tests.support.load import small_roster
@@ -122,7 +123,8 @@ async def save(world, folder):
                 continue
             name, polled = _POLL, True
         path = folder / "histories" / f"{number:02}.{name}.json.gz"
-        path.write_bytes(packed(history))
+        written = MessageToJson(publishable(history), indent=None)
+        path.write_bytes(gzip.compress(written.encode(), mtime=0))
     dump = subprocess.check_output(
         [POSTGRES.folder(world.folders.cache) / "bin" / "pg_dump", "--no-owner", world.admin_url],
         env={"PATH": os.defpath},

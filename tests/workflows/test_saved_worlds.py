@@ -17,6 +17,7 @@ from domains.thoughts.queries import list_thoughts
 from human42.stack.programs import POSTGRES
 from substrate.db.database import Database
 from substrate.db.provision import provision
+from tests.support.packs import PACK
 from tests.support.record import RELEASES
 from tests.support.store import SITE, empty_database
 from tests.support.world import World
@@ -95,10 +96,15 @@ async def test_a_saved_database_migrates_verifies_and_reads(recording, postgres,
         [psql, "--quiet", "--set=ON_ERROR_STOP=1", url], input=dump, capture_output=True, check=True
     )
     logins = await provision(url, "secret")
+    every_call = text("SELECT (to_jsonb(all_calls) - 'pack')::text FROM all_calls")
     assert await schema_of(url) == await schema_of(store.admin_url)
     async with Database(logins["owner"]) as database, database.snapshot() as connection:
         listed = await list_thoughts(connection, SITE, status=None, before=None, limit=100)
         assert (await verify(connection, rebuild=True)).votes > 0
+    async with Database(logins["broker"]) as database, database.transaction() as connection:
+        calls = set(await connection.scalars(every_call))
+        assert await connection.scalar(text(PACK), {"calls": 150, "bytes": 10**7}) == 150
+        assert set(await connection.scalars(every_call)) == calls
     statuses = {thought.status for thought in listed.thoughts}
     assert statuses >= {"graduated", "abandoned", "answered", "refused", "expired"}
 

@@ -1,9 +1,9 @@
-import gzip
 import json
 
 import pytest
 from temporalio.client import WorkflowHistory
 
+from domains.operations.history_format import as_json
 from tests.support.load import small_roster
 from tests.support.provider import Gate, usual_reply
 from tests.support.world import World, eventually, scripted_config
@@ -57,7 +57,7 @@ def test_upkeep_drills_on_its_schedule_and_archives_histories(tmp_path, provider
         assert drill["payload"]["passed"], world.logs()
         assert world.get("/v1/status")["recovery"]["drill"]["passed"]
         (row,) = eventually(lambda: world.sql("SELECT * FROM histories WHERE tick = 1"))
-    history = gzip.decompress(row["content"]).decode()
+    history = json.dumps(as_json(row["content"]))
     assert WorkflowHistory.from_json(row["workflow_id"], history).events
     assert '"identity"' not in history
     assert world.command("redact", thought)["texts"] > 1

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 THOUGHT = "Rename the harbour xylophone"
 RATIONALE = "Because of the marzipan lighthouse"
-SEALED_TABLES = {"calls", "ballots", "sealed_votes", "decision_acts"}
+SEALED_TABLES = {"calls", "call_packs", "ballots", "sealed_votes", "decision_acts"}
 
 
 def leaks(seen):

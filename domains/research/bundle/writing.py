@@ -1,6 +1,5 @@
 """Writes a stretch of the world as a bundle, a batch at a time. Only what is public goes in."""
 
-import gzip
 import json
 import zipfile
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -19,7 +18,9 @@ from contract.bundle import Enclosed, Manifest, SharedCall, SharedText
 from contract.chain import sha256_hex
 from contract.errors import InvalidRequest
 from contract.figures import counted
+from domains.budget.packs import may_concern
 from domains.committees.tables import committees
+from domains.operations.history_format import as_json
 from domains.operations.tables import histories
 from domains.research.bundle.reading import LINE_START, STATE
 from domains.world.queries import latest_tick
@@ -29,7 +30,9 @@ from substrate.db.tables import EventRow, blobs, events, texts
 
 _COMING_BACK: Final = events.c.type.in_((e.IdeaRaised.event_type, e.ThoughtOverturned.event_type))
 _BATCH_EVENTS: Final = 500
-_SHAREABLE: Final = table("shareable_calls", *map(column, ("id", "request", "reply", "salt")))
+_SHAREABLE: Final = table(
+    "shareable_calls", *map(column, ("id", "request", "reply", "salt", "pack"))
+)
 _SHARED_WORKFLOWS: Final = ("Mind", "Tick", "Idea")
 _RANGES_NAMED: Final = 20
 
@@ -154,7 +157,8 @@ async def _write_log(connection: AsyncConnection, stretch: _Stretch, file: IO[by
         public = await _texts(connection, [name for names in ids for name in names])
         contents = await _blobs(connection, [d for payload in payloads for d in _digests(payload)])
         called = [payload.call for payload in payloads if isinstance(payload, e.CallRecorded)]
-        found = await connection.execute(select(_SHAREABLE).where(_SHAREABLE.c.id.in_(called)))
+        among = may_concern(_SHAREABLE, called), _SHAREABLE.c.id.in_(called)
+        found = await connection.execute(select(_SHAREABLE).where(*among))
         calls = {
             row.id: SharedCall(request=row.request, reply=row.reply, salt=row.salt) for row in found
         }
@@ -195,7 +199,7 @@ async def _write_histories(
     async for row in await connection.stream(
         wanted.order_by(histories.c.started_at).execution_options(yield_per=20)
     ):
-        run = {"workflowId": row.workflow_id, "history": json.loads(gzip.decompress(row.content))}
+        run = {"workflowId": row.workflow_id, "history": as_json(row.content)}
         file.write(json.dumps(run, separators=(",", ":")).encode() + b"\n")
         count += 1
         missing.discard(row.tick)

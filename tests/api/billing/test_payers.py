@@ -11,6 +11,7 @@ from domains.thoughts.service import ban_sender
 from substrate.db.database import Database
 from substrate.db.log import appending
 from tests.support.console import BROWSER, words
+from tests.support.packs import pack_every_call
 from tests.support.snapshots import restored, snapshot_writer, tables_that_say
 from tests.support.stripe import CREDITS
 from tests.support.visits import send
@@ -45,7 +46,8 @@ async def test_a_double_click_buys_one_decision_and_a_reload_makes_one_key(marke
     assert await tables_that_say(store.admin_url, re.search(r"h42_\w+", shown[0])[0]) == set()
 
 
-async def test_unpublished_words_go_with_the_account(market, store):
+@pytest.mark.parametrize("packed", [False, True])
+async def test_unpublished_words_go_with_the_account(market, store, packed):
     payer = await market.payer(cents=500)
     shared = (await send(market.client(), "Dig a pond")).json()["id"]
     assert (await send(payer.client, "Dig a pond")).json()["id"] == shared
@@ -54,6 +56,8 @@ async def test_unpublished_words_go_with_the_account(market, store):
     await payer.spend(public, "remark", text="Zebedee hates parks.")
     await market.room.run_tick()
     await market.settle()
+    if packed:
+        await pack_every_call(store)
     assert "opens a new, empty account" in await delete(payer)
     assert await tables_that_say(store.admin_url, "Zebedee") == set()
     assert (await market.room.read(public)).text.unquoted == "Plant a park"
