@@ -87,7 +87,7 @@ async def test_the_console_redacts_a_patch_as_the_command_does(store, provider, 
     assert not git_has_the_name(store.folders.roster)
 
 
-@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("packed", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_a_merged_contribution_leaves_every_page_and_then_gits_history(
     store, provider, visit, tmp_path, packed
 ):
