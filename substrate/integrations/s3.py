@@ -3,7 +3,7 @@
 import hashlib
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Final
 
@@ -72,8 +72,21 @@ class Bucket:
             self._client.upload_fileobj(content, self._bucket, self._prefix + name)
 
     def delete(self, name: str) -> None:
+        key = self._prefix + name
         with self._asking():
-            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+            if self._client.delete_object(Bucket=self._bucket, Key=key).get("DeleteMarker"):
+                self._delete_versions(key)
+
+    def _delete_versions(self, key: str) -> None:
+        """A bucket with versioning has only hidden the object, which may hold redacted words."""
+        # Object Lock, or the key's rights, may forbid it. The marker goes last, and so then stays.
+        with suppress(ClientError):
+            listed = self._client.list_object_versions(Bucket=self._bucket, Prefix=key)
+            for each in (*listed.get("Versions", ()), *listed.get("DeleteMarkers", ())):
+                if each["Key"] == key and not listed["IsTruncated"]:
+                    self._client.delete_object(
+                        Bucket=self._bucket, Key=key, VersionId=each["VersionId"]
+                    )
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
