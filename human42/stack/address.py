@@ -36,6 +36,8 @@ class Address(Shape):
     gate_address: str
     has_identity_provider: bool = False
     embedded_port: int | None = None
+    # Why the api has no sandbox, if `up` could give it none.
+    no_api_sandbox: str | None = None
     # By database role: those that are to be had where this command runs.
     logins: dict[str, str] = Field({}, repr=False)
 
@@ -128,8 +130,12 @@ def find_world(folders: Folders) -> Address:
     raise NotRunning(folders.home)
 
 
+def is_deployed(folders: Folders) -> bool:
+    return _deployment(folders).is_file()
+
+
 def find_deployment(folders: Folders) -> Address | None:
-    if not _deployment(folders).is_file():
+    if not is_deployed(folders):
         return None
     logins = {
         path.stem: path.read_text().strip() for path in folders.home.glob("secrets/*/*.login")

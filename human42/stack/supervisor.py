@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Final, Protocol, Self
 
 import psutil
 
@@ -20,7 +20,7 @@ from contract.errors import Unavailable
 from human42.stack import orphans
 from human42.stack.orphans import STOP_GRACE_SECONDS, Child, stop_leftovers
 from human42.stack.progress import Progress
-from human42.stack.rotation import rotate
+from human42.stack.rotation import previous_log, rotate
 from substrate.settings.folders import Folders, write_private
 
 # -P keeps a user's own `api` or `mind` folder from shadowing ours.
@@ -29,11 +29,24 @@ START_TIMEOUT_SECONDS: Final = 120
 _DEATHS_AT_START: Final = 3
 _STEADY_AFTER_SECONDS: Final = 10
 _LONGEST_RESTART_WAIT_SECONDS: Final = 15
-_ROTATE_SECONDS: Final = 2
+_UPKEEP_SECONDS: Final = 2
+_SANDBOX_POLL_SECONDS: Final = 0.02
 # A child sees only the settings that it is handed, and no key that it was not asked to use.
 _WITHHELD: Final = re.compile(
     r"(?i)^(HUMAN42_|OPENAI_|OLLAMA_|TEMPORAL_|PG)|KEY|TOKEN|SECRET|PASSWORD"
 )
+
+
+class Sandbox(Protocol):
+    """A program that runs a service as its descendant, ends with it, and passes on no signal."""
+
+    def inherits(self, variable: str) -> bool: ...
+    def around(self, command: Sequence[str | Path]) -> Sequence[str | Path]: ...
+    def inner_pid(self, outer_pid: int) -> int | None:
+        """The service's own, once it has started."""
+
+    def is_outdated(self) -> bool:
+        """Whether the service must be restarted to see the files as they now are."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,7 @@ class Service:
     # Extra arguments for the process's creation, such as its user.
     identity: Mapping[str, Any] = field(default_factory=dict)
     before_start: Callable[[], None] = lambda: None
+    sandbox: Sandbox | None = None
 
 
 @dataclass
@@ -55,11 +69,31 @@ class _Supervised:
     service: Service
     process: asyncio.subprocess.Process
     early_deaths: int = 0
+    is_outdated: bool = False
     watcher: asyncio.Task[Any] = field(init=False)
 
+    def inner_pid(self) -> int | None:
+        sandbox, is_running = self.service.sandbox, self.process.returncode is None
+        return sandbox.inner_pid(self.process.pid) if sandbox and is_running else None
 
-def child_environment(added: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
+    async def end(self) -> None:
+        process, stop_signal = self.process, self.service.stop_signal
+        with suppress(ProcessLookupError, TimeoutError):
+            if inner_pid := self.inner_pid():
+                os.kill(inner_pid, stop_signal)
+            else:
+                process.send_signal(stop_signal)
+            await asyncio.wait_for(process.wait(), STOP_GRACE_SECONDS)
+        _kill_group(process)
+        await process.wait()
+
+
+def child_environment(added: Mapping[str, str], sandbox: Sandbox | None = None) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not _WITHHELD.search(name) and (sandbox is None or sandbox.inherits(name))
+    }
     return inherited | dict(added)
 
 
@@ -95,11 +129,11 @@ class Supervisor:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._rotating = asyncio.create_task(self._rotate_logs())
+        self._upkeep = asyncio.create_task(self._keep_up())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._rotating.cancel()
+        self._upkeep.cancel()
         for name in reversed(list(self._running)):
             await self.stop(name)
         await self._janitor.communicate(b"")
@@ -121,11 +155,7 @@ class Supervisor:
         running = self._running.pop(name)
         running.watcher.cancel()
         await asyncio.wait([running.watcher])
-        with suppress(ProcessLookupError, TimeoutError):
-            running.process.send_signal(running.service.stop_signal)
-            await asyncio.wait_for(running.process.wait(), STOP_GRACE_SECONDS)
-        _kill_group(running.process)
-        await running.process.wait()
+        await running.end()
 
     async def until(self, ready: Callable[[], Awaitable[bool]], what: str) -> None:
         deadline = time.monotonic() + START_TIMEOUT_SECONDS
@@ -146,23 +176,29 @@ class Supervisor:
 
     def _turn_log(self, name: str) -> None:
         if (log := self.log_of(name)).exists():
-            log.replace(log.with_suffix(".previous.log"))
+            log.replace(previous_log(log))
 
-    async def _rotate_logs(self) -> None:
+    async def _keep_up(self) -> None:
         while True:
-            await asyncio.sleep(_ROTATE_SECONDS)
-            for name in list(self._running):
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            for name, running in list(self._running.items()):
                 with suppress(OSError):
                     await asyncio.to_thread(rotate, self.log_of(name))
+                sandbox = running.service.sandbox
+                if sandbox and running.process.returncode is None and sandbox.is_outdated():
+                    running.is_outdated = True
+                    await running.end()
 
     async def _spawn(self, service: Service) -> asyncio.subprocess.Process:
         service.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         await asyncio.to_thread(service.before_start)
+        sandbox = service.sandbox
+        command = sandbox.around(service.command) if sandbox else service.command
         with self.log_of(service.name).open("ab") as log:
             process = await asyncio.create_subprocess_exec(
-                *service.command,
+                *command,
                 cwd=service.folder,
-                env=child_environment(service.environment),
+                env=child_environment(service.environment, sandbox),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -170,28 +206,40 @@ class Supervisor:
                 start_new_session=True,
                 **service.identity,
             )
+        self._note_child(service, process.pid)
+        return process
+
+    def _note_child(self, service: Service, pid: int) -> None:
         with suppress(psutil.NoSuchProcess):
-            started = psutil.Process(process.pid).create_time()
-            self._children[service.name] = Child(
-                service.name, process.pid, started, service.stop_signal
-            )
+            started = psutil.Process(pid).create_time()
+            self._children[service.name] = Child(service.name, pid, started, service.stop_signal)
             # A full disk must not cost the supervisor its hold on a running process.
             with suppress(OSError):
                 write_private(self._record, json.dumps(list(self._children.values())))
-        return process
+
+    async def _note_inner_child(self, running: _Supervised) -> None:
+        """Whoever reads the record then signals the service itself, and not its sandbox."""
+        while running.service.sandbox and running.process.returncode is None:
+            if inner_pid := running.inner_pid():
+                return self._note_child(running.service, inner_pid)
+            await asyncio.sleep(_SANDBOX_POLL_SECONDS)
 
     async def _watch(self, running: _Supervised) -> None:
         name = running.service.name
         while True:
             started = time.monotonic()
+            await self._note_inner_child(running)
             status = await running.process.wait()
             _kill_group(running.process)
-            steady = time.monotonic() - started > _STEADY_AFTER_SECONDS
+            steady = running.is_outdated or time.monotonic() - started > _STEADY_AFTER_SECONDS
             running.early_deaths = 0 if steady else running.early_deaths + 1
             self._progress.note(
-                f"The {name} process stopped (status {status}) and will be restarted. "
+                f"The {name} process is being restarted, since a file that it reads was replaced."
+                if running.is_outdated
+                else f"The {name} process stopped (status {status}) and will be restarted. "
                 f"Its log is {self.log_of(name)}."
             )
+            running.is_outdated = False
             await asyncio.sleep(
                 min(0.2 * 2 ** min(running.early_deaths, 10), _LONGEST_RESTART_WAIT_SECONDS)
             )

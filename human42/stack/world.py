@@ -12,6 +12,7 @@ from domains.roster.agent_files import ReadFile
 from domains.world.queries import PROCESSES, Process, absent_processes
 from human42.stack import temporal
 from human42.stack.address import Address, publish_address, sole_supervisor
+from human42.stack.api_sandbox import ApiSandbox, NoSandbox, usable_bubblewrap
 from human42.stack.current_release import require_fit_to_start
 from human42.stack.embedded import (
     chat_model_folder,
@@ -94,13 +95,7 @@ async def _start(
     configured_at = now()
     logins = await open_database(settings, folders, supervisor, progress)
     # The page is up from here on, and thoughts sent to it wait safely.
-    # The secret is made here, or several api processes could each make their own.
-    folders.secret("api")
-    folders.secret(OWNER_SECRET)
-    public = settings.model_copy(update={"owner_database_url": logins["owner"]})
-    for name in _api_names(settings):
-        api = process_of("api", logins["api"], public, folders)
-        await supervisor.start(replace(api, name=name))
+    no_sandbox = await _start_apis(logins, settings, folders, supervisor, progress)
     if settings.uses_embedded_models and not is_filled(
         chat_model_folder(settings.embedded, folders.cache)
     ):
@@ -122,6 +117,7 @@ async def _start(
         temporal_api_key_file=settings.temporal_api_key_file,
         has_identity_provider=settings.identity is not None,
         embedded_port=settings.embedded.port if settings.uses_embedded_models else None,
+        no_api_sandbox=no_sandbox,
         logins={"owner": logins["owner"], "broker": logins["broker"]},
     )
     if not on_probation():
@@ -146,6 +142,31 @@ async def _start(
     async with Database(logins["owner"]) as database:
         await supervisor.until(lambda: _can_think(database, address, settings), "The world")
     return address
+
+
+async def _start_apis(
+    logins: dict[Role, str],
+    settings: Settings,
+    folders: Folders,
+    supervisor: Supervisor,
+    progress: Progress,
+) -> str | None:
+    """Returns why they have no sandbox, if they have none."""
+    # The secrets are made here, or several api processes could each make their own.
+    folders.secret("api")
+    folders.secret(OWNER_SECRET)
+    program, no_sandbox = None, None
+    try:
+        program = await usable_bubblewrap(settings, folders, progress)
+    except NoSandbox as error:
+        progress.note(no_sandbox := str(error))
+    # A tool server's command may have a token among its arguments.
+    public = settings.model_copy(update={"owner_database_url": logins["owner"], "tools": ()})
+    api = process_of("api", logins["api"], public, folders)
+    for name in _api_names(settings):
+        sandbox = program and ApiSandbox(program, settings, folders)
+        await supervisor.start(replace(api, name=name, sandbox=sandbox))
+    return no_sandbox
 
 
 def _api_names(settings: Settings) -> list[str]:

@@ -56,6 +56,10 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
     for name, present in up.items():
         log = f"{logs / name}.log" if address.pid else "its log"
         yield either(name, present, "running", f"It is not running. See {log}.")
+    if address.no_api_sandbox:
+        yield Check(name="sandbox", result="note", message=address.no_api_sandbox)
+    elif address.pid:
+        yield Check(name="sandbox", result="ok", message="the api cannot read the providers' keys")
     if up["api"]:
         async for check in check_connecting(address, owner.folders):
             yield check
