@@ -25,6 +25,7 @@ from tests.support.callers import served_api
 from tests.support.gitea import Hosted, gitea
 from tests.support.load import small_roster
 from tests.support.market import markets
+from tests.support.minio import Bucket, minio
 from tests.support.provider import Provider
 from tests.support.shared_store import SharedStore
 from tests.support.store import postgres_server, quiet
@@ -149,6 +150,20 @@ def hosted(gitea_server, tmp_path):
     repository = Hosted(gitea_server, tmp_path / "hosted.git")
     yield repository
     repository.stop()
+
+
+@pytest.fixture(scope="session")
+def minio_url(tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio")) as url:
+        yield url
+
+
+@pytest.fixture
+async def bucket(store, minio_url, monkeypatch):
+    """A bucket's name and key, for the snapshots of the `store`. It is not yet created."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    await store.found()
+    return Bucket(store, minio_url)
 
 
 @pytest.fixture

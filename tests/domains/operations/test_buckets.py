@@ -1,53 +1,17 @@
-"""Snapshots in S3, which moto stands in for."""
+"""Snapshots in S3, at a real MinIO."""
 
-from base64 import b64encode
-from hashlib import md5
+import io
+import random
 
-import boto3
-import httpx2
 import pytest
-from moto.server import ThreadedMotoServer
 
 from contract.errors import InvalidRequest
 from domains.operations.snapshots.encryption import keep_own_key, new_key
 from domains.operations.snapshots.manifest import SnapshotDamaged
 from domains.operations.status import read_status
+from domains.privacy.service import redact
 from substrate.settings.folders import write_private
-from tests.support.snapshots import contents, restored, snapshot_writer
-
-
-class Bucket:
-    def __init__(self, store, endpoint):
-        self.store, self.endpoint = store, endpoint
-        self.client = boto3.Session("id", "hunter2").client(
-            "s3", "us-east-1", endpoint_url=endpoint
-        )
-        write_private(store.folders.home / "s3.key", "hunter2")
-
-    def snapshot_writer(self, **changed):
-        s3 = {"bucket": "mind", "prefix": "a/b", "endpoint_url": self.endpoint}
-        login = {"access_key_id": "id", "secret_key_file": "s3.key"}
-        return snapshot_writer(self.store, keep=1, folder="copy", s3=s3 | login | changed)
-
-    def fetched(self, name):
-        """As `aws s3 sync` would leave it."""
-        (folder := self.store.folders.home / name).mkdir()
-        for each in self.client.list_objects_v2(Bucket="mind").get("Contents", ()):
-            path = folder / each["Key"].removeprefix("a/b/")
-            self.client.download_file("mind", each["Key"], str(path))
-        return folder
-
-
-@pytest.fixture
-async def bucket(store):
-    await store.found()
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    made = Bucket(store, f"http://127.0.0.1:{server.get_host_and_port()[1]}")
-    yield made
-    # Its buckets outlive the server, in this process.
-    httpx2.post(f"{made.endpoint}/moto-api/reset", trust_env=False)
-    server.stop()
+from tests.support.snapshots import contents, restored, tables_that_say
 
 
 async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(store, bucket):
@@ -59,7 +23,7 @@ async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(s
         copies = (await read_status(connection)).recovery.copies
     verified = {each.place: bool(each.verified_at) for each in copies}
     assert verified == {"local": True, "folder": True, "s3": False}
-    bucket.client.create_bucket(Bucket="mind")
+    bucket.create()
     await shipping.ship()
     await shipping.ship("now")
     await store.submit("Plant a park")
@@ -80,7 +44,7 @@ async def test_a_bucket_is_kept_up_to_date_and_its_failure_stops_no_other_copy(s
 
 
 async def test_nothing_leaves_until_the_key_is_saved_and_older_pieces_are_replaced(store, bucket):
-    bucket.client.create_bucket(Bucket="mind")
+    bucket.create()
     await bucket.snapshot_writer(encrypt=False).ship()
     older = bucket.fetched("older")
     await store.submit("Plant a park")
@@ -93,12 +57,39 @@ async def test_nothing_leaves_until_the_key_is_saved_and_older_pieces_are_replac
     assert (await restored(store, older, key=key))[0].pieces == 1
 
 
-async def test_each_upload_has_the_checksum_that_object_lock_demands(bucket):
-    bucket.client.create_bucket(Bucket="mind", ObjectLockEnabledForBucket=True)
-    shipping, sent = bucket.snapshot_writer(encrypt=False), []
-    (await shipping.open("s3"))._client.meta.events.register(
-        "before-send.s3.PutObject", lambda request, **_: sent.append(request.headers["Content-MD5"])
-    )
-    await shipping.ship()
-    digests = (md5(path.read_bytes()).digest() for path in bucket.fetched("fetched").iterdir())
-    assert set(sent) == set(map(b64encode, digests))
+@pytest.mark.parametrize("versioning", [False, True])
+async def test_redacted_words_leave_the_bucket(store, bucket, versioning):
+    bucket.create(versioning=versioning)
+    thought = await store.submit("Ada lives by the marzipan works")
+    shipping = bucket.snapshot_writer(encrypt=False)
+    before = (await shipping.ship()).manifest
+    assert await tables_that_say((await restored(store, bucket.fetched("before")))[1], "marzipan")
+
+    await redact(store.owner, store.folders, thought)
+    after = (await shipping.ship()).manifest
+    assert bucket.held_in_any_version() == {"manifest.json", after.last.name}
+    assert before.last.name != after.last.name
+    url = (await restored(store, bucket.fetched("after")))[1]
+    assert await tables_that_say(url, "marzipan") == set()
+
+
+async def test_object_lock_takes_every_upload_and_keeps_what_is_deleted_out_of_sight(bucket):
+    bucket.create(locked=True)
+    shipping = bucket.snapshot_writer(encrypt=False)
+    first, second = await shipping.ship(), await shipping.ship("now")
+    assert (first.failures, second.failures) == ({}, {})
+    place, old = await shipping.open("s3"), first.manifest.last.name
+    assert (old in place.sizes(), old in bucket.held_in_any_version()) == (False, True)
+
+    # One of this size goes in parts.
+    large = random.Random(42).randbytes(9 << 20)
+    place.put("large", io.BytesIO(large))
+    with place.reading("large") as read:
+        assert read.read() == large
+
+
+async def test_a_wrong_secret_is_named_and_not_repeated(store, bucket):
+    bucket.create()
+    write_private(store.folders.home / "s3.key", "xylophone")
+    failure = (await bucket.snapshot_writer(encrypt=False).ship()).failures["s3"]
+    assert failure.cause == f"{bucket.address}/ could not be used: SignatureDoesNotMatch."
