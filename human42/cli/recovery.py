@@ -1,7 +1,8 @@
 """`human42 snapshot`, `restore`, `spent` and `redact`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
 from contract.dollars import micros_at_least, typed_usd
@@ -27,10 +28,11 @@ from domains.privacy import service as privacy
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.transcript import quoted
+from human42.stack.bucket_copy import bucket_at, copy_of, is_address
 from human42.stack.database_only import database_only
 from human42.stack.one_off_workers import run_worker
 from human42.stack.progress import Progress
-from human42.stack.restore import restore_world
+from human42.stack.restore import require_no_world, restore_world
 from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.settings.folders import Folders, write_private
@@ -79,24 +81,39 @@ async def save_key(out: Output, to: Path) -> None:
 
 async def restore(
     out: Output,
-    source: Path,
+    source: str,
     until: int | None,
     newer: Sequence[Path],
     key_file: Path | None,
+    for_s3: Mapping[str, str],
     *,
     thorough: bool,
 ) -> None:
-    folders = Folders.from_environment()
-    restored = await restore_world(
-        source.expanduser().absolute(),
-        load_settings(folders.config),
-        folders,
-        Progress(out.aside),
-        until=until,
-        newer=[path.expanduser() for path in newer],
-        key=read_key_file(key_file.expanduser()) if key_file else None,
-        thorough=thorough,
-    )
+    folders, progress = Folders.from_environment(), Progress(out.aside)
+    settings = load_settings(folders.config)
+    key = read_key_file(key_file.expanduser()) if key_file else None
+    require_no_world(folders)
+    copy: AbstractAsyncContextManager[Path]
+    if is_address(source):
+        bucket = bucket_at(source, for_s3, settings, folders.home)
+        copy = copy_of(bucket, folders, progress, has_key=bool(key or own_key(folders)))
+    elif for_s3:
+        raise InvalidRequest(
+            "Options for S3 were given with a folder.", "Write the source as s3://BUCKET/PREFIX."
+        )
+    else:
+        copy = nullcontext(Path(source).expanduser().absolute())
+    async with copy as folder:
+        restored = await restore_world(
+            folder,
+            settings,
+            folders,
+            progress,
+            until=until,
+            newer=[path.expanduser() for path in newer],
+            key=key,
+            thorough=thorough,
+        )
     notes = [
         tombstones_known(restored.tombstones_until, restored.taken_at),
         "No snapshot holds keys, or where its copies go. Put back those that you had.",

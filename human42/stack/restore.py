@@ -41,14 +41,14 @@ async def restore_world(
     key: str | None = None,
     thorough: bool = False,
 ) -> Restored:
-    _require_no_world(folders)
+    require_no_world(folders)
     if (folders.snapshots / MANIFEST).exists():
         newer = [*newer, folders.snapshots]
     with progress.working("Checking the snapshot"):
         checked = await asyncio.to_thread(check_snapshot, source, folders, until, newer, key)
     await _require_idle_temporal(settings)
     with sole_supervisor(folders):
-        _require_no_world(folders)
+        require_no_world(folders)
         draft = Folders(folders.home / ".restoring", folders.cache)
         await asyncio.to_thread(_discard, draft)
         draft.run.mkdir(mode=0o700, parents=True)
@@ -62,7 +62,7 @@ async def restore_world(
     return restored
 
 
-def _require_no_world(folders: Folders) -> None:
+def require_no_world(folders: Folders) -> None:
     if found := [name for name in _PARTS_OF_A_WORLD if (folders.home / name).exists()]:
         raise Conflict(
             f"{folders.home} holds a world ({', '.join(found)}), which is never overwritten.",

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import DryRun, Json, Output, Yes, run
+from human42.cli.commands.options import DryRun, Json, Yes
+from human42.cli.output import Output, run
 
 recovery = typer.Typer()
 
@@ -34,7 +35,9 @@ def snapshot(
 
 @recovery.command()
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="DIR")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A folder, or s3://BUCKET/PREFIX.")
+    ],
     until: Annotated[
         int | None, typer.Option(min=1, metavar="SEQ", help="An earlier state, up to this event.")
     ] = None,
@@ -48,15 +51,34 @@ def restore(
     verify: Annotated[
         bool, typer.Option("--verify", help="Also check every text and vote, which takes longer.")
     ] = False,
+    access_key_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="For S3: a key that may read the bucket.")
+    ] = None,
+    secret_key_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For S3: that key's secret, in mode 600.")
+    ] = None,
+    endpoint_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="For S3: the store, if it is not Amazon's.")
+    ] = None,
+    region: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For S3: its region, if not us-east-1.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Restore a snapshot into an empty world folder."""
+    """Restore a snapshot, from a folder or from S3, into an empty world folder."""
     from human42.cli.recovery import restore
 
     newer = tombstones or ()
+    for_s3 = {
+        "access_key_id": access_key_id,
+        "secret_key_file": secret_key_file and str(secret_key_file.expanduser().absolute()),
+        "endpoint_url": endpoint_url,
+        "region": region,
+    }
+    given = {name: value for name, value in for_s3.items() if value is not None}
     run(
         Output("restore", json),
-        lambda out: restore(out, source, until, newer, key, thorough=verify),
+        lambda out: restore(out, source, until, newer, key, given, thorough=verify),
     )
 
 
