@@ -51,7 +51,7 @@ pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 .venv/pyvenv.cfg:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Human42 needs Python 3.11 or newer. Name one with: make PYTHON=python3.12 run")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Human42 needs Python 3.11 to 3.14. Name one with: make PYTHON=python3.12 run")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/.runs: pyproject.toml constraints.txt | .venv/pyvenv.cfg

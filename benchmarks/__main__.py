@@ -12,6 +12,7 @@ from benchmarks import (
     canvas,
     change,
     chat,
+    command,
     connecting,
     crowd,
     decision,
@@ -38,6 +39,7 @@ from benchmarks import (
 BENCHMARKS = {
     "start": embedded.start,
     "verdict": embedded.verdict,
+    "command": command.command,
     "triage": triage.triage,
     "tick": tick.tick,
     "soak": soak.soak,
