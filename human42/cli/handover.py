@@ -1,14 +1,12 @@
 """Hands a command to the world's deployed release, which alone understands the world's data."""
 
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Final
 
 from contract.errors import Human42Error
 from human42.cli.output import Output
-from human42.stack.current_release import TYPED_VARIABLE, become_release, require_current
+from human42.stack.current_release import become_release, require_current
 from substrate.kill_switch import set_kill_switch
 from substrate.releases.deploys import Deploys
 from substrate.releases.store import Releases
@@ -23,7 +21,6 @@ _VERIFIED_FIRST: Final = ("up", "deploy")
 
 def hand_over(arguments: Sequence[str]) -> None:
     """Returns only if the command is this installation's to run."""
-    sys.argv[0] = os.environ.pop(TYPED_VARIABLE, sys.argv[0])
     folders, command = Folders.from_environment(), "".join(arguments[:1])
     releases = Releases(folders.home)
     if command == _NEVER_HANDED_OVER:

@@ -2,10 +2,10 @@
 
 import colorsys
 from collections.abc import Iterable
-from typing import Final
+from typing import Any, Final, Self
 
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.text import Text
+from rich.text import Span, Text
 
 LABEL_WIDTH: Final = 10
 
@@ -16,6 +16,15 @@ class Entry:
     def __init__(self, label: str, *parts: str | Text) -> None:
         self._label = label
         self._text = Text.assemble(*parts)
+
+    def wire(self) -> list[Any]:
+        spans = [(span.start, span.end, str(span.style)) for span in self._text.spans]
+        return [self._label, self._text.plain, spans]
+
+    @classmethod
+    def from_wire(cls, wired: list[Any]) -> Self:
+        label, words, spans = wired
+        return cls(label, Text(words, spans=[Span(*each) for each in spans]))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines = self._text.wrap(console, max(options.max_width - LABEL_WIDTH - 1, 20))

@@ -1,25 +1,24 @@
-"""How every command ends: in words for a person, or in one object for a program."""
+"""How every command ends: in words for a person, or in one object for a program.
 
-import asyncio
+Rich and asyncio are imported where they are used, since `--help` needs neither.
+"""
+
 import json
 import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
-
-import typer
-from rich.console import Console, RenderableType
-from rich.text import Text
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from contract.errors import Human42Error, InvalidRequest, Unavailable
 from substrate.settings.folders import CACHE_VARIABLE, HOME_VARIABLE
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for programs.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Go ahead without being asked.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and stop.")]
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
 
 _INTERRUPTED = 130
 _MISUSED = 2
@@ -31,14 +30,17 @@ class Output:
     def __init__(self, command: str, as_json: bool) -> None:
         self._command = command
         self.as_json = as_json
-        # Into a pipe, a line is never folded.
-        width = None if sys.stdout.isatty() else 10_000
-        self.console = Console(
-            markup=False, emoji=False, highlight=False, width=width, quiet=as_json
-        )
-        self.aside = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-    def say(self, *lines: RenderableType) -> None:
+    @cached_property
+    def console(self) -> "Console":
+        # Into a pipe, a line is never folded.
+        return _console(width=None if sys.stdout.isatty() else 10_000, quiet=self.as_json)
+
+    @cached_property
+    def aside(self) -> "Console":
+        return _console(stderr=True)
+
+    def say(self, *lines: "RenderableType") -> None:
         for line in lines:
             self.console.print(line)
 
@@ -46,6 +48,8 @@ class Output:
         self._print_json({"ok": True, "command": self._command, "result": result}, commands)
 
     def suggest(self, label: str, command: str) -> None:
+        from rich.text import Text
+
         self.console.print(Text.assemble(f"{label} ", (runnable(command), "bold")), soft_wrap=True)
 
     def confirm(self, question: str, *, yes: bool) -> None:
@@ -68,6 +72,8 @@ class Output:
             {"ok": False, "command": self._command, "error": described}, error.commands
         )
         if not self.as_json:
+            from rich.text import Text
+
             lines = [
                 error.cause.rstrip(),
                 error.remedy,
@@ -92,6 +98,12 @@ class Output:
             print(json.dumps(body | {"nextActions": [runnable(c) for c in commands]}), flush=True)
 
 
+def _console(**options: Any) -> "Console":
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, **options)
+
+
 def runnable(command: str) -> str:
     """The command as it must be typed in another terminal to reach this same world."""
     script = Path(sys.argv[0]).absolute()
@@ -112,8 +124,17 @@ def runnable(command: str) -> str:
 def run(
     out: Output, work: Callable[[Output], Coroutine[Any, Any, None]], *, is_check: bool = False
 ) -> None:
-    try:
+    import asyncio
+
+    with ending_plainly(out, is_check=is_check):
         asyncio.run(work(out))
+
+
+@contextmanager
+def ending_plainly(out: Output, *, is_check: bool = False) -> Iterator[None]:
+    """Turns whatever goes wrong into a message and an exit status."""
+    try:
+        yield
     except Human42Error as error:
         out.fail(error)
     except KeyboardInterrupt:

@@ -17,15 +17,22 @@ from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
-from human42.cli.owner import as_owner
+from human42.cli.owner import Owner, as_owner
 from human42.cli.payments import income_entries
+from human42.cli.quick_status import Report, show_report
 from human42.cli.releases import release_entries
 
 _DAYS_SHOWN: Final = 7
 
 
 async def status(out: Output) -> None:
-    async with as_owner() as owner, owner.database.snapshot() as connection:
+    async with as_owner() as owner:
+        report = await read_report(owner)
+    show_report(out, report)
+
+
+async def read_report(owner: Owner) -> Report:
+    async with owner.database.snapshot() as connection:
         view = await read_status(connection)
         failures = await copy_failures(connection)
         takes_money = (await read_polling(connection)).attempted_at is not None
@@ -40,7 +47,7 @@ async def status(out: Output) -> None:
     if any(each.holds(ENGINE_QUEUE) for each in view.incidents):
         activity = "held"
     holds = [each for each in view.incidents if each.kind in HOLDS]
-    out.say(
+    lines = [
         Entry("World", f"{owner.folders.home}, at {address.url}"),
         *release_entries(owner.folders),
         Entry("Temporal", address.temporal_ui_url or address.temporal_address),
@@ -60,13 +67,13 @@ async def status(out: Output) -> None:
             [*map(recovery_wording.copy_state, safety.copies)] or [recovery_wording.NO_COPY],
         ),
         *entries("Drill", [recovery_wording.drill_state(safety.drill)] if safety.drill else []),
-    )
+    ]
     if since := safety.spending_unstated_since:
         failures.append(recovery_wording.unstated(since))
     if view.unstaffed:
-        out.say(Entry("Unstaffed", ", ".join(view.unstaffed)))
-    out.say(*entries("Note", failures + owner.unapplied()))
-    out.done(view.wire() | {"url": address.url}, ["doctor", "events"])
+        lines.append(Entry("Unstaffed", ", ".join(view.unstaffed)))
+    lines += entries("Note", failures + owner.unapplied())
+    return {"lines": [line.wire() for line in lines], "result": view.wire() | {"url": address.url}}
 
 
 def _model(model: ModelView) -> Text:

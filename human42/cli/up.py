@@ -19,6 +19,7 @@ from domains.world.queries import open_incidents
 from human42.cli.access import way_in
 from human42.cli.output import Output
 from human42.cli.own_ollama import offer_own_ollama
+from human42.cli.status_server import answering_status
 from human42.releases.switching import Switch
 from human42.stack.address import Address
 from human42.stack.current_release import become_release, require_fit_to_start
@@ -49,7 +50,10 @@ async def up(out: Output, port: int | None) -> None:
     async def run_once(current: Settings, switch: Switch) -> Settings:
         """Until the settings change or a deploy is accepted. Returns those to start again with."""
         began = now()
-        async with running_world(current, folders, progress) as address:
+        async with (
+            running_world(current, folders, progress) as address,
+            answering_status(folders, address),
+        ):
             await _announce(out, address, folders)
             reloading = asyncio.create_task(_next_settings(changed, folders, address, progress))
             deploying = asyncio.create_task(switch.until_accepted())

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from typing import Final, NoReturn
 
 from contract.errors import Conflict
+from human42.stack.typed_program import TYPED_VARIABLE
 from substrate.releases.deploys import Deploys
 from substrate.releases.store import Releases
 from substrate.settings.folders import Folders
 
-# The program that the user typed, which outlasts any one release and so is the one to suggest.
-TYPED_VARIABLE: Final = "HUMAN42_TYPED_PROGRAM"
 # Names a release whose files were all read a moment ago, by the process that this one replaced.
 _VERIFIED_VARIABLE: Final = "HUMAN42_VERIFIED_RELEASE"
 

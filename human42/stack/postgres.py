@@ -27,6 +27,8 @@ _OPTIONS: Final = {
     "unix_socket_directories": "",
     "jit": "off",
     "log_checkpoints": "off",
+    # `human42 logs` could not tell what another zone's abbreviation means.
+    "log_timezone": "UTC",
     # The detail of an error quotes the row, which may be a sealed vote.
     "log_error_verbosity": "terse",
 }

@@ -2,12 +2,11 @@
 
 import json
 import socket
-import subprocess
-import sys
 
 import pytest
 
 from domains.roster.repository import LAUNCH_ROSTER
+from tests.support.commands import HEAVY, imported_by
 from tests.support.world import World
 
 
@@ -34,6 +33,11 @@ def failure(world, *arguments):
         (["think", "a", "--kind", "order"], "invalid_request", "question"),
         (["events", "--since", "yesterday"], "invalid_request", "write it as"),
         (["up", "--port", "70000"], "invalid_request", "65535"),
+        (["logs"], "not_found", "There are no logs"),
+        (["logs", "--level", "loud"], "invalid_request", "warning"),
+        (["restore", "s3://b/p"], "invalid_request", "--access-key-id and --secret-key-file"),
+        (["restore", "https://127.0.0.1/b"], "invalid_request", "s3://BUCKET/PREFIX"),
+        (["restore", "copy", "--region", "here"], "invalid_request", "given with a folder"),
         (["status"], "unavailable", "No world is running"),
     ],
 )
@@ -104,8 +108,6 @@ def test_doctor_needs_no_running_world(idle):
 
 
 def test_help_loads_none_of_the_heavy_libraries():
-    command = [sys.executable, "-X", "importtime", "-m", "human42", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "think" in done.stdout
-    for library in ("sqlalchemy", "temporalio", "numpy", "openai", "fastapi"):
-        assert library not in done.stderr
+    printed, loaded = imported_by("--help")
+    assert ("think" in printed, "typer" in loaded) == (True, True)
+    assert loaded & {*HEAVY, "rich"} == set()

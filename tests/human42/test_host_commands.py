@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from typer.testing import CliRunner
 
-from human42.cli.main import app
+from human42.cli.app import app
 from human42.stack.rotation import LOGS_KEPT, rotate
 from substrate.gate.authority import Authority
 

@@ -15,6 +15,17 @@ from human42.cli.main import main
 _FORKING = multiprocessing.get_context("forkserver")
 _FORKING.set_forkserver_preload(["tests.support.preloaded", __name__])
 _STREAMS = ("stdin", "stdout", "stderr")
+# Each of these takes about as long to import as Typer, or far longer.
+HEAVY = ("asyncio", "asyncpg", "fastapi", "httpx2", "numpy", "openai", "pydantic", "sqlalchemy")
+HEAVY += ("temporalio",)
+
+
+def imported_by(*arguments, env=None):
+    """What the real command prints, and the packages that it imports."""
+    command = [sys.executable, "-X", "importtime", "-m", "human42", *arguments]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    modules = (line.rpartition("|")[2].strip() for line in done.stderr.splitlines())
+    return done.stdout, {name.partition(".")[0] for name in modules}
 
 
 def run_forked(command, *, env, cwd, timeout, input=""):  # noqa: A002

@@ -7,7 +7,7 @@ import typer.main
 
 import human42
 from contract.events import PAYLOAD_TYPES
-from human42.cli.main import app
+from human42.cli.app import app
 from substrate.settings.schema import Settings
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import DryRun, Json, Output, Yes, run
+from human42.cli.commands.options import DryRun, Json, Yes
+from human42.cli.output import Output, run
 
 asking = typer.Typer()
 

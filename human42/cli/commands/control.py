@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.commands.options import Json
+from human42.cli.output import Output, run
 
 control = typer.Typer()
 

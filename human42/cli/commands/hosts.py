@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, run
+from human42.cli.commands.options import Json
+from human42.cli.output import Output, run
 
 hosts = typer.Typer()
 worker = typer.Typer(help="Run one worker.", no_args_is_help=True, rich_markup_mode=None)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, Yes, run
+from human42.cli.commands.options import Json, Yes
+from human42.cli.output import Output, run
 
 deploying = typer.Typer()
 releases = typer.Typer(

@@ -2,7 +2,8 @@
 
 import typer
 
-from human42.cli.output import Json, Output, Yes, run
+from human42.cli.commands.options import Json, Yes
+from human42.cli.output import Output, run
 
 sources = typer.Typer(
     help="Feeds, mailboxes, forges and webhooks that bring thoughts.",

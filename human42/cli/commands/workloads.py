@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from human42.cli.output import Json, Output, Yes, run
+from human42.cli.commands.options import Json, Yes
+from human42.cli.output import Output, run
 
 workload = typer.Typer(
     help="Carry a plan out on a copy of a repository.", no_args_is_help=True, rich_markup_mode=None
