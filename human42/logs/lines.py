@@ -13,12 +13,13 @@ _LEVEL_OF: Final = {
     **dict.fromkeys(("warn", "warning"), "warning"),
     **dict.fromkeys(("error", "critical", "fatal", "panic"), "error"),
 }
-_TIME: Final = r"(?P<at>\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?)"
+_TIME: Final = r"(?P<at>\d{4}[-/]\d\d[-/]\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?)"
 _SERVERS_LINES: Final = (
     # PostgreSQL's
     re.compile(rf"{_TIME} (?P<zone>\S+) \[\d+\] (?P<level>[A-Z]+\d?): +(?P<message>.*)"),
-    # Temporal's
+    # Temporal's, and its UI's
     re.compile(rf"time={_TIME} level=(?P<level>[A-Z]+) (?P<message>.*)"),
+    re.compile(rf"{_TIME} (?P<level>[A-Z]+): (?P<message>.*)"),
 )
 # PostgreSQL gives these in the place of a level, after the line that they belong to.
 _CONTINUATIONS: Final = ("DETAIL", "HINT", "CONTEXT", "QUERY", "STATEMENT")
@@ -103,7 +104,7 @@ def _dated(process: str, text: str, last_level: str) -> Line | None:
 
 def _instant(written: str) -> datetime:
     """One with no zone is in this machine's."""
-    return datetime.fromisoformat(written).astimezone(UTC)
+    return datetime.fromisoformat(written.replace("/", "-")).astimezone(UTC)
 
 
 def _level(written: str) -> str:

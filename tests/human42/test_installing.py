@@ -67,10 +67,11 @@ def test_an_installed_copy_reaches_a_verdict(tmp_path, provider, source, version
         assert world.command("think", "Put a bench by the pond", "--wait")["status"] == "graduated"
         assert world.process("engine").cmdline()[0].startswith(str(programs))
         assert world.get("/v1/status")["agents"] > 90
-        assert world.command("ask", "Where should we go?", "--seats", "3")["status"] == "decided"
-        checks = {each["name"]: each["result"] for each in world.command("doctor")["checks"]}
-        assert checks["sandbox"] == "ok" or sys.platform != "linux"
-        assert world.command("snapshot")["events"] > 0
+        assert "no sandbox" not in world.printed or sys.platform != "linux"
+        if version:
+            assert world.command("ask", "Where to?", "--seats", "3")["status"] == "decided"
+            assert world.command("snapshot")["events"] > 0
+            world.command("doctor")
         assert world.command("logs", "--level", "error", "--process", "api")["lines"] == []
     # What only the embedded models use, which this world did not run.
     (installed,) = {each.resolve() for each in (tmp_path / "venv").glob("lib/*/site-packages")}

@@ -38,7 +38,8 @@ FILES = {
     "2020-01-31 09:00:06.000 UTC [9] FATAL:  out of room\n"
     "2020-01-31 09:00:06.000 UTC [9] STATEMENT:  SELECT\n\tFROM events\n",
     # In the machine's own zone, which below is an hour ahead.
-    "temporal.log": 'time=2020-01-31T10:00:05.000 level=ERROR msg="no poller"\n',
+    "temporal.log": "2020/01/31 10:00:00 WARNING: no policy\n"
+    'time=2020-01-31T10:00:05.000 level=ERROR msg="no poller"\n',
     "api.log": "",
 }
 
@@ -57,6 +58,7 @@ def test_every_process_is_merged_in_the_order_of_time(world):
     # A forked command would keep the zone of the process that it came from.
     world.forks_commands = False
     assert world.run("logs").stdout.splitlines() == [
+        "2020-01-31T09:00:00.000Z temporal warning no policy",
         "2020-01-31T09:00:01.000Z broker   warning first run",
         "2020-01-31T09:00:02.000Z postgres info    listening",
         "2020-01-31T09:00:03.000Z broker   warning activity failed workflow=idea-7k trace=" + TRACE,

@@ -46,6 +46,7 @@ async def test_a_fresh_machine_restores_from_the_address_and_the_two_keys(store,
     assert list(fresh.folders.run.glob("fetched-*")) == []
 
 
+@pytest.mark.long
 async def test_a_fault_is_told_of_the_bucket_whose_login_the_settings_give(store, bucket, shipped):
     fresh = World(store.folders.home / "fresh", section("snapshots.s3", bucket.settings))
     elsewhere = f"s3://{bucket.name}/c"
@@ -55,6 +56,7 @@ async def test_a_fault_is_told_of_the_bucket_whose_login_the_settings_give(store
     assert f"{shipped.last.name} is missing from {bucket.address}." in told
 
 
+@pytest.mark.long
 async def test_every_file_is_fetched_and_an_abandoned_copy_is_removed(store, bucket, shipped):
     bucket.client.put_object(Bucket=bucket.name, Key="a/b/of-a-later-kind", Body=b"kept")
     (abandoned := store.folders.run / "fetched-earlier").mkdir()

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +22,8 @@ pytestmark = pytest.mark.slow
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has bubblewrap")
 
 KEY = "not-a-real-key-0123456789"
+# Time passes between two commands, and they are started in different ways.
+_AGE_OR_PROGRAM = r'verified \d+ \w+ ago|"ageSeconds": \d+|"nextActions": .*'
 
 
 @pytest.fixture(scope="module")
@@ -105,8 +109,7 @@ def test_status_is_the_same_from_up_and_from_the_database_even_with_no_api(world
         finally:
             aside.rename(address)
         assert "paused" in quick
-        if options:
-            return json.loads(quick)["result"] == json.loads(slow)["result"]
+        quick, slow = (re.sub(_AGE_OR_PROGRAM, "", each) for each in (quick, slow))
         return quick == slow
 
     world.environment["FORCE_COLOR"] = "1"
@@ -115,3 +118,20 @@ def test_status_is_the_same_from_up_and_from_the_database_even_with_no_api(world
         eventually(lambda: both_ways_agree("--json"))
     del world.environment["FORCE_COLOR"]
     world.command("resume")
+
+
+@pytest.mark.long
+def test_without_a_sandbox_the_world_runs_and_doctor_says_so(tmp_path, provider):
+    small_roster(tmp_path)
+    world = World(tmp_path, scripted_config(provider))
+    # A git that is found only where the api would not see it.
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "git").symlink_to(shutil.which("git"))
+    world.environment["PATH"] = str(tmp_path / "bin")
+    with world:
+        assert "The api has no sandbox" in world.printed
+        assert world.get("/healthz")
+        printed = json.loads(world.run("doctor", "--json").stdout)
+    checks = (printed.get("result") or printed["error"])["checks"]
+    (check,) = (each for each in checks if each["name"] == "sandbox")
+    assert (check["result"], "could read the providers' keys" in check["message"]) == ("note", True)

@@ -57,7 +57,8 @@ async def test_nothing_leaves_until_the_key_is_saved_and_older_pieces_are_replac
     assert (await restored(store, older, key=key))[0].pieces == 1
 
 
-@pytest.mark.parametrize("versioning", [False, True])
+@pytest.mark.slow
+@pytest.mark.parametrize("versioning", [pytest.param(False, marks=pytest.mark.long), True])
 async def test_redacted_words_leave_the_bucket(store, bucket, versioning):
     bucket.create(versioning=versioning)
     thought = await store.submit("Ada lives by the marzipan works")
@@ -73,6 +74,7 @@ async def test_redacted_words_leave_the_bucket(store, bucket, versioning):
     assert await tables_that_say(url, "marzipan") == set()
 
 
+@pytest.mark.slow
 async def test_object_lock_takes_every_upload_and_keeps_what_is_deleted_out_of_sight(bucket):
     bucket.create(locked=True)
     shipping = bucket.snapshot_writer(encrypt=False)
