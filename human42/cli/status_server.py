@@ -23,7 +23,8 @@ async def answering_status(folders: Folders, address: Address) -> AsyncIterator[
         database = Database(address.owner_database_url, connections=1)
         owner = Owner(folders, address, await stack.enter_async_context(database))
         # Some file systems take no socket. The command is then only slower.
-        with suppress(OSError), socket_address(folders) as path:
+        with suppress(OSError):
+            path = stack.enter_context(socket_address(folders))
             server = await asyncio.start_unix_server(lambda _, to: _answer(owner, to), path)
             stack.callback((folders.run / SOCKET_NAME).unlink, missing_ok=True)
             stack.callback(server.close)
