@@ -164,7 +164,7 @@ async def _start_apis(
     public = settings.model_copy(update={"owner_database_url": logins["owner"], "tools": ()})
     api = process_of("api", logins["api"], public, folders)
     for name in _api_names(settings):
-        sandbox = program and ApiSandbox(program, settings, folders)
+        sandbox = ApiSandbox(program, settings, folders) if program else None
         await supervisor.start(replace(api, name=name, sandbox=sandbox))
     return no_sandbox
 

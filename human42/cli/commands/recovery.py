@@ -71,11 +71,11 @@ def restore(
     newer = tombstones or ()
     for_s3 = {
         "access_key_id": access_key_id,
-        "secret_key_file": secret_key_file and str(secret_key_file.expanduser().absolute()),
+        "secret_key_file": secret_key_file and secret_key_file.expanduser().absolute(),
         "endpoint_url": endpoint_url,
         "region": region,
     }
-    given = {name: value for name, value in for_s3.items() if value is not None}
+    given = {name: str(value) for name, value in for_s3.items() if value is not None}
     run(
         Output("restore", json),
         lambda out: restore(out, source, until, newer, key, given, thorough=verify),
