@@ -35,7 +35,7 @@ def _time(typed: str) -> datetime:
 
 _Time = Annotated[
     datetime | None,
-    typer.Option(parser=_time, metavar="TIME", help="As 2027-01-31T09:00, in UTC, or 10m for ago."),
+    typer.Option(parser=_time, metavar="TIME", help="As 2027-01-31T09:00 (UTC), or an age: 10m."),
 ]
 
 
@@ -87,7 +87,7 @@ def events(
 @world.command()
 def logs(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[WORDS]...", help="Only lines with all of them.")
+        list[str] | None, typer.Argument(metavar="WORDS", help="Only lines with all of them.")
     ] = None,
     processes: Annotated[
         list[str] | None,
