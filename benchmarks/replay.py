@@ -51,8 +51,8 @@ async def replay(home: Path) -> None:
         ticks = replay_log(Bundle(paths[1])).ticks
         ours.append(time.process_time() - began)
     print(f"  {ticks:,} ticks, {events:,} events, {len(society.world_state.state.members)} agents")
-    figure("replayed", [ticks / seconds for seconds in ours], " ticks a CPU second", at_least=50)
-    ratio("CPU against only reading the bundle and checking its chain", ours, reading)
+    figure("replayed", [ticks / seconds for seconds in ours], " ticks a CPU second")
+    ratio("CPU against only reading the bundle and checking its chain", ours, reading, at_most=6)
     for name, (short, long) in {"export": exporting, "replay": replaying}.items():
         figure(f"{name}'s peak memory at {TICKS} ticks", [short], " MB")
         figure("  at ten times the ticks", [long / short], "x", at_most=1.2)

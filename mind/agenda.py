@@ -19,7 +19,8 @@ from contract.parameters import Parameters
 from contract.steps import Allocation
 from contract.vocabulary import STANCE_MAX
 from mind import triage
-from mind.promotion import PooledIdea, overflow, promote
+from mind.pool import UNPAID, PoolColumns, PooledIdea
+from mind.promotion import overflow, promote
 from mind.roster import Member
 from mind.seating import seat
 
@@ -31,19 +32,30 @@ class TickInputs:
     opened: TickOpened
     parameters: Parameters
     roster: Mapping[str, Member]
-    pool: Sequence[PooledIdea]
-    deviations_milli: triage.Integers
+    columns: PoolColumns
+    # Natural scores: a row for each of the roster, and a column for each place in the pool.
+    scores_milli: triage.Scores
     promotions_so_far: int
     last_served: Mapping[str, int]
 
+    @property
+    def pool(self) -> Sequence[PooledIdea]:
+        return self.columns.ideas
+
     @cached_property
-    def scores_milli(self) -> dict[str, triage.Scores]:
-        """Each agent's natural scores, by place in the pool."""
-        weights = triage.weights_of([member.values for member in self.roster.values()])
-        rows = triage.roster_scores_milli(
-            weights, self.deviations_milli, self.parameters.triage.gain
-        )
-        return dict(zip(self.roster, rows, strict=True))
+    def natural(self) -> dict[str, Allocation]:
+        """Where each agent's attention goes, before any hook."""
+        return triage.allocate_all(self.roster, self.scores_milli, self.parameters.triage)
+
+    def scores_of(self, natural: Allocation) -> list[int]:
+        """An agent's scores for the ideas that it attends to."""
+        row = self.scores_milli[self._rows[natural.agent]]
+        scores: list[int] = row[list(natural.places)].tolist()
+        return scores
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.roster)}
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,7 @@ class Agenda:
 
 
 def attend(inputs: TickInputs, agent: str) -> Allocation:
-    return triage.allocate(agent, inputs.scores_milli[agent], inputs.parameters.triage)
+    return inputs.natural[agent]
 
 
 def draw_agenda(
@@ -78,7 +90,8 @@ def draw_agenda(
         else each
         for each in natural
     ]
-    gone = [place for place, idea in enumerate(inputs.pool) if idea.thought in withdrawn]
+    places = enumerate(inputs.pool) if withdrawn else ()
+    gone = [place for place, idea in places if idea.thought in withdrawn]
     salience = triage.salience(
         allocations,
         {name: member.standing for name, member in inputs.roster.items()},
@@ -86,7 +99,7 @@ def draw_agenda(
         par=parameters.standing.initial,
     )
     promoted = promote(
-        inputs.pool,
+        inputs.columns,
         salience,
         tick=tick,
         count=min(inputs.opened.promotions, len(inputs.roster) // inputs.opened.seats),
@@ -95,9 +108,12 @@ def draw_agenda(
         rules=parameters.pool,
         gone=gone,
     )
+    model_of = {
+        agent: model for model, names in inputs.opened.assignment.items() for agent in names
+    }
     seated: list[CommitteeSeated] = []
     for place in promoted:
-        seated.append(_convene(inputs, place, salience[place], moved, seated))
+        seated.append(_convene(inputs, place, salience[place], moved, model_of, seated))
     triaged = TickTriaged(
         tick=tick,
         agents=len(allocations),
@@ -105,7 +121,7 @@ def draw_agenda(
         digest=triage.triage_digest(allocations),
         hooks=dict(hooks),
     )
-    paid = {place for place, idea in enumerate(inputs.pool) if idea.hastened is not None}
+    paid = set((inputs.columns.hastened != UNPAID).nonzero()[0].tolist())
     expired = [
         IdeaExpired(tick=tick, thought=inputs.pool[place].thought, reason="pool_full")
         for place in overflow(salience, promoted + gone, parameters.pool, paid)
@@ -114,10 +130,10 @@ def draw_agenda(
 
 
 def _moved_scores(inputs: TickInputs, natural: Allocation, hook: HookResult) -> dict[int, int]:
-    scores = inputs.scores_milli[natural.agent][list(natural.places)]
+    scores = inputs.scores_of(natural)
     most = STANCE_MAX * triage.MILLI
     return {
-        place: min(max(int(score) + move, -most), most)
+        place: min(max(score + move, -most), most)
         for place, score, move in zip(natural.places, scores, hook.moves_milli, strict=True)
     }
 
@@ -127,17 +143,13 @@ def _convene(
     place: int,
     salience: int,
     moved: Mapping[str, Mapping[int, int]],
+    model_of: Mapping[str, str],
     earlier: Sequence[CommitteeSeated],
 ) -> CommitteeSeated:
     parameters = inputs.parameters
-    scores = {
-        name: moved.get(name, {}).get(place, int(natural[place]))
-        for name, natural in inputs.scores_milli.items()
-    }
+    scores = dict(zip(inputs.roster, inputs.scores_milli[:, place].tolist(), strict=True))
+    scores |= {name: its[place] for name, its in moved.items() if place in its}
     busy = {taken.agent for committee in earlier for taken in committee.seats}
-    model_of = {
-        agent: model for model, names in inputs.opened.assignment.items() for agent in names
-    }
     family_of = {model.name: model.family for model in parameters.models}
     promotion = inputs.promotions_so_far + len(earlier) + 1
     agents = seat(
@@ -158,7 +170,7 @@ def _convene(
 
 
 def _attention(scores: Mapping[str, int], salience: int) -> Attention:
-    strongest = sorted(scores, key=lambda name: (-abs(scores[name]), name))
+    strongest = sorted([(-abs(score), name) for name, score in scores.items()])
     return Attention(
         agents=len(scores),
         drawn=sum(score > 0 for score in scores.values()),
@@ -166,15 +178,14 @@ def _attention(scores: Mapping[str, int], salience: int) -> Attention:
         salience=salience,
         strongest=tuple(
             Reaction(agent=name, score_milli=scores[name])
-            for name in strongest[:STRONGEST_REACTIONS_KEPT]
+            for _, name in strongest[:STRONGEST_REACTIONS_KEPT]
         ),
     )
 
 
 def ideas_as_seen(inputs: TickInputs, natural: Allocation) -> list[dict[str, Any]]:
     """What an agent's hook is shown."""
-    scores = inputs.scores_milli[natural.agent]
     return [
-        idea_as_seen(inputs.pool[place].number, int(scores[place]), inputs.pool[place].features)
-        for place in natural.places
+        idea_as_seen(inputs.pool[place].number, score, inputs.pool[place].features)
+        for place, score in zip(natural.places, inputs.scores_of(natural), strict=True)
     ]

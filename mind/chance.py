@@ -12,16 +12,25 @@ Item = TypeVar("Item")
 
 
 def draw(seed: int, *purpose: str | int) -> int:
-    label = "\x1f".join(map(str, (seed, *purpose)))
-    return int.from_bytes(hashlib.sha256(label.encode()).digest()[:16])
+    return int.from_bytes(_hashed(_label(seed, *purpose)))
 
 
 def shuffled(
     items: Iterable[Item], seed: int, *purpose: str | int, name: Callable[[Item], str] = str
 ) -> list[Item]:
-    return sorted(items, key=lambda item: draw(seed, *purpose, name(item)))
+    """In the order of `draw(seed, *purpose, name(item))`."""
+    start = _label(seed, *purpose, "")
+    return sorted(items, key=lambda item: _hashed(start + name(item)))
 
 
 def sampling_seed(seed: int, *purpose: str | int) -> int:
     # Model servers keep a seed in 32 signed bits, and each retry adds one.
     return draw(seed, "sampling", *purpose) % 2**30
+
+
+def _label(*parts: str | int) -> str:
+    return "\x1f".join(map(str, parts))
+
+
+def _hashed(label: str) -> bytes:
+    return hashlib.sha256(label.encode()).digest()[:16]

@@ -1,30 +1,20 @@
 """Which ideas leave the pool this tick: for a committee, or for good."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Final
 
+import numpy as np
+
 from contract.parameters import PoolRules
+from mind.pool import UNPAID, PoolColumns
 
 # Bounds one tick's events and signals; a larger overflow drains over the next ticks.
 MAX_EXPIRIES_PER_TICK: Final = 500
 
 
-@dataclass(frozen=True)
-class PooledIdea:
-    thought: str
-    sender: str
-    daydream: bool
-    eligible_tick: int
-    # The place in the log at which it was sent, by which a hook knows it.
-    number: int = 0
-    features: Mapping[str, int] = field(default_factory=dict)
-    # The place in the log at which someone paid to put it first.
-    hastened: int | None = None
-
-
 def promote(
-    pool: Sequence[PooledIdea],
+    pool: PoolColumns,
     salience: Sequence[int],
     *,
     tick: int,
@@ -34,25 +24,27 @@ def promote(
     rules: PoolRules,
     gone: Collection[int] = (),
 ) -> list[int]:
-    """Places in the pool, which is given oldest first, in the order of their promotion."""
-    waiting = [
-        place for place, idea in enumerate(pool) if idea.eligible_tick <= tick and place not in gone
-    ]
-    served = dict(last_served)
-
-    def rank(place: int) -> tuple[bool, int, int]:
-        return pool[place].daydream, served.get(pool[place].sender, 0), -salience[place]
+    """Places in the pool, in the order of their promotion."""
+    waiting = pool.eligible_tick <= tick
+    waiting[list(gone)] = False
+    senders = np.array(pool.sender, object)
+    served = np.fromiter(map(last_served.get, pool.sender, repeat(0)), np.int64, len(senders))
+    by_turn = pool.daydream, served, -np.array(salience, np.int64)
 
     def next_in_turn() -> int:
-        paid = [(seq, place) for place in waiting if (seq := pool[place].hastened) is not None]
-        return min(paid)[1] if paid else min(waiting, key=rank)
+        paid = waiting & (pool.hastened != UNPAID)
+        places, ranks = (paid, [pool.hastened]) if paid.any() else (waiting, by_turn)
+        first = np.flatnonzero(places)
+        for rank in ranks:
+            first = first[rank[first] == rank[first].min()]
+        return int(first[0])
 
     promoted: list[int] = []
-    while waiting and len(promoted) < count:
+    while waiting.any() and len(promoted) < count:
         number = promotions_so_far + len(promoted) + 1
-        place = waiting[0] if number % rules.oldest_every == 0 else next_in_turn()
-        waiting.remove(place)
-        served[pool[place].sender] = number
+        place = int(waiting.argmax()) if number % rules.oldest_every == 0 else next_in_turn()
+        waiting[place] = False
+        served[senders == senders[place : place + 1]] = number
         promoted.append(place)
     return promoted
 

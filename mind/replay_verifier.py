@@ -1,11 +1,12 @@
 """Holds a log against the rules: whatever they decide, it works out again and compares."""
 
 from collections import Counter, deque
+from functools import cache
 from typing import Any, Final
 
 from contract import events as e
 from contract.chain import ballot_id, commitment
-from mind.agenda import TickInputs, attend, draw_agenda
+from mind.agenda import TickInputs, draw_agenda
 from mind.ballot import has_quorum
 from mind.world_state import WorldState
 
@@ -21,13 +22,21 @@ class Divergence(Exception):
 
 def is_ruled(event: e.Payload) -> bool:
     """Whether the rules decide it. All else is an input: a thought, a reply or an owner's act."""
+    if not _may_be_ruled(type(event)):
+        return False
     match event:
         case e.AgentArchived():
             return event.reason != "retired"
         case e.AgentQuarantined():
             return event.reason != "invalid"
+    return True
+
+
+@cache
+def _may_be_ruled(kind: type) -> bool:
     by_a_tick = e.TickTriaged | e.CommitteeSeated | e.IdeaExpired | e.IdeaReturned | e.TickCompleted
-    return isinstance(event, by_a_tick | e.VerdictReached | e.StandingMoved)
+    of_agents = e.StandingMoved | e.AgentArchived | e.AgentQuarantined
+    return issubclass(kind, by_a_tick | e.VerdictReached | of_agents)
 
 
 class ReplayVerifier:
@@ -48,16 +57,16 @@ class ReplayVerifier:
             _compare(self._expected.popleft(), event)
             self.checked[event.event_type] += 1
         match event:
+            case e.VoteCast() | e.VoteRevealed() | e.BallotVoided():
+                self._check_ballot(event)
+            case e.CommitteeSeated():
+                self._ballots[event.thought] = {seat.agent: None for seat in event.seats}
             case e.TickOpened():
                 self._open(event, seq)
             case e.TickCompleted():
                 self._inputs = None
             case e.TaskGraded():
                 self._expected = deque(self.world_state.payment_for(event))
-            case e.CommitteeSeated():
-                self._ballots[event.thought] = {seat.agent: None for seat in event.seats}
-            case e.VoteCast() | e.VoteRevealed() | e.BallotVoided():
-                self._check_ballot(event)
         self.world_state.apply(event, seq)
 
     def _open(self, opened: e.TickOpened, seq: int) -> None:
@@ -78,9 +87,7 @@ class ReplayVerifier:
         if not isinstance(event, e.TickTriaged):
             return self.world_state.closing_events()
         gone = self.world_state.gone_from(inputs)
-        agenda = draw_agenda(
-            inputs, [attend(inputs, name) for name in inputs.roster], event.hooks, gone
-        )
+        agenda = draw_agenda(inputs, list(inputs.natural.values()), event.hooks, gone)
         return [agenda.triaged, *agenda.seated, *agenda.expired]
 
     def _check_ballot(self, event: e.VoteCast | e.VoteRevealed | e.BallotVoided) -> None:

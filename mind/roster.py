@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Final
 
 from contract.events import AgentArchived, AgentQuarantined
@@ -54,9 +55,7 @@ def shared_rows(seated: Mapping[str, tuple[int, int]]) -> dict[tuple[str, str], 
     """Given each voter's stance and score, the row that this ballot adds for each pair."""
     return {
         (one, other): [seated[one][0], seated[other][0], seated[one][1], seated[other][1]]
-        for one in sorted(seated)
-        for other in sorted(seated)
-        if one < other
+        for one, other in combinations(sorted(seated), 2)
     }
 
 
@@ -92,6 +91,6 @@ def _spent(
         if member.low_since is not None and tick - member.low_since >= rules.low_ticks:
             yield AgentArchived(agent=name, reason="low_standing")
     for pair, rows in shared:
-        if all(name in active for name in pair) and are_twins(rows):
+        if are_twins(rows) and all(name in active for name in pair):
             stronger, weaker = sorted(pair, key=lambda name: -active[name].standing)
             yield AgentArchived(agent=weaker, reason="redundant", rival=stronger)

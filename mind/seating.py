@@ -1,6 +1,5 @@
 """Who sits on a committee."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from mind.chance import shuffled
@@ -14,17 +13,25 @@ def seat(
     """
     if len(scores) < seats:
         raise ValueError(f"{seats} seats need more than {len(scores)} free agents")
-    ranked = sorted(shuffled(scores, seed, "ranking", promotion), key=scores.__getitem__)
     third = seats // 3
-    fifth = max(len(ranked) // 5, third)
+    fifth = max(len(scores) // 5, third)
+    ranked = sorted(scores, key=scores.__getitem__)
+    # Chance ranks equals, which matters only where a fifth ends.
+    for end in (fifth, len(ranked) - fifth):
+        if 0 < end < len(ranked) and scores[ranked[end - 1]] == scores[ranked[end]]:
+            ranked = sorted(shuffled(scores, seed, "ranking", promotion), key=scores.__getitem__)
+            break
     seated: list[str] = []
+    held = dict.fromkeys(family.values(), 0)
 
     def take(count: int, candidates: Sequence[str], purpose: str) -> None:
-        order = shuffled(candidates, seed, "seating", promotion, purpose)
+        free = [agent for agent in candidates if agent not in seated]
+        order = shuffled(free, seed, "seating", promotion, purpose)
         for _ in range(count):
-            held = Counter(family[agent] for agent in seated)
-            free = (agent for agent in order if agent not in seated)
-            seated.append(min(free, key=lambda agent: held[family[agent]]))
+            agent = min(order, key=lambda agent: held[family[agent]])
+            order.remove(agent)
+            seated.append(agent)
+            held[family[agent]] += 1
 
     take(third, ranked[len(ranked) - fifth :], "keen")
     take(third, ranked[:fifth], "cold")

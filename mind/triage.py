@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from math import isqrt
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Final
 
 import numpy as np
@@ -22,8 +22,8 @@ MIN_SPREAD: Final = 25
 _NO_VALUES: Final = dict.fromkeys(FEATURES, 0)
 
 Integers = NDArray[np.int64]
-# They are clipped to the scale of stances, so they fit, and each tick has half as much to write.
-Scores = NDArray[np.int32]
+# They are clipped to the scale of stances, so they fit.
+Scores = NDArray[np.int16]
 
 
 def deviations_milli(ideas: Sequence[tuple[Mapping[str, int], Norms]]) -> Integers:
@@ -47,14 +47,14 @@ def natural_scores_milli(values: Mapping[str, int], deviations: Integers, gain: 
 def roster_scores_milli(weights: Integers, deviations: Integers, gain: int) -> Scores:
     """A row for each agent, and a column for each idea."""
     squares = (weights * weights).sum(axis=1).tolist()
-    lengths_milli = np.array([[max(isqrt(each * MILLI**2), 1)] for each in squares], np.int64)
+    lengths_milli = np.array([max(isqrt(each * MILLI**2), 1) for each in squares], np.int64)
     # Below 2**53, floats give the same products, sums and whole quotients as integers, far faster.
     # With `@`, BLAS would keep threads spinning on the other cores.
     scaled = (weights * (gain * MILLI)).astype(np.float64)
     scores = np.einsum("af,fi->ai", scaled, deviations.T.astype(np.float64, order="C"))
-    scores /= lengths_milli
+    scores /= lengths_milli[:, None]
     np.clip(scores, -STANCE_MAX * MILLI, STANCE_MAX * MILLI, out=scores)
-    whole: Scores = scores.astype(np.int32)
+    whole: Scores = scores.astype(np.int16)
     return whole
 
 
@@ -76,15 +76,23 @@ def likeness_milli(one: Mapping[str, int], other: Mapping[str, int]) -> int:
 
 def allocate(agent: str, scores_milli: Scores, rules: TriageRules) -> Allocation:
     """Spends every point on the strongest reactions. Ties go to the older idea."""
-    strengths = np.abs(scores_milli)
-    count = min(rules.reactions, len(strengths))
-    # Sorting only those that can be among the strongest is ten times faster on a full pool.
-    near = (
-        (strengths >= np.partition(strengths, -count)[-count]).nonzero()[0] if count else strengths
-    )
-    strongest = near[(-strengths[near]).argsort(kind="stable")[:count]]
-    scores = zip(strongest.tolist(), scores_milli[strongest].tolist(), strict=True)
-    return spend(agent, dict(scores), rules)
+    return allocate_all([agent], scores_milli[None], rules)[agent]
+
+
+def allocate_all(
+    agents: Iterable[str], scores_milli: Scores, rules: TriageRules
+) -> dict[str, Allocation]:
+    """`allocate` for each row at once. It shares the points out exactly as `spend` does."""
+    places = _strongest_places(scores_milli, rules.reactions)
+    scores = np.take_along_axis(scores_milli, places, axis=1).astype(np.int64)
+    points = np.sign(scores) * _apportion_rows(rules.points, np.abs(scores))
+    # Scores of zero come last, and are no reaction.
+    counts = np.count_nonzero(scores, axis=1)
+    rows = zip(agents, places.tolist(), points.tolist(), counts.tolist(), strict=True)
+    return {
+        agent: Allocation(agent=agent, places=where[:count], points=spent[:count])
+        for agent, where, spent, count in rows
+    }
 
 
 def spend(agent: str, scores_milli: Mapping[int, int], rules: TriageRules) -> Allocation:
@@ -125,12 +133,12 @@ def salience(
 
 
 def triage_digest(allocations: Iterable[Allocation]) -> str:
-    digest = hashlib.sha256()
-    for allocation in sorted(allocations, key=lambda each: each.agent):
-        spent = zip(allocation.places, allocation.points, strict=True)
-        line = " ".join([allocation.agent, *(f"{place}:{points}" for place, points in spent)])
-        digest.update(f"{line}\n".encode())
-    return digest.hexdigest()
+    lines = []
+    for allocation in sorted(allocations, key=attrgetter("agent")):
+        spent = [0] * 2 * len(allocation.places)
+        spent[::2], spent[1::2] = allocation.places, allocation.points
+        lines += allocation.agent, " %d:%d" * len(allocation.places) % tuple(spent), "\n"
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 def estimate_norms(assessments: Sequence[Mapping[str, int]]) -> Norms:
@@ -141,6 +149,33 @@ def estimate_norms(assessments: Sequence[Mapping[str, int]]) -> Norms:
         typical=dict(zip(FEATURES, typical.tolist(), strict=True)),
         spread=dict(zip(FEATURES, map(isqrt, variance.tolist()), strict=True)),
     )
+
+
+def _strongest_places(scores_milli: Scores, most: int) -> Integers:
+    """For each row, the strongest first, and of equals the earliest."""
+    strengths = np.abs(scores_milli.T)
+    ideas, agents = strengths.shape
+    if not (most := min(most, ideas)):
+        return np.empty((agents, 0), np.int64)
+    # Each of `most` stretches of the pool has an idea as strong as this, so no weaker one counts.
+    least = np.min([part.max(axis=0) for part in np.array_split(strengths, most)], axis=0)
+    near = np.flatnonzero(strengths >= least)
+    places, rows = np.divmod(near, agents)
+    # One number orders them by row, then strength, then place.
+    scale = STANCE_MAX * MILLI + 1
+    ranks = np.sort((rows * scale + scale - 1 - strengths.ravel()[near]) * ideas + places)
+    starts = np.searchsorted(ranks, np.arange(agents) * scale * ideas)
+    strongest: Integers = ranks[starts[:, None] + np.arange(most)] % ideas
+    return strongest
+
+
+def _apportion_rows(total: int, claims: Integers) -> Integers:
+    claimed = claims.sum(axis=1, keepdims=True)
+    shares, remainders = np.divmod(total * claims, np.maximum(claimed, 1))
+    left = np.where(claimed, total - shares.sum(axis=1, keepdims=True), 0)
+    turns = np.argsort(-remainders, axis=1, kind="stable").argsort(axis=1)
+    whole: Integers = shares + (turns < left)
+    return whole
 
 
 def _matrix(rows: Iterable[Mapping[str, int]]) -> Integers:

@@ -5,19 +5,16 @@ from dataclasses import replace
 from functools import singledispatchmethod
 from typing import Any
 
-import numpy as np
-
 from contract import events as e
-from contract.features import FEATURES
 from contract.hooks import HOOK_OUTCOMES, outcome_as_seen
 from contract.parameters import Parameters
 from contract.steps import Allocation
 from contract.tasks import MODERATORS_DROPS
 from contract.views import VerdictView
-from mind import closing, roster, triage
+from mind import closing, roster
 from mind.agenda import TickInputs, ideas_as_seen
 from mind.closing import ClosedBallot
-from mind.promotion import PooledIdea
+from mind.pool import Assessment, Pool, PooledIdea
 from mind.roster import Member
 from mind.saved_state import AgentState, Idea, PastVerdict, SavedState
 
@@ -29,8 +26,7 @@ class WorldState:
         """Closed ideas are forgotten, but for those that are `kept`: by default, all."""
         self.state = state or SavedState()
         self._kept = kept
-        self._pool = {thought: self._pooled(thought) for thought in self.state.pool}
-        self._deviations: dict[str, bytes] = {}
+        self._pool = Pool(map(self._pooled, self.state.pool))
         self._seated: dict[str, e.CommitteeSeated] = {}
         self._votes: dict[str, Sequence[e.OpenedVote]] = {}
 
@@ -54,27 +50,25 @@ class WorldState:
         return [name for name, kind in e.PAYLOAD_TYPES.items() if issubclass(kind, handled)]
 
     def apply(self, event: e.Payload, seq: int = 0) -> None:
-        self._apply(event, seq)
+        # Calling `_apply` itself would build a new wrapper for each event.
+        vars(WorldState)["_apply"].dispatcher.dispatch(type(event))(self, event, seq)
 
     def tick_inputs(self, opened: e.TickOpened) -> TickInputs:
-        for thought in self._pool.keys() - self._deviations.keys():
-            idea = self.state.ideas[thought]
-            assessed = idea.features, self.state.norms[idea.assessor]
-            self._deviations[thought] = triage.deviations_milli([assessed]).tobytes()
-        rows = np.frombuffer(b"".join(map(self._deviations.__getitem__, self._pool)), np.int64)
+        active = {name: m for name, m in sorted(self.state.members.items()) if m.active}
+        values, gain = [m.values for m in active.values()], self.parameters.triage.gain
         return TickInputs(
             opened=opened,
             parameters=self.parameters,
-            roster={name: m for name, m in sorted(self.state.members.items()) if m.active},
-            pool=list(self._pool.values()),
-            deviations_milli=rows.reshape(-1, len(FEATURES)),
+            roster=active,
+            columns=self._pool.columns(),
+            scores_milli=self._pool.scores_milli(values, gain, self._assessment),
             promotions_so_far=self.state.promotions,
             last_served=self.state.last_served,
         )
 
     def gone_from(self, inputs: TickInputs) -> set[str]:
         """The ideas that have left the pool since the tick opened."""
-        return {idea.thought for idea in inputs.pool} - self._pool.keys()
+        return self._pool.gone_since(inputs.columns)
 
     def hook_view(self, inputs: TickInputs, natural: Allocation) -> dict[str, Any]:
         """What an agent's hook is shown: its ideas, and the verdicts since it last ran."""
@@ -122,9 +116,12 @@ class WorldState:
             idea.hastened,
         )
 
+    def _assessment(self, thought: str) -> Assessment:
+        idea = self.state.ideas[thought]
+        return idea.features, self.state.norms[idea.assessor]
+
     def _close(self, thought: str) -> None:
-        self._pool.pop(thought, None)
-        self._deviations.pop(thought, None)
+        self._pool.remove(thought)
         if idea := self.state.ideas.get(thought):
             idea.hastened = None
         if self._kept is not None and thought not in self._kept:
@@ -150,7 +147,7 @@ class WorldState:
         if event.thought in self._seated:
             # Its committee still has to end.
             self.state.ideas[event.thought].redacted = True
-            self._pool.pop(event.thought, None)
+            self._pool.remove(event.thought)
         else:
             self._close(event.thought)
 
@@ -165,7 +162,7 @@ class WorldState:
     @_apply.register
     def _(self, event: e.AssessorCalibrated, seq: int) -> None:
         self.state.norms[event.assessor] = event.norms
-        self._deviations.clear()
+        self._pool.forget_scores()
 
     @_apply.register
     def _(self, event: e.AgentAdmitted, seq: int) -> None:
@@ -216,25 +213,25 @@ class WorldState:
         idea.form, idea.about = event.form, event.about
         idea.assessor = event.assessor
         idea.features = event.features
-        self._pool[event.thought] = self._pooled(event.thought)
+        self._pool.put(self._pooled(event.thought))
 
     @_apply.register
     def _(self, event: e.IdeaRaised, seq: int) -> None:
-        self._pool[event.thought] = self._pooled(event.thought)
+        self._pool.put(self._pooled(event.thought))
 
     @_apply.register
     def _(self, event: e.IdeaHastened | e.IdeaUnhastened, seq: int) -> None:
         if idea := self.state.ideas.get(event.thought):
             idea.hastened = seq if isinstance(event, e.IdeaHastened) else None
         if event.thought in self._pool:
-            self._pool[event.thought] = self._pooled(event.thought)
+            self._pool.put(self._pooled(event.thought))
 
     @_apply.register
     def _(self, event: e.IdeaReturned, seq: int) -> None:
         self.state.ideas[event.thought].eligible_tick = event.eligible_tick
         if self.state.ideas[event.thought].redacted:
             return self._close(event.thought)
-        self._pool[event.thought] = self._pooled(event.thought)
+        self._pool.put(self._pooled(event.thought))
 
     @_apply.register
     def _(

@@ -1,10 +1,12 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from contract.parameters import PoolRules
 from mind.pace import IdleState, seconds_until_tick
-from mind.promotion import PooledIdea, overflow, promote
+from mind.pool import Pool, PooledIdea
+from mind.promotion import overflow, promote
 
 
 def idea(sender="ann", daydream=False, eligible_tick=0):
@@ -13,7 +15,7 @@ def idea(sender="ann", daydream=False, eligible_tick=0):
 
 def promoted(pool, salience, count=1, so_far=0, served=None):
     return promote(
-        pool,
+        Pool(replace(each, thought=str(n)) for n, each in enumerate(pool)).columns(),
         salience,
         tick=5,
         count=count,

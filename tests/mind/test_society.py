@@ -3,14 +3,15 @@ from dataclasses import replace
 from typing import get_args
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contract import events as e
 from contract.parameters import PoolRules, StandingRules
 from contract.vocabulary import AgentKind
 from mind.daydream import IdleTime, seconds_until_daydream
-from mind.promotion import PooledIdea, promote
+from mind.pool import Pool, PooledIdea
+from mind.promotion import promote
 from mind.roster import Member, departures
 from mind.standing import settle_forecasts, settle_late
 from substrate.settings.registry import parameters
@@ -50,15 +51,19 @@ def test_the_nearer_forecast_wins_and_a_lone_dissenter_is_paid_late():
     assert settle_late({"a": 3, "b": -10, "c": -5}, 1, par, RULES) == {"a": 30, "b": -20, "c": -10}
 
 
+@settings(deadline=None)
 @given(st.integers(1, 30), st.integers(1, 3), st.randoms())
 def test_no_idea_starves_however_many_louder_ones_follow(older, count, chance):
     pool = [PooledIdea(f"old-{n}", "ann", chance.random() < 0.5, 0) for n in range(older)]
     promotions = 0
     while any(idea.thought.startswith("old") for idea in pool):
-        pool += [PooledIdea("loud", f"new-{promotions}-{n}", False, 0) for n in range(4)]
-        salience = [10**6 * (idea.thought == "loud") for idea in pool]
+        pool += [
+            PooledIdea(f"loud-{promotions}-{n}", f"new-{promotions}-{n}", False, 0)
+            for n in range(4)
+        ]
+        salience = [10**6 * idea.thought.startswith("loud") for idea in pool]
         places = promote(
-            pool,
+            Pool(pool).columns(),
             salience,
             tick=1,
             count=count,

@@ -54,9 +54,9 @@ class Society:
         )
         return thought
 
-    def tick(self):
+    def opening(self):
         state, rules = self.world_state.state, self.world_state.parameters
-        opened = e.TickOpened(
+        return e.TickOpened(
             tick=state.tick + 1,
             position=self.seq,
             roster_commit="none",
@@ -68,6 +68,9 @@ class Society:
             rung="full",
             assignment={MODEL: tuple(state.members)},
         )
+
+    def tick(self):
+        opened = self.opening()
         inputs = self.world_state.tick_inputs(opened)
         agenda = draw_agenda(inputs, [attend(inputs, agent) for agent in inputs.roster], {})
         self.append(opened, agenda.triaged, *agenda.seated, *agenda.expired)
