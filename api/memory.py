@@ -18,7 +18,7 @@ from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 
 # A few words of search lie further from a sentence than one sentence does from another.
-_SEARCH_MILLI = 350
+SEARCH_MILLI = 350
 
 
 class Memory:
@@ -62,7 +62,7 @@ class Memory:
         if not text or (vector := await self._embedder.embed(text)) is None:
             return {}
         async with self._database.autocommit() as connection:
-            return await self._index.nearest(connection, vector, _SEARCH_MILLI)
+            return await self._index.nearest(connection, vector, SEARCH_MILLI)
 
     def _described(self, found: Sequence[Remembered], near: Mapping[str, int]) -> Recollections:
         return Recollections(

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Final, get_args
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import exists, literal, select
+from sqlalchemy import BigInteger, bindparam, exists, literal, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -19,8 +18,7 @@ from domains.thoughts.tables import memories, thoughts
 from mind.brief import Remembered
 from substrate.db.log import Log
 from substrate.db.tables import texts
-
-Vector = NDArray[np.int8]
+from substrate.encoder.vector_index import Vector, VectorIndex
 
 RELATED_MILLI: Final = 500
 _CANDIDATES: Final = 200
@@ -28,6 +26,27 @@ _ROWS_AT_ONCE: Final = 5000
 # The gate. Refused, withdrawn, unmoderated and redacted words are not public, and a decision is
 # no thought at all.
 _PUBLIC: Final = (texts.c.id == thoughts.c.text_id) & (texts.c.visibility == "public")
+_NEWER: Final = (
+    select(memories.c.id, memories.c.thought, memories.c.vector)
+    .where(memories.c.id > bindparam("after"))
+    .order_by(memories.c.id)
+    .limit(_ROWS_AT_ONCE)
+)
+_NEVER: Final = 2**63 - 1
+# Built once, since building it costs more than running it.
+_REMEMBERED: Final = (
+    select(
+        *(thoughts.c.id, texts.c.id, texts.c.body, thoughts.c.stage, thoughts.c.form),
+        select(committees.c.verdict)
+        .where(committees.c.thought == thoughts.c.id, committees.c.verdict.is_not(None))
+        .where(committees.c.tick < bindparam("before_tick", type_=BigInteger))
+        .order_by(committees.c.tick.desc())
+        .limit(1)
+        .scalar_subquery(),
+    )
+    .join(texts, _PUBLIC)
+    .where(thoughts.c.id.in_(bindparam("ids", expanding=True)))
+)
 
 
 class MemoryIndex:
@@ -35,9 +54,7 @@ class MemoryIndex:
 
     def __init__(self) -> None:
         self._thoughts: list[str] = []
-        # Whole numbers this small multiply exactly as floats, and far faster.
-        self._vectors = np.empty((0, 0), np.float32)
-        self._lengths = np.empty(0)
+        self._vectors = VectorIndex()
         self._last_id = 0
         self._loading = asyncio.Lock()
 
@@ -46,15 +63,8 @@ class MemoryIndex:
     ) -> dict[str, int]:
         """Cosines in thousandths, by thought: nearest first, and of equals the oldest."""
         await self._catch_up(connection)
-        if not (count := len(self._thoughts)):
-            return {}
-        wanted = vector.astype(np.float32)
-        # With `@`, BLAS would keep threads spinning on the other cores.
-        products = np.einsum("tv,v->t", self._vectors[:count], wanted).astype(np.float64)
-        milli = np.rint(1000 * products / (self._lengths[:count] * _lengths(wanted[None])))
-        near = np.flatnonzero(milli >= least_milli)
-        best = near[np.argsort(-milli[near], kind="stable")[:_CANDIDATES]]
-        return {self._thoughts[place]: int(milli[place]) for place in best}
+        near = self._vectors.nearest(vector, least_milli, _CANDIDATES)
+        return {self._thoughts[place]: milli for place, milli in near.items()}
 
     async def akin_to(self, connection: AsyncConnection, thought: str) -> dict[str, int]:
         own = await connection.scalar(
@@ -64,23 +74,12 @@ class MemoryIndex:
         return {other: milli for other, milli in near.items() if other != thought}
 
     async def _catch_up(self, connection: AsyncConnection) -> None:
-        batch = select(memories).order_by(memories.c.id).limit(_ROWS_AT_ONCE)
         async with self._loading:
-            while rows := (
-                await connection.execute(batch.where(memories.c.id > self._last_id))
-            ).all():
-                added = np.frombuffer(b"".join(row.vector for row in rows), np.int8)
-                self._add(added.reshape(len(rows), -1).astype(np.float32))
-                self._thoughts += [row.thought for row in rows]
-                self._last_id = rows[-1].id
-
-    def _add(self, vectors: NDArray[np.float32]) -> None:
-        start, end = len(self._thoughts), len(self._thoughts) + len(vectors)
-        if end > len(self._vectors):
-            room = end + end // 4
-            self._vectors = np.resize(self._vectors, (room, vectors.shape[1]))
-            self._lengths = np.resize(self._lengths, room)
-        self._vectors[start:end], self._lengths[start:end] = vectors, _lengths(vectors)
+            while rows := (await connection.execute(_NEWER, {"after": self._last_id})).all():
+                ids, added, vectors = zip(*rows, strict=True)
+                self._vectors.add(np.frombuffer(b"".join(vectors), np.int8).reshape(len(rows), -1))
+                self._thoughts += added
+                self._last_id = ids[-1]
 
 
 async def remember(log: Log, thought: str, vector: Vector) -> None:
@@ -117,17 +116,8 @@ async def read_remembered(
     """Those that pass the gate, in the order given, each with its latest verdict."""
     if not ids:
         return []
-    verdict = select(committees.c.verdict).where(
-        committees.c.thought == thoughts.c.id, committees.c.verdict.is_not(None)
-    )
-    if before_tick is not None:
-        verdict = verdict.where(committees.c.tick < before_tick)
-    latest = verdict.order_by(committees.c.tick.desc()).limit(1).scalar_subquery()
-    rows = await connection.execute(
-        select(thoughts.c.id, texts.c.id, texts.c.body, thoughts.c.stage, thoughts.c.form, latest)
-        .join(texts, _PUBLIC)
-        .where(thoughts.c.id.in_(ids))
-    )
+    wanted = {"ids": list(ids), "before_tick": _NEVER if before_tick is None else before_tick}
+    rows = await connection.execute(_REMEMBERED, wanted)
     found = {
         thought: Remembered(
             thought,
@@ -169,10 +159,3 @@ async def verdicts_that_mention(connection: AsyncConnection, words: str, limit: 
     return [
         row.id for row in await newest_that_mention(connection, decided, printable(words), limit)
     ]
-
-
-def _lengths(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
-    lengths: NDArray[np.float64] = np.sqrt(
-        np.maximum((vectors**2).sum(axis=1), 1), dtype=np.float64
-    )
-    return lengths
