@@ -23,6 +23,7 @@ HEAD_MAX_BYTES: Final = 32_768
 HEAD_SECONDS: Final = 20
 # How far an observer may fall behind: this in the process, and as much again in the kernel.
 BACKLOG_BYTES: Final = 131_072
+PINGS_SKIPPED_MAX: Final = 2
 _INCOMING_MAX_BYTES: Final = 1024
 
 
@@ -96,6 +97,8 @@ class _FrameSocket(WebSocketsSansIOProtocol):
         super().__init__(*args, **kwargs)
         # With no context carried between messages, one compressed frame suits every client.
         self.conn.available_extensions = [ServerPerMessageDeflateFactory(True, True)]
+        self._diffs_sent: Callable[[], int] = lambda: 0
+        self._diffs_seen = self._pings_skipped = 0
 
     def handle_connect(self, event: Request) -> None:
         super().handle_connect(event)
@@ -107,18 +110,24 @@ class _FrameSocket(WebSocketsSansIOProtocol):
         agreed = (each for each in self.conn.extensions if isinstance(each, PerMessageDeflate))
         return next((each.local_max_window_bits for each in agreed), 0)
 
-    def writer(self, opening_bytes: int) -> Callable[[bytes], None]:
-        transport = self.transport
-        # Linux doubles the size that it is given.
-        kernel = transport.get_extra_info("socket")
-        kernel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BACKLOG_BYTES // 2)
-        transport.set_write_buffer_limits(high=opening_bytes + BACKLOG_BYTES)
+    def open(self, opening: bytes, diffs_sent: Callable[[], int]) -> asyncio.Transport:
+        self._diffs_sent, self._diffs_seen = diffs_sent, diffs_sent()
+        if not (transport := self.transport).is_closing():
+            # Linux doubles the size that it is given.
+            kernel = transport.get_extra_info("socket")
+            kernel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BACKLOG_BYTES // 2)
+            transport.set_write_buffer_limits(high=len(opening) + BACKLOG_BYTES)
+            transport.write(opening)
+        return transport
 
-        def write(frames: bytes) -> None:
-            if not transport.is_closing():
-                transport.write(frames)
-
-        return write
+    def send_keepalive_ping(self) -> None:
+        """Diffs keep a connection open too, so among them a ping only has to find the dead."""
+        seen, self._diffs_seen = self._diffs_seen, self._diffs_sent()
+        if seen != self._diffs_seen and self._pings_skipped < PINGS_SKIPPED_MAX:
+            self._pings_skipped += 1
+            return self.schedule_ping()
+        self._pings_skipped = 0
+        super().send_keepalive_ping()
 
     def pause_writing(self) -> None:
         self.transport.abort()

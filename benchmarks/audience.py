@@ -67,10 +67,12 @@ class Audiences(ExitStack):
         return self
 
     def gather(self, port: int, count: int) -> list[Observer]:
-        audience = [Observer(port) for _ in range(count)]
-        for observer in audience:
+        audience = []
+        for _ in range(count):
+            audience.append(observer := Observer(port))
             self.enter_context(observer.socket)
             self._selector.register(observer.socket, selectors.EVENT_READ, observer.read)
+            self.read_until(0)
         return audience
 
     def read_until(self, moment: float) -> None:

@@ -135,7 +135,7 @@ def _report(sides: Sequence[Side], diffs: Sequence[Json]) -> None:
         figure("  server CPU per delivery", side.cpu_us, " µs")
     ratio(f"CPU against the {plain.name}", ours.cpu_us, plain.cpu_us, at_most=1 / 3)
     for other in others:
-        ratio(f"CPU against {other.name}", ours.cpu_us, other.cpu_us)
+        ratio(f"CPU against {other.name}", ours.cpu_us, other.cpu_us, at_most=1)
 
 
 def _encoded(message: Json) -> bytes:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import secrets
+from asyncio import Transport
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from typing import Any, Final, Protocol
 
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 from websockets.frames import Frame, Opcode
+
+from api.live.fan_out import FanOut
 
 Json = dict[str, Any]
 
@@ -24,8 +27,8 @@ class Wire(Protocol):
     def window_bits(self) -> int:
         """The compression window that the client agreed to, or 0 for none."""
 
-    def writer(self, opening_bytes: int) -> Callable[[bytes], None]:
-        """Never waits: a client that falls too far behind is dropped."""
+    def open(self, opening: bytes, diffs_sent: Callable[[], int]) -> Transport:
+        """Sends the first frames. From then on, a client that falls too far behind is dropped."""
 
 
 class Message:
@@ -57,11 +60,11 @@ class Hub:
         self.state: Json = {}
         self._snapshot: Message | None = None
         self._diffs: deque[Message] = deque(maxlen=DIFFS_KEPT)
-        self._writers: defaultdict[int, set[Callable[[bytes], None]]] = defaultdict(set)
+        self._by_window: defaultdict[int, FanOut] = defaultdict(FanOut)
 
     @property
     def observers(self) -> int:
-        return sum(map(len, self._writers.values()))
+        return sum(map(len, self._by_window.values()))
 
     @property
     def snapshot(self) -> Message:
@@ -79,10 +82,9 @@ class Hub:
         self.seq, self.state, self._snapshot = self.seq + 1, state, None
         diff = Message(type="diff", seq=self.seq, patch=patch)
         self._diffs.append(diff)
-        for window_bits, writers in self._writers.items():
-            frame = diff.frame(window_bits)
-            for write in writers:
-                write(frame)
+        for window_bits, sockets in self._by_window.items():
+            if sockets:
+                sockets.write(diff.frame(window_bits))
 
     def forget_diffs(self) -> None:
         """They may hold words that are gone, which a client could ask for by resuming."""
@@ -99,13 +101,8 @@ class Hub:
     def serving(self, wire: Wire, stream: str | None, after: int | None) -> Iterator[None]:
         opening = self.since(stream, after)
         frames = b"".join(message.frame(wire.window_bits) for message in opening)
-        write, writers = wire.writer(len(frames)), self._writers[wire.window_bits]
-        write(frames)
-        writers.add(write)
-        try:
+        with self._by_window[wire.window_bits].including(wire.open(frames, lambda: self.seq)):
             yield
-        finally:
-            writers.discard(write)
 
 
 def merge_patch(old: Json, new: Json) -> Json:

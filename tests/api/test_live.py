@@ -127,6 +127,21 @@ async def test_a_viewer_that_never_reads_is_dropped_and_slows_nobody(visit, stor
         deaf.transport.abort()
 
 
+async def test_a_viewer_that_falls_behind_and_catches_up_misses_nothing(visit, store):
+    small = socket.socket()
+    small.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    async with served(store) as (world, port):
+        small.connect(("127.0.0.1", port))
+        async with observer(port, sock=small, compression=None) as client:
+            await frame(client)
+            # More than the kernel takes, so that a frame is cut and the later ones queue.
+            sent = [secrets.token_hex(server.BACKLOG_BYTES // 32) for _ in range(18)]
+            for noise in sent:
+                world.feed.hub.publish({"noise": noise})
+            patches = [each["patch"] for each in await until_told(client, sent[-1])]
+    assert [patch["noise"] for patch in patches if patch.get("noise")] == sent
+
+
 async def test_past_the_limit_newcomers_poll_a_cacheable_snapshot(visit, store):
     async with (
         served(store, observatory={"observers": 1}) as (_, port),
