@@ -31,7 +31,9 @@ def test_a_patch_turns_one_state_into_the_next(old, new):
 
 
 def observer(port, query="", **options):
-    return connect(f"ws://127.0.0.1:{port}/v1/live{query}", proxy=None, **options)
+    return connect(
+        f"ws://127.0.0.1:{port}/v1/live{query}", proxy=None, open_timeout=None, **options
+    )
 
 
 async def frame(client):
