@@ -1,8 +1,9 @@
 """The envelope around a payload, and the digests with which anyone can check a log."""
 
 import hashlib
+import json
 from datetime import datetime
-from typing import Any
+from typing import Any, Final
 
 import rfc8785
 
@@ -10,6 +11,9 @@ from contract.errors import Conflict
 from contract.events import PAYLOAD_TYPES, Payload
 from contract.shape import Instant, Shape, rfc3339
 from contract.text import Untrusted
+
+# For ASCII names with texts and small integers, this is RFC 8785, at a fraction of the cost.
+_FLAT_JSON: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 class Event(Shape):
@@ -78,7 +82,7 @@ def commitment_source(
     }
     if forecast is not None:
         vote["forecast"] = forecast
-    return rfc8785.dumps(vote)
+    return _FLAT_JSON.encode(vote).encode()
 
 
 def commitment(**vote: Any) -> str:

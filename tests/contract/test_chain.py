@@ -1,7 +1,8 @@
 import pytest
+import rfc8785
 
 from contract import events
-from contract.chain import Event
+from contract.chain import Event, commitment_source
 from contract.errors import Conflict
 
 
@@ -43,3 +44,12 @@ def test_an_old_event_is_upcast_through_each_version_and_left_as_stored(thrice_r
 def test_an_event_from_a_newer_release_asks_for_an_upgrade(event_type, version):
     with pytest.raises(Conflict, match="Upgrade Human42"):
         stored(event_type, version, {}).decoded()
+
+
+@pytest.mark.parametrize("forecast", [None, 0, -10])
+def test_a_vote_is_sealed_as_canonical_json(forecast):
+    odd = "".join(map(chr, [*range(0x800), 0x2028, 0xFFFF, 0x1F600]))
+    vote = {"ballot": "1/t", "agent": odd, "stance": -3, "salt": "s"}
+    sealed = vote | {"rationale": "d"} | ({} if forecast is None else {"forecast": forecast})
+    source = commitment_source(**vote, forecast=forecast, rationale_digest="d")
+    assert source == rfc8785.dumps(sealed)
