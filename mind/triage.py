@@ -133,7 +133,7 @@ def salience(
 
 
 def triage_digest(allocations: Iterable[Allocation]) -> str:
-    lines = []
+    lines: list[str] = []
     for allocation in sorted(allocations, key=attrgetter("agent")):
         spent = [0] * 2 * len(allocation.places)
         spent[::2], spent[1::2] = allocation.places, allocation.points

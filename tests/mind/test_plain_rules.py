@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from contract import events as e
 from contract.features import FEATURES
+from contract.hooks import HookResult, idea_as_seen
 from contract.parameters import Norms, PoolRules, TriageRules
 from mind import triage
-from mind.agenda import attend
+from mind.agenda import attend, draw_agenda, ideas_as_seen
 from mind.chance import draw, shuffled
 from mind.pool import Pool, PooledIdea
 from mind.promotion import promote
@@ -113,6 +114,22 @@ def test_kept_scores_are_those_that_the_present_state_gives():
             ]
             assert kept.tolist() == row
             assert attend(inputs, agent) == plain_allocation(agent, row, rules)
+
+
+def test_a_hook_sees_and_moves_its_own_agents_scores():
+    society = Society(5)
+    society.send()
+    inputs = society.world_state.tick_inputs(society.opening())
+    (idea,), norms = inputs.pool, society.world_state.state.norms[MODEL]
+    plain = {n: plain_score(m.values, idea.features, norms, 4) for n, m in inputs.roster.items()}
+    natural = [attend(inputs, agent) for agent in inputs.roster]
+    for each in natural:
+        seen = [idea_as_seen(idea.number, plain[each.agent], idea.features)]
+        assert ideas_as_seen(inputs, each) == seen[: len(each.places)]
+    hooks = {each.agent: HookResult(moves_milli=(-7,)) for each in natural if each.places}
+    (committee,) = draw_agenda(inputs, natural, hooks).seated
+    for taken in committee.seats:
+        assert taken.score_milli == max(plain[taken.agent] - 7 * (taken.agent in hooks), -10_000)
 
 
 @untimed
