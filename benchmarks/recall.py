@@ -1,5 +1,6 @@
 """`GET /v1/recall` over 100,000 verdicts and a million, beside a bare exact search in numpy."""
 
+import asyncio
 import csv
 import time
 from collections.abc import AsyncIterator
@@ -93,6 +94,8 @@ async def recall(home: Path) -> None:
                     side.related_ms.append(await side.timed_ms(f"/v1/thoughts/t{number}/related"))
                 for side in (few, many):
                     side.bare_ms.append(_bare_ms(side, query))
+                # BLAS's threads spin on for a while, which would slow only the smaller side.
+                await asyncio.sleep(0.2)
             for side in (few, many):
                 print(f"  {len(side.vectors):,} verdicts")
                 figure("  recall", side.ours_ms, " ms")
