@@ -31,7 +31,9 @@ def test_a_patch_turns_one_state_into_the_next(old, new):
 
 
 def observer(port, query="", **options):
-    return connect(f"ws://127.0.0.1:{port}/v1/live{query}", proxy=None, **options)
+    return connect(
+        f"ws://127.0.0.1:{port}/v1/live{query}", proxy=None, open_timeout=None, **options
+    )
 
 
 async def frame(client):
@@ -125,6 +127,21 @@ async def test_a_viewer_that_never_reads_is_dropped_and_slows_nobody(visit, stor
             assert sent_bytes < 4 * server.BACKLOG_BYTES
         assert sent_bytes > server.BACKLOG_BYTES
         deaf.transport.abort()
+
+
+async def test_a_viewer_that_falls_behind_and_catches_up_misses_nothing(visit, store):
+    small = socket.socket()
+    small.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    async with served(store) as (world, port):
+        small.connect(("127.0.0.1", port))
+        async with observer(port, sock=small, compression=None) as client:
+            await frame(client)
+            # More than the kernel takes, so that a frame is cut and the later ones queue.
+            sent = [secrets.token_hex(server.BACKLOG_BYTES // 32) for _ in range(18)]
+            for noise in sent:
+                world.feed.hub.publish({"noise": noise})
+            patches = [each["patch"] for each in await until_told(client, sent[-1])]
+    assert [patch["noise"] for patch in patches if patch.get("noise")] == sent
 
 
 async def test_past_the_limit_newcomers_poll_a_cacheable_snapshot(visit, store):
