@@ -8,6 +8,7 @@ import yaml
 from contract.problem import Problem
 
 _FENCE = re.compile(r"-{3,}\s*")
+_BRACKETS_DEEP_MAX = 8
 
 
 class Malformed(Exception):
@@ -30,6 +31,15 @@ class Document:
     fields: dict[str, Entry]
     body_line: int
     body: str
+
+
+class _ShallowLoader(yaml.BaseLoader):
+    """The library looks at every open bracket again for each token, which can take seconds."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level > _BRACKETS_DEEP_MAX:
+            raise RecursionError
+        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
 
 
 def split_front_matter(source: str) -> Document:
@@ -58,7 +68,7 @@ def split_front_matter(source: str) -> Document:
 
 def _compose(header: list[str]) -> yaml.Node | None:
     try:
-        root: yaml.Node | None = yaml.compose("\n".join(header), Loader=yaml.BaseLoader)
+        root: yaml.Node | None = yaml.compose("\n".join(header), Loader=_ShallowLoader)
     except yaml.MarkedYAMLError as error:
         scanning = error.context is not None and error.context.startswith("while scanning")
         mark = (error.context_mark if scanning else None) or error.problem_mark
@@ -75,6 +85,9 @@ def _compose(header: list[str]) -> yaml.Node | None:
     except yaml.reader.ReaderError as error:
         line = "\n".join(header).count("\n", 0, error.position) + 1
         raise Malformed(line, "The line holds a control character.", "Remove it.") from None
+    except (ValueError, OverflowError):
+        cause = "The front matter holds an escape or a number that is out of range."
+        raise Malformed(1, cause, "Write the character itself.") from None
     except RecursionError:
         raise Malformed(1, "The front matter is nested too deeply.", "Flatten it.") from None
     return root
