@@ -77,7 +77,7 @@ def _invalid(problems: list[str]) -> BadConfig:
 def _parsed(config: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(config)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         unseen = " Replace its no-break spaces with plain ones." if "\xa0" in config else ""
         raise BadConfig(
             f"{path} is not valid TOML: {error}.",
