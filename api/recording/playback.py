@@ -38,6 +38,10 @@ class Playback:
     """In parts, each a whole state and the patches that follow it, so that a viewer can seek."""
 
     def __init__(self, bundle: Bundle) -> None:
+        with bundle.following():
+            self._record(bundle)
+
+    def _record(self, bundle: Bundle) -> None:
         scene, parts = _Scene(bundle), list[Json]()
         began: datetime | None = None
         shown: Json = {}

@@ -55,7 +55,8 @@ class Fork:
             temperature=order.change.temperature,
         )
         self.ticks = 0
-        self._original = self._read(bundle)
+        with bundle.following():
+            self._original = self._read(bundle)
         self._verdicts: dict[str, VerdictView] = {}
 
     async def run(self) -> list[Compared]:

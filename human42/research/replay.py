@@ -9,7 +9,7 @@ from temporalio.worker import Replayer
 
 from contract.errors import Conflict
 from contract.shape import Shape
-from domains.research.bundle.reading import Bundle, Damaged
+from domains.research.bundle.reading import MISFITS, Bundle, Damaged
 from mind.replay_verifier import Divergence, ReplayVerifier
 from mind.world_state import WorldState
 from workers.engine import WORKFLOWS
@@ -37,7 +37,7 @@ def replay_log(bundle: Bundle, on_tick: Callable[[int], None] = lambda tick: Non
         event = entry.event
         try:
             verifier.follow(entry.payload, event.seq)
-        except (Divergence, LookupError, ValueError) as error:
+        except (Divergence, *MISFITS) as error:
             why = error if isinstance(error, Divergence) else "it does not fit what came before"
             tick = verifier.world_state.state.tick
             raise Diverged(

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,11 +17,17 @@ from contract.errors import Conflict, InvalidRequest
 from contract.events import CallRecorded, Payload, text_refs
 from contract.research import ForkCall
 from mind.saved_state import SavedState
+from substrate.zips import reading_zip
 
 # Each line of the log starts so, and the event's own canonical bytes follow.
 LINE_START: Final = '{"event":'
 STATE: Final = TypeAdapter(SavedState)
 _LINE_MAX_BYTES: Final = 200_000_000
+# A small file must not unpack into a line that fills the memory once it is parsed.
+_LINE_ALWAYS_READ_BYTES: Final = 4_000_000
+_LINE_MAX_TIMES_THE_FILE: Final = 100
+# What the rules raise when an event names something that is not there, or holds an absurd number.
+MISFITS: Final = (LookupError, ValueError, TypeError, ArithmeticError, StopIteration)
 _DECODER: Final = json.JSONDecoder()
 _NOTHING: Final = Enclosed()
 
@@ -102,29 +107,30 @@ class Bundle:
 
     def fork_calls(self) -> list[ForkCall]:
         """What the forks that were kept in it had to ask. The chain does not cover these."""
-        with self._reading(bundle.FORK_CALLS), zipfile.ZipFile(self.path) as archive:
+        with self._reading(bundle.FORK_CALLS), reading_zip(self.path) as archive:
             kept = bundle.FORK_CALLS in archive.namelist()
             lines = self._lines(bundle.FORK_CALLS) if kept else ()
             return [ForkCall.model_validate_json(line) for line in lines]
 
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """For whoever acts on its events. Anyone can make a sound chain of senseless ones."""
+        try:
+            yield
+        except MISFITS:
+            raise Damaged(f"An event in {self.path} does not fit what came before.") from None
+
     def _lines(self, name: str) -> Iterator[bytes]:
-        with zipfile.ZipFile(self.path) as archive, archive.open(name) as file:
-            while line := file.readline(_LINE_MAX_BYTES):
+        likely = max(_LINE_MAX_TIMES_THE_FILE * self.path.stat().st_size, _LINE_ALWAYS_READ_BYTES)
+        with reading_zip(self.path) as archive, archive.open(name) as file:
+            while line := file.readline(min(likely, _LINE_MAX_BYTES)):
                 yield line
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:
         try:
             yield
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            LookupError,
-            TypeError,
-            ValueError,
-            RecursionError,
-        ):
+        except (zipfile.BadZipFile, LookupError, TypeError, ValueError, RecursionError):
             raise Damaged(f"{name} in {self.path} is missing or cannot be read.") from None
 
 
