@@ -1,11 +1,12 @@
 """Fills an empty database from a chain of pieces, in the caller's one transaction."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Final
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import asyncpg
+from pydantic import TypeAdapter
 from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -23,7 +24,9 @@ from domains.operations.snapshots.places import SnapshotStore
 from substrate.db.database import driver_of
 from substrate.db.provision import migrate
 from substrate.db.tables import events, log_head
+from substrate.zips import reading_zip
 
+_COLUMNS: Final = TypeAdapter(dict[str, list[str]])
 # For each index and key: whether it is a foreign key, how to drop it, and how to make it again.
 _INDEXES: Final = text("""
     SELECT contype = 'f' AS is_foreign,
@@ -78,11 +81,13 @@ async def load_chain(connection: AsyncConnection, folder: SnapshotStore, chain: 
     await switch_triggers("DISABLE")
     await driver.execute(";".join(index.dropping for index in indexes))
     await _load(driver, tables, folder, chain.pieces[0], base=True)
-    await driver.execute(";".join(index.making for index in indexes if not index.is_foreign))
+    with naming_damage(f"The piece {chain.pieces[0].name}"):
+        await driver.execute(";".join(index.making for index in indexes if not index.is_foreign))
     for segment in chain.pieces[1:]:
         await _load(driver, tables, folder, segment, base=False)
     foreign_keys = [index.making for index in indexes if index.is_foreign]
-    await driver.execute(";".join([*foreign_keys, *await connection.scalars(_COUNTERS)]))
+    with naming_damage("The snapshot's rows"):
+        await driver.execute(";".join([*foreign_keys, *await connection.scalars(_COUNTERS)]))
     await switch_triggers("ENABLE")
     await _set_head(connection, chain.last)
     await connection.run_sync(migrate)
@@ -96,24 +101,32 @@ async def _load(
     *,
     base: bool,
 ) -> None:
+    with (
+        naming_damage(f"The piece {piece.name}"),
+        folder.reading(piece.name) as file,
+        reading_zip(file) as archive,
+    ):
+        for name, columns in _COLUMNS.validate_json(archive.read(CONTENTS)).items():
+            table = tables[name]
+            if base:
+                await driver.execute(f"TRUNCATE {quoted(table.name)}")
+            elif table.name != "events":
+                await _delete(driver, table, archive.read(keys_member(name)).decode())
+            with archive.open(rows_member(name)) as rows:
+                await driver.copy_to_table(
+                    table.name, source=rows, columns=columns, format="binary", freeze=base
+                )
+
+
+@contextmanager
+def naming_damage(what: str) -> Iterator[None]:
+    """A piece can match its hash, and still not be what a world wrote."""
     try:
-        with folder.reading(piece.name) as file, ZipFile(file) as archive:
-            for name, columns in json.loads(archive.read(CONTENTS)).items():
-                table = tables[name]
-                if base:
-                    await driver.execute(f"TRUNCATE {quoted(table.name)}")
-                elif table.name != "events":
-                    await _delete(driver, table, archive.read(keys_member(name)).decode())
-                with archive.open(rows_member(name)) as rows:
-                    await driver.copy_to_table(
-                        table.name, source=rows, columns=columns, format="binary", freeze=base
-                    )
+        yield
     except asyncpg.InsufficientResourcesError as error:
         raise Unavailable(f"The database ran out of room: {error}.", "Make room.") from None
     except (BadZipFile, KeyError, ValueError, asyncpg.PostgresError) as error:
-        raise SnapshotDamaged(
-            f"The piece {piece.name} could not be loaded ({type(error).__name__})."
-        ) from None
+        raise SnapshotDamaged(f"{what} could not be loaded ({type(error).__name__}).") from None
 
 
 async def _delete(driver: asyncpg.Connection, table: Table, keys: str) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from zipfile import ZipFile
 
 from sqlalchemy import ARRAY, Text, any_, literal, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -20,7 +19,7 @@ from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
 from domains.operations.snapshots.encryption import SUFFIX, Encrypted, own_key
-from domains.operations.snapshots.loading import load_chain
+from domains.operations.snapshots.loading import load_chain, naming_damage
 from domains.operations.snapshots.manifest import MANIFEST, Chain, Manifest, SnapshotDamaged
 from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in, read_manifest
 from domains.operations.verify import verify
@@ -31,6 +30,7 @@ from domains.thoughts.tables import thoughts
 from domains.thoughts.withdrawal import take_back
 from substrate.db.log import Log
 from substrate.settings.folders import Folders
+from substrate.zips import reading_zip
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,11 @@ def _manifest_in(path: Path) -> Manifest:
 
 def _unpack_world_files(checked: CheckedSnapshot, folders: Folders) -> None:
     for piece in reversed(checked.chain.pieces):
-        with checked.folder.reading(piece.name) as file, ZipFile(file) as archive:
+        with (
+            naming_damage(f"The piece {piece.name}"),
+            checked.folder.reading(piece.name) as file,
+            reading_zip(file) as archive,
+        ):
             if world_files.holds_them(archive):
                 return world_files.unpack(archive, folders)
     raise SnapshotDamaged("The snapshot holds no roster.")
