@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-slow test-long lint chaos bench fixtures showreel reference pins
+.PHONY: run test test-slow test-long lint chaos simulate fuzz bench fixtures showreel reference pins
 
 run: .venv/.runs
 	@exec $(BIN)/human42 up $(ARGS)
@@ -30,6 +30,13 @@ SECRET_SCAN := --exclude-secrets '^([0-9a-f]{40}|[0-9a-f]{64}|--.*|.*\.key|hunte
 
 chaos: .venv/.develops
 	$(BIN)/python -m tests.chaos.run $(ARGS)
+
+simulate: .venv/.develops
+	$(BIN)/python -m tests.simulation.run $(ARGS)
+
+fuzz: .venv/.develops
+	@$(INSTALL) atheris==3.0.0
+	$(BIN)/python -m tests.fuzzing.run $(ARGS)
 
 bench: .venv/.develops
 	$(BIN)/python -m benchmarks $(ARGS)
