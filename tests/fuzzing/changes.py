@@ -133,6 +133,7 @@ def edits(folder):
             seed("set_framing", "conversation", text="Vote well."),
             seed("write_file", "tools/sum.py", text=_FILES["tools/add.py"]),
             seed("write_file", _MODULE, "renderer", how="replace", replacements=swaps),
+            seed("write_file", _MODULE, "renderer", how="append", text="// So.\n"),
             seed("write_file", _MAIN, "renderer", how="write", text=_FILES[_MAIN] + "// So.\n"),
         ],
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import json
 import multiprocessing
 import os
@@ -9,7 +10,7 @@ import random
 import secrets
 import sys
 import tempfile
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 
 from tests.fuzzing.mutations import INPUT_MAX_BYTES, mutated
@@ -49,10 +50,11 @@ def main():
         parser.error(f"there is no target called {min(unknown)}")
     print(f"Seed {given.seed}", flush=True)
     sys.dont_write_bytecode = True
-    is_guided = not (given.short or given.input)
-    with (
-        importlib.import_module("atheris").instrument_imports(_OURS) if is_guided else nullcontext()
-    ):
+    with ExitStack() as stack:
+        if not (given.short or given.input):
+            # It names each module that it instruments.
+            stack.enter_context(redirect_stderr(io.StringIO()))
+            stack.enter_context(importlib.import_module("atheris").instrument_imports(_OURS))
         modules = [importlib.import_module(f"tests.fuzzing.{TARGETS[name][0]}") for name in names]
     failed = False
     for name, module in zip(names, modules, strict=True):

@@ -47,7 +47,7 @@ class Audit:
         self._searches = {}
 
     async def is_answered(self, key):
-        found = "SELECT FROM calls WHERE key = :key AND outcome = 'ok'"
+        found = "SELECT 1 FROM calls WHERE key = :key AND outcome = 'ok'"
         return bool(await self._store.sql(found, key=key))
 
     async def look(self, words, *, everywhere=False):

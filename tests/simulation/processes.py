@@ -142,6 +142,7 @@ class Retries:
             self.scheduler.counts["retries"] += 1
             if attempt.key:
                 attempt.answered = await self.scheduler.outside(self.is_answered, attempt.key)
+                self.scheduler.counts["retries with a reply on record"] += attempt.answered
         life = self.chance.choice(processes).life
 
         async def run():
