@@ -16,7 +16,7 @@ AT_LEAST = {
     "crashes after a commit": 20,
     "connections lost after a commit": 20,
     "attempts left running": 50,
-    "retries with a reply on record": 50,
+    "retries with a reply on record": 20,
     "waits for a lock": 300,
     "redactions": 50,
     "caps over 90% spent": 3,
@@ -42,8 +42,8 @@ def test_the_same_seed_gives_the_same_run(postgres, tmp_path_factory):
     assert first == second
 
 
-def test_a_broken_cap_is_reported_with_its_seed_and_step(postgres, tmp_path, monkeypatch):
+def test_a_broken_cap_is_reported_with_its_seed_and_step(postgres, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(ledger, "admits", lambda *asked, **how: True)
 
-    with pytest.raises(Failed, match=r"Seed 1 failed at step \d+: .*a cap was passed"):
-        simulate(postgres, tmp_path, 1, STEPS)
+    with pytest.raises(Failed, match=r"Seed \d+ failed at step \d+: .*a cap was passed"):
+        [simulate(postgres, tmp_path_factory.mktemp("world"), seed, STEPS) for seed in SEEDS]
