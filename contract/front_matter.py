@@ -39,7 +39,7 @@ class _ShallowLoader(yaml.BaseLoader):
     def fetch_more_tokens(self) -> None:
         if self.flow_level > _BRACKETS_DEEP_MAX:
             raise RecursionError
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        super().fetch_more_tokens()
 
 
 def split_front_matter(source: str) -> Document:

@@ -25,7 +25,7 @@ class Fault(BaseException):
 
 
 class Harness:
-    """It changes its process for good, so each target needs a process of its own."""
+    """Needs a newly forked process, which it changes for good, and whose peak of memory is low."""
 
     def __init__(self, name, read, folder, findings, cpu_seconds):
         self.counts = Counter(inputs=0, accepted=0, refused=0, faults=0)

@@ -26,7 +26,10 @@ def read(part, content):
     return {"fine": True}[part]
 
 for part, seconds in (b"fine", 60), (b"hangs", 0.1), (b"grows", 60), (b"escapes", 60), (b"?", 60):
-    Harness("bad", read, folder, Path(sys.argv[1], "findings"), seconds).give(part)
+    if not os.fork():
+        Harness("bad", read, folder, Path(sys.argv[1], "findings"), seconds).give(part)
+        os._exit(0)
+    os.wait()
 """
 
 
