@@ -74,10 +74,7 @@ class Audit:
                 kept = {word for _, word in found}
                 assert kept >= set(words.values()) - gone, "words were lost that nobody redacted"
                 self._counts["revealed votes seen"] = sum(map(bool, map(SEAL.match, kept)))
-        ended = self._ballots_ended()
-        for call in self._payloads["call.recorded"]:
-            is_early = call.purpose == "vote" and (call.tick, call.thought) not in ended
-            assert not is_early, f"the cost of a sealed vote is in the log, in call {call.call}"
+        self._no_cost_was_early()
 
     async def conclude(self, words):
         """What holds once all work has ended. Returns the hash at the head of the log."""
@@ -130,6 +127,17 @@ class Audit:
         once("a ballot ended", ["vote.revealed", "ballot.voided"], "tick", "thought")
         once("a decision ended", ["decision.closed"], "decision")
         once("a thought was assessed", ["thought.assessed"], "thought")
+
+    def _no_cost_was_early(self):
+        """A vote's cost hints at its length."""
+        costed = set()
+        for event in self._events:
+            ballot = event.payload.get("tick"), event.payload.get("thought")
+            if event.type == "call.recorded" and event.payload["purpose"] == "vote":
+                costed.add(ballot)
+            is_early = event.type == "vote.cast" and ballot in costed
+            assert not is_early, f"a vote's cost was logged before the vote in event {event.seq}"
+        assert costed <= self._ballots_ended(), "the cost of a sealed vote is in the log"
 
     def _ballots_ended(self):
         ends = self._payloads["vote.revealed"] + self._payloads["ballot.voided"]

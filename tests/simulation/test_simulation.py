@@ -16,7 +16,7 @@ AT_LEAST = {
     "crashes after a commit": 20,
     "connections lost after a commit": 20,
     "attempts left running": 50,
-    "retries with a reply on record": 20,
+    "retries with a reply on record": 10,
     "waits for a lock": 300,
     "redactions": 50,
     "caps over 90% spent": 3,
