@@ -47,7 +47,7 @@ class Audit:
         self._searches = {}
 
     async def is_answered(self, key):
-        found = "SELECT 1 FROM calls WHERE key = :key AND outcome = 'ok'"
+        found = "SELECT 1 FROM all_calls WHERE key = :key AND outcome = 'ok'"
         return bool(await self._store.sql(found, key=key))
 
     async def look(self, words, *, everywhere=False):
@@ -155,7 +155,7 @@ class Audit:
 
     async def _ledger_balances(self):
         logged = {each.call: each for each in self._payloads["call.recorded"]}
-        keys = dict(await self._store.sql("SELECT id, key FROM calls"))
+        keys = dict(await self._store.sql("SELECT id, key FROM all_calls"))
         assert keys.keys() == logged.keys(), "a call was never settled, or never logged"
         # Act by act, since what is charged in full for a lost call would hide a bill elsewhere.
         bills, charges = self._provider.bills, defaultdict(list)

@@ -18,6 +18,7 @@ AT_LEAST = {
     "attempts left running": 50,
     "retries with a reply on record": 10,
     "waits for a lock": 300,
+    "calls packed": 100,
     "redactions": 50,
     "caps over 90% spent": 3,
     "vote.revealed": 30,

@@ -9,6 +9,7 @@ from itertools import count
 from contract.decisions import NewDecision
 from contract.steps import DecisionRef, IdeaRef, Turn, WaitingForModel
 from contract.text import Untrusted
+from domains.budget.packs import pack_old_calls
 from domains.committees.ballots import vote_key
 from domains.committees.remarks import turn_key
 from domains.decisions.service import ask_as_owner
@@ -72,6 +73,7 @@ class Work:
         )
         paces = [(self._think, 0.2), (self._think, 0.2), (self._tick, 0.02), (self._decide, 10)]
         paces += [(self._spend, 6), (self._redact, 8), (self._tend, 4), (self._look, 0.1)]
+        paces += [(self._pack, 5)]
         working = asyncio.gather(*(self._repeat(*each) for each in paces))
         while not working.done():
             await asyncio.wait([working], timeout=self.chance.uniform(0, 3))
@@ -182,6 +184,10 @@ class Work:
 
     async def _tend(self):
         await self.retries.run(self.brokers, lambda parts: parts.broker.tend())
+
+    async def _pack(self):
+        packed = await self.retries.run(self.brokers, lambda parts: pack_old_calls(parts.database))
+        self.scheduler.counts["calls packed"] += packed
 
     async def _look(self):
         if self.scheduler.steps >= self._looked_at + _AUDIT_STEPS:

@@ -181,6 +181,9 @@ def _in_place_of_the_outside(scheduler, sessions, faults, provider, clock, seed)
         patch.setattr(random, "_urandom", lambda size: secrets[is_simulated()].randbytes(size))
         patch.setattr("domains.models.service.ChatServer", lambda *settings: provider)
         patch.setattr("substrate.encoder.embedder.Embedder.embed", stand_ins.embed)
+        # A world this young would never fill a pack.
+        patch.setattr("domains.budget.packs._PACK_CALLS", 20)
+        patch.setattr("domains.budget.packs.FAILOVER_TICKS", 1)
         for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
             patch.setitem(commands._ISOLATED, name, _BEGAN.isoformat())
         yield
