@@ -41,7 +41,7 @@ x-patience: &patience
   interval: 10s
   timeout: 5s
   retries: 3
-  start_period: 120s
+  start_period: 300s
   start_interval: 2s
 
 # A process touches this file for as long as it reaches Temporal, or the gate.
@@ -125,7 +125,7 @@ services:
   prepare:
     <<: *human42
     restart: on-failure:5
-    build: {context: ., dockerfile: deploy/Dockerfile}
+    build: {context: ., dockerfile: deploy/Dockerfile, target: world}
     pull_policy: build
     command: [prepare]
     environment:
@@ -216,6 +216,14 @@ services:
 
   runner:
     <<: *human42
+    image: human42-runner:0.1.0
+    build: {context: ., dockerfile: deploy/Dockerfile, target: runner}
+    # Docker's own profiles forbid the namespaces, the mounts and the /proc that bubblewrap makes.
+    security_opt:
+      - no-new-privileges:true
+      - seccomp=./deploy/runner-seccomp.json
+      - apparmor=unconfined
+      - systempaths=unconfined
     command: [worker, runner, --gate, "gate:7443", --certificate, /certificate]
     scale: ${RUNNERS:-1}
     environment:

@@ -57,6 +57,11 @@ def test_keys_and_sealed_votes_are_the_brokers_alone(compose):
     assert having(compose, lambda s: "HUMAN42_DATABASE_URL" in s["environment"]) == {"prepare"}
 
 
+def test_only_the_runner_has_looser_profiles_than_dockers_own(compose):
+    assert having(compose, lambda s: s["security_opt"] != ["no-new-privileges:true"]) == {"runner"}
+    assert "no-new-privileges:true" in compose["services"]["runner"]["security_opt"]
+
+
 def test_the_manuals_variables_scale_the_workers(tmp_path, monkeypatch):
     for name, count in {"ENGINES": "2", "BROKERS": "3", "RUNNERS": "4"}.items():
         monkeypatch.setenv(name, count)
