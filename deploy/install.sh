@@ -10,6 +10,8 @@ Usage, as root:
   deploy/install.sh runner    GATE:PORT CERT_DIR             a runner
   deploy/install.sh inference GATE:PORT CERT_DIR [OPTION]... a model server's host
   deploy/install.sh relay     GATE:PORT CERT_DIR [OPTION]... a relay for visitors
+As anyone whom kubectl lets:
+  deploy/install.sh kubernetes FOLDER                        a world, from your kustomization
 With DESTDIR set, the systemd kinds only write their files under it.
 USAGE
   exit 2
@@ -22,15 +24,20 @@ fail() {
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 root=${DESTDIR:-}
+# The services' users must be able to read what root installs.
+umask 022
 
 live() {
   [ -n "$root" ] || "$@"
 }
 
+# Takes the extras, as pip writes them.
 program() {
   python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "Python 3.11 or newer is needed."
   live python3 -m venv /opt/human42
-  live /opt/human42/bin/pip install --quiet --constraint "$checkout/constraints.txt" "$checkout"
+  live /opt/human42/bin/pip install --quiet --constraint "$checkout/constraints.txt" "$checkout$1"
+  [[ $1 != *render* ]] || live /opt/human42/bin/playwright --version >/dev/null ||
+    fail "The render gate's driver cannot start. On Debian, install libatomic1."
 }
 
 start() {
@@ -57,7 +64,7 @@ compose() {
   mkdir -p deploy/keys
   chown -R 10042:10042 deploy/keys
   chmod -R go= deploy/keys
-  docker compose build prepare
+  docker compose build prepare runner
   # No process may run the old code, or the old settings, on a database that has moved on.
   docker compose rm --stop --force prepare engine broker api gate runner
   docker compose up --wait
@@ -66,7 +73,8 @@ compose() {
 
 engine() {
   command -v git >/dev/null || fail "git is needed."
-  program
+  live command -v sudo >/dev/null || fail "sudo is needed."
+  program '[chat,render,sources]'
   id human42 &>/dev/null || live useradd --system --home-dir /var/lib/human42 human42
   install -D -m 755 /dev/stdin "$root/usr/local/bin/human42" <<'WRAPPER'
 #!/bin/sh
@@ -86,9 +94,14 @@ other_host() {
   for file in ca.pem identity.pem; do
     [ -f "$certificate/$file" ] || fail "$certificate has no $file. Give the folder from 'human42 certs issue'."
   done
-  [ "$duty" != runner ] || live command -v bwrap >/dev/null || fail "A runner needs bubblewrap."
-  program
-  [ "$duty" != runner ] || id human42-runner &>/dev/null || live useradd --system human42-runner
+  if [ "$duty" = runner ]; then
+    live command -v bwrap >/dev/null || fail "A runner needs bubblewrap."
+    live command -v git >/dev/null || fail "A runner needs git."
+    program '[render]'
+    id human42-runner &>/dev/null || live useradd --system human42-runner
+  else
+    program ''
+  fi
   install -d -m 700 "$folder"
   [ "$certificate" -ef "$folder" ] || install -m 600 "$certificate"/{ca,identity}.pem "$folder"
   echo "OPTIONS=--gate $gate $*" >"$folder/environment"
@@ -97,6 +110,10 @@ other_host() {
 
 case ${1:-} in
   compose | engine | runner | inference | relay) ;;
+  kubernetes)
+    [ $# = 2 ] || usage
+    exec "$checkout/deploy/kubernetes/install.sh" "$2"
+    ;;
   *) usage ;;
 esac
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "Run it as root."
