@@ -48,8 +48,10 @@ class Cluster:
 
     def __init__(self, folder, port, token, pid):
         self._network = f"/proc/{pid}/ns/net"
+        self.containerd = f"/proc/{pid}/root/run/containerd/containerd.sock"
         self.folder, self.port, self.server = folder, port, f"https://127.0.0.1:{port}"
         self.authority = folder / "ca.pem"
+        self.administrator = folder / "admin.json"
         self.kubeconfig = folder / "runner.json"
         self.api = httpx2.Client(
             base_url=self.server,
@@ -123,7 +125,8 @@ def _cgroup(path):
 
 
 @contextmanager
-def cluster():
+def cluster(with_services=False):
+    """With services it has kube-proxy, DNS and the controllers of Deployments and volumes."""
     if sys.platform != "linux" or os.geteuid() or "memory" not in _own_cgroups():
         pytest.skip("a node needs Linux with cgroup v1, and root")
     if not (
@@ -140,8 +143,9 @@ def cluster():
             "outside": {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in kinds},
             "hierarchies": list(own),
             "node": servers.NODE,
+            "services": servers.SERVICES,
             "api_service": servers.API_SERVICE,
-            "servers": servers.configure(folder, port, token),
+            "servers": servers.configure(folder, port, token, with_services),
         }
         (folder / "plan.json").write_text(json.dumps(plan, default=str))
         joining = "".join(f"echo $$ > '{path}/cgroup.procs' && " for path in cgroups)

@@ -64,6 +64,8 @@ def main(folder):
     wall_in(folder, plan["hierarchies"])
     for address in (plan["node"], plan["api_service"]):
         run("ip", "address", "add", f"{address}/32", "dev", "lo")
+    # kube-proxy redirects a packet only once it has a route.
+    run("ip", "route", "add", plan["services"], "dev", "lo", "src", plan["node"])
     # In place of kube-proxy, the API server's service address only accepts connections.
     listener = socket.create_server((plan["api_service"], 443))
     threading.Thread(target=answer, args=[listener], daemon=True).start()

@@ -11,10 +11,22 @@ from tests.support.kubernetes.images import GNU
 
 KUBERNETES = Program("Kubernetes", "kubernetes-server", "1.34.3")
 ETCD = Program("etcd", "etcd", "3.4.16")
+COREDNS = Program("CoreDNS", "coredns", "1.8.4")
 CNI_PLUGINS = Path("/usr/lib/cni")
 # All of these addresses exist only in the cluster's own network namespace.
 NODE = "192.0.2.1"
 API_SERVICE = "10.96.0.1"
+SERVICES = "10.96.0.0/24"
+_CONTROLLERS = "job,ttl-after-finished,garbagecollector,serviceaccount,resourcequota,nodelifecycle"
+_SERVICE_CONTROLLERS = ",deployment,replicaset,endpointslice,persistentvolume-binder"
+_COREFILE = """
+.:53 {{
+  bind {node}
+  kubernetes cluster.local {{
+    kubeconfig {kubeconfig} test
+  }}
+}}
+"""
 _CONTAINERD = """
 version = 2
 root = "{folder}/containerd"
@@ -43,7 +55,7 @@ def write_kubeconfig(path, server, authority, token):
     return path
 
 
-def configure(folder, port, token):
+def configure(folder, port, token, with_services):
     """Returns the commands, which run in the folder."""
     programs, server = fetched(KUBERNETES), f"https://127.0.0.1:{port}"
     certifying = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
@@ -53,14 +65,14 @@ def configure(folder, port, token):
     admin = write_kubeconfig(folder / "admin.json", server, folder / "ca.pem", token)
     (folder / "containerd.toml").write_text(_CONTAINERD.format(folder=folder, pause=GNU))
     _configure_network(folder, server, token)
-    _configure_kubelet(folder)
+    _configure_kubelet(folder, with_services)
     controller = f"--kubeconfig={admin}", "--leader-elect=false", "--secure-port=0"
-    return {
+    commands = {
         "etcd": [fetched(ETCD) / "etcd", "--data-dir=/run/etcd"],
         "apiserver": [
             programs / "kube-apiserver",
             *("--etcd-servers=http://127.0.0.1:2379", f"--secure-port={port}"),
-            *(f"--advertise-address={NODE}", f"--service-cluster-ip-range={API_SERVICE}/24"),
+            *(f"--advertise-address={NODE}", f"--service-cluster-ip-range={SERVICES}"),
             *("--tls-cert-file=ca.pem", "--tls-private-key-file=key.pem"),
             *("--token-auth-file=tokens.csv", "--authorization-mode=RBAC"),
             *("--service-account-key-file=ca.pem", "--service-account-signing-key-file=key.pem"),
@@ -69,14 +81,28 @@ def configure(folder, port, token):
         ],
         "controllers": [
             *(programs / "kube-controller-manager", *controller),
-            "--controllers=job,ttl-after-finished,garbagecollector,serviceaccount,resourcequota,"
-            "nodelifecycle",
+            f"--controllers={_CONTROLLERS}{_SERVICE_CONTROLLERS * with_services}",
         ],
         "scheduler": [programs / "kube-scheduler", *controller],
         "containerd": ["containerd", "--config=containerd.toml"],
         "kubelet": [
             *(programs / "kubelet", f"--kubeconfig={admin}", "--config=kubelet.json"),
             *(f"--root-dir={folder}/kubelet", f"--node-ip={NODE}", "--hostname-override=node"),
+        ],
+    }
+    return commands | (_services(folder, programs, admin) if with_services else {})
+
+
+def _services(folder, programs, admin):
+    (folder / "Corefile").write_text(_COREFILE.format(node=NODE, kubeconfig=admin))
+    # With these at 0, it leaves the kernel's own settings as they are.
+    untouched = ("max-per-core", "tcp-timeout-established", "tcp-timeout-close-wait")
+    return {
+        "dns": [fetched(COREDNS) / "coredns"],
+        "proxy": [
+            *(programs / "kube-proxy", f"--kubeconfig={admin}", "--hostname-override=node"),
+            *(f"--conntrack-{name}=0" for name in untouched),
+            "--oom-score-adj=0",
         ],
     }
 
@@ -97,7 +123,7 @@ def _configure_network(folder, server, token):
     (cni / "pods.conflist").write_text(json.dumps(network))
 
 
-def _configure_kubelet(folder):
+def _configure_kubelet(folder, with_services):
     config = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -112,4 +138,6 @@ def _configure_kubelet(folder):
         "resolvConf": "",
         "volumePluginDir": f"{folder}/volume-plugins",
     }
+    if with_services:
+        config |= {"clusterDNS": [NODE], "clusterDomain": "cluster.local"}
     (folder / "kubelet.json").write_text(json.dumps(config))
