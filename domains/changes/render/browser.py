@@ -5,7 +5,7 @@ import base64
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.resources import files
 from typing import Any, Final, TypeVar
 
@@ -67,7 +67,12 @@ class RendererFailed(Exception):
 
 @asynccontextmanager
 async def chromium(program: str) -> AsyncIterator[Browser]:
-    async with async_playwright() as playwright:
+    async with AsyncExitStack() as stack:
+        try:
+            playwright = await stack.enter_async_context(async_playwright())
+        # A driver that dies as it starts gives a bare Exception, and no patch is to blame.
+        except Exception as error:
+            raise Error(f"Playwright's driver did not start: {error}") from None
         yield await playwright.chromium.launch(executable_path=program, args=_FLAGS)
 
 
