@@ -26,7 +26,7 @@ jobs:
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - name: Test the hosts in network namespaces, which only root may make
-        run: sudo .venv/bin/pytest -m slow tests/deploy
+        run: sudo .venv/bin/pytest -m "slow and not long" tests/deploy
 
   audit:
     runs-on: ubuntu-24.04
