@@ -65,8 +65,9 @@ class Installed(World):
         return next(each["hooks"] for each in triaged if each["tick"] == tick)
 
     def checks(self):
-        told = json.loads(self.run("doctor", "--json").stdout)["result"]
-        return {each["name"]: each["result"] for each in told["checks"]}
+        told = json.loads(self.run("doctor", "--json").stdout)
+        checks = told["result" if told["ok"] else "error"]["checks"]
+        return {each["name"]: each["result"] for each in checks}
 
     def draws_a_patch(self, models):
         """Returns the checks that a patch to the display has passed."""
