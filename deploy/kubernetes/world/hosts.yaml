@@ -27,7 +27,7 @@ spec:
           volumeMounts:
             - {name: certificate, mountPath: /certificate, readOnly: true}
       volumes:
-        - {name: certificate, secret: {secretName: certificate}}
+        - {name: certificate, secret: {secretName: certificate}}  # pragma: allowlist secret
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -51,7 +51,7 @@ spec:
           volumeMounts:
             - {name: certificate, mountPath: /certificate, readOnly: true}
       volumes:
-        - {name: certificate, secret: {secretName: certificate}}
+        - {name: certificate, secret: {secretName: certificate}}  # pragma: allowlist secret
 ---
 apiVersion: v1
 kind: Service
