@@ -116,7 +116,7 @@ def servers(cluster):
         run([postgres / "initdb", "-U", "postgres", "-E", "UTF8", "--no-sync", data])
         (data / "pg_hba.conf").write_text(ACCESS)
         control = [postgres / "pg_ctl", "-D", data, "-l", data / "log", "-t", "600"]
-        developing = ["server", "start-dev", "--headless", "--log-level=error", f"--ip={NODE}"]
+        developing = ["server", "start-dev", "--headless", "--log-level=error", "--ip=0.0.0.0"]
         with cluster.inside():
             run([*control, "-o", f"-h {NODE} -k {data}", "start"])
             stack.callback(run, [*control, "stop"])

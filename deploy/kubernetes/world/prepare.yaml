@@ -22,9 +22,14 @@ spec:
       restartPolicy: Never
       initContainers:
         # The volume's parts, and the mount points that a read-only part cannot grow.
+        # The settings go there too, so that a pod that restarts keeps those that were prepared.
         - name: folders
           image: human42:0.1.0
-          command: [cp, -ru, /cache, /world, /world/run, /world/secrets, /world/snapshots, /volume]
+          command: [sh, -ec]
+          args:
+            - |
+              cp -ru /cache /world /world/run /world/secrets /world/snapshots /volume
+              cp /config/config.toml /volume/world
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -32,6 +37,7 @@ spec:
           resources: {requests: {cpu: 10m, memory: 16Mi}, limits: {memory: 64Mi}}
           volumeMounts:
             - {name: world, mountPath: /volume}
+            - {name: config, mountPath: /config}
       containers:
         - name: main
           args: [prepare]
@@ -46,5 +52,6 @@ spec:
             - {name: world, mountPath: /cache, subPath: cache}
             - {name: world, mountPath: /world/secrets, subPath: secrets}
       volumes:
+        - {name: config, configMap: {name: config}}
         - name: given
           projected: {sources: [{secret: {name: temporal-keys, optional: true}}]}

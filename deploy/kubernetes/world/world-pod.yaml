@@ -40,9 +40,8 @@ spec:
             - {name: HUMAN42_GATE__PORT, value: "7443"}
             - {name: HUMAN42_GATE__LOCAL_RUNNER, value: "false"}
           volumeMounts:
-            - {name: config, mountPath: /world/config.toml, subPath: config.toml, readOnly: true}
+            - {name: world, mountPath: /world/config.toml, subPath: world/config.toml, readOnly: true}
             - {name: keys, mountPath: /world/keys, readOnly: true}
       volumes:
         - {name: world, persistentVolumeClaim: {claimName: world}}
-        - {name: config, configMap: {name: config}}
         - {name: keys, emptyDir: {medium: Memory, sizeLimit: 4Mi}}
