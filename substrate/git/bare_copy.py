@@ -12,7 +12,7 @@ from typing import Final, Self
 
 from contract.workloads import CHANGES_MAX_BYTES
 from substrate.archives import files_in
-from substrate.git.commands import GitFailed, git, git_command, git_environment
+from substrate.git.commands import GitFailed, git, git_command, git_environment, rule_out_full_disk
 from substrate.git.packs import Pack
 
 _CLASHED: Final = 1
@@ -115,6 +115,7 @@ class BareCopy:
                 raise TooManyChanges
             printed.seek(0)
             if done.returncode:
+                rule_out_full_disk(self.folder, said)
                 raise _Failed(self.folder, said, done.returncode, printed.read())
             return printed.read()
 

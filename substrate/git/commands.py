@@ -1,6 +1,8 @@
 """Runs git, untouched by the user's own settings."""
 
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +18,9 @@ _ISOLATED = {
     "GIT_COMMITTER_NAME": "Human42",
     "GIT_COMMITTER_EMAIL": "substrate@human42.invalid",
 }
+_FULL_BELOW_BYTES = 1_000_000
+# Git repeats a patch's paths too, so only a whole line of its own counts.
+_WRITE_FAILED = re.compile(r"(?m)^fatal: (unknown )?write failure on standard output$")
 
 
 class GitFailed(Unavailable):
@@ -25,6 +30,13 @@ class GitFailed(Unavailable):
             "Repair that repository, or restore it from a backup.",
         )
         self.said = said
+
+
+def rule_out_full_disk(repository: Path, said: str) -> None:
+    """After a failure. A full disk must be waited out, and not be blamed on a patch."""
+    is_full = repository.is_dir() and shutil.disk_usage(repository).free < _FULL_BELOW_BYTES
+    if is_full or _WRITE_FAILED.search(said):
+        raise Unavailable(f"The disk that holds {repository} is full.", "Make room on it.")
 
 
 def git_command(repository: Path, *arguments: str) -> list[str]:
@@ -48,7 +60,8 @@ def git(repository: Path, *arguments: str, given: bytes = b"", **variables: str)
     except FileNotFoundError:
         raise Unavailable("git is not installed.", "Install it and try again.") from None
     except subprocess.CalledProcessError as error:
-        raise GitFailed(repository, error.stderr.decode(errors="replace").strip()) from None
+        rule_out_full_disk(repository, said := error.stderr.decode(errors="replace").strip())
+        raise GitFailed(repository, said) from None
 
 
 def git_line(repository: Path, *arguments: str, given: bytes = b"", **variables: str) -> str:

@@ -17,9 +17,9 @@ _DISK_MB = 1500
 
 
 @contextmanager
-def small_disk(home):
+def small_disk(home, megabytes=_DISK_MB):
     """Yields whether the folder is now on a disk of its own, which only root may make."""
-    mount = ["mount", "-t", "tmpfs", "-o", f"size={_DISK_MB}m,mode=0700", "chaos", home]
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=0700", "chaos", home]
     mounted = subprocess.run(mount, capture_output=True).returncode == 0
     try:
         yield mounted

@@ -1,9 +1,12 @@
+from contextlib import suppress
+
 import pytest
 
-from contract.errors import Human42Error
+from contract.errors import Human42Error, Unavailable
 from substrate.git.bare_copy import BareCopy, TooManyChanges
 from substrate.git.commands import GitFailed
 from substrate.git.packs import pack_of, shown_as
+from tests.chaos.faults import small_disk
 from tests.support.workloads import git, repository
 
 
@@ -52,6 +55,22 @@ def test_a_patch_cannot_name_a_path_outside_the_files(project, tmp_path, path):
     patch = f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+x\n"
     with pytest.raises(GitFailed, match="invalid path"):
         copy.patched(pack.commit, patch.encode(), "one")
+
+
+def test_a_full_disk_is_not_blamed_on_the_patch(project, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    patch = b"--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+x\n"
+    with small_disk(disk, megabytes=4) as is_mounted:
+        if not is_mounted:
+            pytest.skip("Only root may mount a small disk.")
+        copy = BareCopy.of(pack := pack_of(str(project), "HEAD"), disk / "copy")
+        with suppress(OSError):
+            (disk / "ballast").write_bytes(bytes(5_000_000))
+        with pytest.raises(Unavailable, match="is full") as raised:
+            copy.patched(pack.commit, patch, "one")
+        assert not isinstance(raised.value, GitFailed)
+        (disk / "ballast").unlink()
+        assert "new" in copy.files(copy.patched(pack.commit, patch, "one"))
 
 
 def test_a_small_patch_of_a_huge_text_is_refused(project, tmp_path):
