@@ -1,58 +1,38 @@
 """Connections and transactions, with every kind of lost connection under one name."""
 
 import asyncio
-import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from copy import copy
 from typing import Any, Self, TypeVar
 
 import asyncpg
-from sqlalchemy import event, exc, make_url, text
+from sqlalchemy import event, exc, text
 from sqlalchemy.engine import AdaptedConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from contract.errors import Unavailable
+from substrate.db.connecting import DRIVERS_ERRORS, Connector
+from substrate.db.connecting import DatabaseUnavailable as DatabaseUnavailable
+from substrate.db.poolers import require_hearing
 from substrate.waiting import is_set_within
 
 Read = TypeVar("Read")
 
-_CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 15
 LOCK_IDLE_SECONDS: float = 30
 _OUT_OF_RESOURCES = "53"
-# asyncpg would send these to the server as settings, which would refuse the connection.
-_LIBPQ_ONLY = (
-    *("channel_binding", "connect_timeout", "fallback_application_name", "gssencmode"),
-    *("keepalives", "keepalives_count", "keepalives_idle", "keepalives_interval"),
-    *("load_balance_hosts", "require_auth", "sslcompression", "sslsni", "tcp_user_timeout"),
-)
-_DRIVERS_ERRORS = (
-    OSError,
-    asyncpg.PostgresError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-)
+_NOTIFY = text("SELECT pg_notify(:channel, '')")
 _ACT_FOR = text("SELECT set_config('human42.account', :account, true)")
 
 
-class DatabaseUnavailable(Unavailable):
-    def __init__(self, trouble: str = "is not answering") -> None:
-        super().__init__(f"The database {trouble}.", "Try again in a moment.", commands=["doctor"])
-
-
 class Database:
+    """Only `listening` needs a session. All else may go through a pooler in transaction mode."""
+
     def __init__(self, url: str, *, connections: int = 2) -> None:
-        # asyncpg reads the address itself, so that libpq's options (sslmode and such) work.
-        address = make_url(url).set(drivername="postgresql").difference_update_query(_LIBPQ_ONLY)
-        self._tls: dict[str, ssl.SSLContext] = {}
-        if address.query.get("sslrootcert") == "system":
-            address = address.difference_update_query(["sslrootcert", "sslmode"])
-            self._tls["ssl"] = ssl.create_default_context()
-        self._dsn = address.render_as_string(hide_password=False)
+        self._connector = Connector(url)
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._connect,
+            async_creator=self._connector.connect,
             pool_size=connections,
             max_overflow=0,
             pool_timeout=_POOL_TIMEOUT_SECONDS,
@@ -106,38 +86,49 @@ class Database:
         self, on_event: Callable[[str], None], channel: str = "events"
     ) -> AsyncIterator[asyncpg.Connection]:
         """Calls `on_event` with each committed event's type, while the connection lasts."""
-        connection = await self._connect()
+        connection = await self._connector.connect_directly()
+
+        async def show_life() -> None:
+            # Each time, since a pooler's mode can be changed under its clients.
+            await require_hearing(connection, self._notify)
+            await connection.execute(f'LISTEN "{channel}"')
+
         try:
             try:
+                await require_hearing(connection, self._notify)
                 await connection.add_listener(channel, lambda *notice: on_event(notice[-1]))
-            except _DRIVERS_ERRORS as error:
+            except DRIVERS_ERRORS as error:
                 raise DatabaseUnavailable from error
-            yield connection
+            async with _kept_alive(connection, show_life):
+                yield connection
         finally:
             connection.terminate()
 
     @asynccontextmanager
     async def advisory_lock(self, work: str, *, wait: bool = False) -> AsyncIterator[bool]:
-        """Whether no other process is at that work. The claim ends if the process dies or hangs."""
-        claim = "true FROM pg_advisory_lock" if wait else "pg_try_advisory_lock"
-        connection, ending = await self._connect(), asyncio.Event()
+        """Whether no other process is at that work. The claim ends if the process dies or hangs.
 
-        async def show_life() -> None:
-            while not ending.is_set():
-                await is_set_within(ending, LOCK_IDLE_SECONDS / 6)
-                await connection.execute("SELECT")
-
+        Unless it was waited for, a claim that is lost interrupts the block, since another process
+        is about to take the work over.
+        """
+        claim = "true FROM pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+        connection = await self._connector.connect_directly()
         try:
-            await connection.execute(f"SET idle_session_timeout = {int(1000 * LOCK_IDLE_SECONDS)}")
+            # A transaction's lock holds through any pooler. This one writes nothing, and keeps
+            # no snapshot after its next statement, so it does not hold vacuum back.
+            await connection.execute(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * LOCK_IDLE_SECONDS)}"
+            )
             claimed = await connection.fetchval(f"SELECT {claim}(hashtext($1))", work)
-            showing = asyncio.create_task(show_life())
-            try:
+            await connection.execute("SELECT")
+            async with (
+                _kept_alive(connection, lambda: connection.execute("SELECT")),
+                nullcontext() if wait else _ending_with(connection),
+            ):
                 yield claimed
-            finally:
-                ending.set()
-                await asyncio.gather(showing, return_exceptions=True)
             # The server takes a moment to notice a closed connection.
-            await connection.execute("SELECT pg_advisory_unlock_all()")
+            await connection.execute("COMMIT")
         except (asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             if connection.is_closed():
                 raise DatabaseUnavailable from error
@@ -145,11 +136,52 @@ class Database:
         finally:
             connection.terminate()
 
-    async def _connect(self) -> asyncpg.Connection:
+    async def _notify(self, channel: str) -> None:
+        async with self.autocommit() as connection:
+            await connection.execute(_NOTIFY, {"channel": channel})
+
+
+@asynccontextmanager
+async def _kept_alive(
+    connection: asyncpg.Connection, show_life: Callable[[], Awaitable[object]]
+) -> AsyncIterator[None]:
+    """Closes a connection that stops answering, as one does that a network has silently dropped."""
+    ending = asyncio.Event()
+
+    async def keep_showing() -> None:
         try:
-            return await asyncpg.connect(self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS, **self._tls)
-        except _DRIVERS_ERRORS as error:
-            raise DatabaseUnavailable from error
+            while not await is_set_within(ending, LOCK_IDLE_SECONDS / 6):
+                await asyncio.wait_for(show_life(), LOCK_IDLE_SECONDS * 5 / 6)
+        except (*DRIVERS_ERRORS, DatabaseUnavailable):
+            connection.terminate()
+
+    showing = asyncio.create_task(keep_showing())
+    try:
+        yield
+        ending.set()
+        await showing
+    finally:
+        showing.cancel()
+
+
+@asynccontextmanager
+async def _ending_with(connection: asyncpg.Connection) -> AsyncIterator[None]:
+    inside = True
+
+    def interrupt(_: asyncpg.Connection) -> None:
+        if inside:
+            deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            connection.add_termination_listener(interrupt)
+            yield
+    except TimeoutError:
+        if deadline.expired():
+            raise DatabaseUnavailable from None
+        raise
+    finally:
+        inside = False
 
 
 async def promptly(reading: Coroutine[Any, Any, Read], seconds: float) -> Read:

@@ -11,7 +11,8 @@ from sqlalchemy import Connection, make_url, text
 from sqlalchemy.exc import ProgrammingError
 
 from contract.errors import Conflict, InvalidRequest
-from substrate.db.database import Database
+from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.poolers import require_fit_pooler
 from substrate.db.tables import presence
 
 Role = Literal["engine", "broker", "api", "owner", "gate"]
@@ -22,13 +23,14 @@ _IDLE_TRANSACTION_LIMIT = "30s"
 
 async def provision(admin_url: str, secret: str) -> dict[Role, str]:
     """Returns the address with which each role logs in."""
+    pooled = await require_fit_pooler(admin_url)
     try:
         async with Database(admin_url) as database, database.transaction() as connection:
             await connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('provision'))"))
             await connection.run_sync(migrate)
             await connection.execute(text("CALL watch_tables()"))
             await connection.execute(presence.delete())
-            return {
+            logins = {
                 role: await connection.run_sync(_login, admin_url, role, secret)
                 for role in get_args(Role)
             }
@@ -37,6 +39,27 @@ async def provision(admin_url: str, secret: str) -> dict[Role, str]:
             f"The database could not be set up: {error.orig}.",
             "Give database_url a user who owns an empty database and may create roles.",
         ) from None
+    if pooled:
+        for role, login in logins.items():
+            await _require_own_login(role, login)
+    return logins
+
+
+async def _require_own_login(role: Role, login: str) -> None:
+    """A pooler may not know the login, or may put a user of its own in its place."""
+    try:
+        async with Database(login) as database, database.autocommit() as connection:
+            user: str = await connection.scalar(text("SELECT session_user"))
+    except DatabaseUnavailable as error:
+        raise InvalidRequest(
+            f"The database's pooler refused the {role}'s new login ({error.__cause__}).",
+            "Let it look logins up in PostgreSQL. In PgBouncer, set auth_user.",
+        ) from None
+    if not user.endswith(f"_{role}_login"):
+        raise InvalidRequest(
+            f"The database's pooler logs every process in as {user}, so no role is confined.",
+            "In PgBouncer, remove user= from the database's entry, and set auth_user.",
+        )
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:

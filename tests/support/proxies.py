@@ -34,6 +34,25 @@ async def _relay(greet, to_port):
 
 
 @asynccontextmanager
+async def cuttable(to_port):
+    """Once the event is set it passes nothing on and closes nothing, like a forgetful firewall."""
+    cut = asyncio.Event()
+
+    async def relay(reader, writer):
+        behind_reader, behind_writer = await asyncio.open_connection("127.0.0.1", to_port)
+        answering = asyncio.create_task(pipe(behind_reader, writer))
+        with suppress(OSError):
+            while data := await reader.read(65_536):
+                if not cut.is_set():
+                    behind_writer.write(data)
+        behind_writer.close()
+        await answering
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        yield server.sockets[0].getsockname()[1], cut
+
+
+@asynccontextmanager
 async def socks_proxy(to_port):
     """SOCKS 5, by RFC 1928. It notes the host that is asked for, and goes to `to_port` anyway."""
     asked_for = []
