@@ -18,6 +18,7 @@ from human42.stack.supervisor import Service, Supervisor
 from human42.stack.world import open_database, process_of, require_temporal, temporal_ui_address
 from substrate.db.database import Database
 from substrate.db.log import now
+from substrate.db.poolers import require_fit_pooler
 from substrate.db.provision import Role
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE, LOCAL_RUNNER
@@ -91,7 +92,8 @@ async def process_for(role: Role, settings: Settings, folders: Folders) -> Servi
         "temporal_namespace": address.temporal_namespace,
         "owner_database_url": address.login("owner") if role == "api" else None,
     }
-    await _require_role(login := address.login(role), role)
+    await require_fit_pooler(login := address.login(role))
+    await _require_role(login, role)
     service = process_of(role, login, _deployable(settings).model_copy(update=handed), folders)
     return replace(service, folder=folders.home)
 
