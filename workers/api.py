@@ -13,6 +13,7 @@ from domains.thoughts.visitors import forget_old_addresses
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from workers.gauges import gauge_loops
 from workers.loops import Loop, looping
 from workers.process import database_url, run_process
 
@@ -33,7 +34,9 @@ async def serve(settings: Settings, folders: Folders) -> None:
 
         world = World.of(database, owners, settings, folders)
         async with looping(
-            Loop(world.feed.keep_up, DIFF_SECONDS), Loop(purge_addresses, _PURGE_SECONDS)
+            Loop(world.feed.keep_up, DIFF_SECONDS),
+            Loop(purge_addresses, _PURGE_SECONDS),
+            *gauge_loops(world),
         ):
             at = settings.observatory
             listener = listen(at.host, at.port, shared=at.processes > 1)

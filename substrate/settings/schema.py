@@ -111,6 +111,9 @@ class Broker(Section):
     """How often a lost model is looked for."""
     failover_seconds: float = Field(600, ge=0, le=86_400)
     """How long a model that breaks the schema is left out."""
+    drain_seconds: float = Field(5, ge=0, le=3600)
+    """How long a broker that is [told to stop](scaling.md#a-rolling-restart) waits for the calls
+    that it has sent. Keep it 5 below the time that its supervisor allows, which for `up` is 10."""
 
 
 class Decisions(Section):
@@ -175,7 +178,9 @@ class Gate(Section):
 
 class Telemetry(Section):
     otlp_url: WebAddress | None = None
-    """Where [traces and metrics](deployment.md#telemetry) go, over OTLP/HTTP."""
+    """Where [traces and metrics](monitoring.md) go, over OTLP/HTTP."""
+    world: Name = "human42"
+    """A label on every metric, to tell this world from others that report to the same place."""
     traced_share: float = Field(1, ge=0, le=1)
     """The share of traces that is kept."""
     export_seconds: float = Field(10, ge=0.1, le=3600)
@@ -239,7 +244,8 @@ class Settings(Section):
     seed: int = Field(42, ge=0, lt=2**53)
     """The source of every draw. It is public."""
     database_url: DatabaseAddress | None = Field(None, repr=False)
-    """A PostgreSQL database to use instead of the embedded one."""
+    """A PostgreSQL database to use instead of the embedded one. It may be [behind a
+    pooler](scaling.md#a-connection-pooler)."""
     owner_database_url: DatabaseAddress | None = Field(None, repr=False)
     """The api's second login, for the owner's routes. `up` fills it in."""
     temporal_address: HostAndPort | None = None

@@ -1,10 +1,11 @@
 """Spans and measurements. They hold ids and numbers, and cost nothing until a sink is set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Final, Literal, Protocol
 
+from substrate.telemetry.gauges import Reading, Scope
 from substrate.telemetry.places import SpanContext
 
 Facts = Mapping[str, str | int | None]
@@ -36,6 +37,7 @@ class Span:
 class Sink(Protocol):
     def open(self, span: Span) -> AbstractContextManager[None]: ...
     def measure(self, metric: Metric, value: float, facts: Facts) -> None: ...
+    def report(self, scope: Scope, readings: Iterable[Reading]) -> None: ...
     def trace_id(self) -> str | None: ...
 
 
@@ -74,6 +76,12 @@ def mark(span: Span) -> None:
 def measure(metric: Metric, value: float, facts: Facts) -> None:
     if _sink:
         _sink.measure(metric, value, facts)
+
+
+def report(scope: Scope, readings: Iterable[Reading]) -> None:
+    """These replace the scope's earlier readings, and are sent until they are out of date."""
+    if _sink:
+        _sink.report(scope, readings)
 
 
 def current_trace() -> str | None:

@@ -13,6 +13,7 @@ from substrate.gate.authority import Authority
 from substrate.gate.identity import Identity
 from substrate.gate.protocol import GET_BLOB, PUT_BLOB
 from substrate.gate.tokens import Grant, Tokens
+from substrate.telemetry.gauges import Gauge
 from substrate.telemetry.recording import Metric
 from tests.support import confinement
 from tests.support.collector import Collector
@@ -75,7 +76,9 @@ def test_one_trace_runs_from_the_request_to_each_model_call(world, thought, coll
     tick = next(span for span in collector.spans if [span.id] == vote.links)
     assert (tick.name, tick.facts["human42.tick"]) == ("Tick", vote.facts["human42.tick"])
     assert (tick.service, vote.service) == ("human42-engine", "human42-broker")
-    eventually(lambda: collector.metrics == set(get_args(Metric)))
+    eventually(
+        lambda: collector.metrics == {*get_args(Metric), *get_args(Gauge)} - {"human42.budget.cap"}
+    )
 
 
 def test_telemetry_and_logs_hold_nobodys_words(world, thought, collector):
