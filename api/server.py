@@ -39,7 +39,20 @@ def make_server(app: ASGIApp, **overrides: Any) -> uvicorn.Server:
         "lifespan": "off",
         "timeout_graceful_shutdown": 2,
     }
-    return uvicorn.Server(uvicorn.Config(app, **options | overrides))
+    return _DrainingServer(uvicorn.Config(app, **options | overrides))
+
+
+class _DrainingServer(uvicorn.Server):
+    """Once cancelled, it still answers the requests that it has, and tells observers to go."""
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        serving = asyncio.create_task(super().serve(sockets))
+        try:
+            await asyncio.shield(serving)
+        except asyncio.CancelledError:
+            self.should_exit = True
+            await serving
+            raise
 
 
 class _BoundedHttp(HttpToolsProtocol):

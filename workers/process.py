@@ -13,6 +13,7 @@ from typing import Any, Final
 
 import uvloop
 
+from substrate.draining import is_draining, start_draining
 from substrate.gc_tuning import collect_steadily
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings, Telemetry
@@ -52,7 +53,14 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
 
     async def until_told_to_stop() -> None:
         serving = asyncio.create_task(work)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+
+        def stop() -> None:
+            # A second cancellation would break off the draining, and uvicorn repeats the signal.
+            if not is_draining():
+                start_draining()
+                serving.cancel()
+
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop)
         with suppress(asyncio.CancelledError):
             await serving
 
@@ -61,6 +69,16 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
     except Exception:
         _log.exception("stopped")
         sys.exit(1)
+
+
+async def run_together(*works: Coroutine[Any, Any, None]) -> None:
+    """Unlike `gather`, once cancelled it waits for the last of them to drain, not the first."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for work in works:
+                group.create_task(work)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 def database_url(settings: Settings) -> str:
