@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from activities.broker import BrokerActivities
 from contract.steps import BROKER_QUEUE, INTAKE_QUEUE, OBSERVER_QUEUE
@@ -20,7 +21,7 @@ from workers.chat import chatting
 from workers.loops import Loop, looping
 from workers.notifications import notification_loops
 from workers.pause_interceptor import PauseInterceptor
-from workers.process import database_url, run_process
+from workers.process import database_url, run_process, run_together
 from workers.snapshots import shipping
 from workers.stripe_polling import stripe_polling
 from workers.temporal import connect_patiently, make_worker
@@ -60,14 +61,11 @@ async def serve(settings: Settings, folders: Folders) -> None:
             Loop(broker.tend, settings.broker.probe_seconds),
             *payments.loops(client, broker),
         ):
-            await asyncio.gather(
-                make_worker(
-                    client, BROKER_QUEUE, activities.for_committees() + chores, guards=held
-                ).run(),
-                make_worker(client, INTAKE_QUEUE, activities.for_ideas(), guards=held).run(),
-                make_worker(
-                    client, OBSERVER_QUEUE, activities.for_the_observer(client), [Housekeeping]
-                ).run(),
+            worker = partial(make_worker, client, drain_seconds=settings.broker.drain_seconds)
+            await run_together(
+                worker(BROKER_QUEUE, activities.for_committees() + chores, guards=held).run(),
+                worker(INTAKE_QUEUE, activities.for_ideas(), guards=held).run(),
+                worker(OBSERVER_QUEUE, activities.for_the_observer(client), [Housekeeping]).run(),
             )
 
 

@@ -128,10 +128,12 @@ def make_worker(
     activities: Sequence[Callable[..., Any]],
     workflows: Sequence[type] = (),
     guards: Sequence[Interceptor] = (),
+    drain_seconds: float = 0,
 ) -> Worker:
     return Worker(
         client,
         task_queue=queue,
+        graceful_shutdown_timeout=timedelta(seconds=drain_seconds),
         activities=activities,
         workflows=workflows,
         workflow_runner=sandbox(),

@@ -13,6 +13,7 @@ from typing import Any, Final, Generic, Protocol
 from contract.vocabulary import Failure
 from domains.budget.ledger import Reservation, Settlement
 from domains.budget.ledger_writer import SETTLE_GRACE_SECONDS, LedgerWriter
+from domains.models.draining import unless_draining
 from domains.world.pause_guard import PauseGuard
 from mind import lineage
 from mind.budget import THINKING_TOKENS, worst_case_micros
@@ -128,6 +129,7 @@ class Caller:
                 if tailored(call.request, call.pair, private, refused) == request:
                     raise
 
+    @unless_draining()
     async def _send(self, call: Call[Parsed], request: dict[str, Any]) -> Parsed:
         pair, paid = call.pair, not call.pair.card.prices.free
         queue = call.call_context.queue
