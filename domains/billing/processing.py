@@ -41,7 +41,10 @@ class OrderProcessor:
         self._retries = {each.id: self._retries.get(each.id, (0, 0)) for each in waiting}
         due = [each for each in waiting if self._retries[each.id][1] <= time.monotonic()]
         if due and not await self.broker.pause_guard.holding(INTAKE_QUEUE):
-            await asyncio.gather(*map(self._moderate, due))
+            # Every broker looks, and each would pay for the same reading.
+            async with self.database.advisory_lock("paid remarks") as alone:
+                if alone:
+                    await asyncio.gather(*map(self._moderate, due))
 
     async def _moderate(self, remark: PaidRemarkRow) -> None:
         """With no model to answer it waits, unread, until it is refunded."""

@@ -25,8 +25,9 @@ from human42.research.replay import replay_log
 from substrate.db.log import appending
 from substrate.runners.interpreter import Interpreter
 from substrate.settings.folders import OWNER_SECRET
+from tests.support.brokers import until
 from tests.support.console import BROWSER, Console, words
-from tests.support.provider import Raw, vote
+from tests.support.provider import Gate, Raw, vote
 from tests.support.stripe import CREDITS, TIP
 from tests.support.visits import failure, send
 
@@ -368,3 +369,17 @@ async def test_income_feeds_the_runway_and_never_the_cap(make_market, store, pro
     assert shop["notice"] == money_wording.NO_CREDITS
     assert [link["purpose"] for link in shop["links"]] == ["tip"]
     assert not any("runway" in call.prompt or "hungry" in call.prompt for call in provider.calls)
+
+
+async def test_two_brokers_pay_for_one_reading_of_a_remark(market, store, provider):
+    payer, thought = await market.payer(cents=500), await store.pool("Plant a park")
+    await payer.spend(thought, "remark", text="Think of the bees.")
+    provider.script("moderation", gate := Gate(passing=0))
+    first = asyncio.create_task(moderate(market))
+    await until(gate.holding.is_set)
+    provider.script("moderation", {"class": "none"})
+    await moderate(market)
+    gate.open()
+    await first
+    assert [call.purpose for call in provider.calls] == ["moderation"]
+    assert len(await store.events("aside.allowed")) == 1
