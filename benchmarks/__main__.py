@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     broker,
     canvas,
+    capacity,
     change,
     chat,
     connecting,
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "pages": pages.pages,
     "hooks": hooks.hooks,
     "decision": decision.decision,
+    "capacity": capacity.capacity,
     "chat": chat.chat,
     "connecting": connecting.connecting,
     "checks": change.checks,
