@@ -84,13 +84,15 @@ def _lines(settings):
 
 
 @contextmanager
-def pgbouncer(admin_url, entry="", **settings):
+def pgbouncer(admin_url, entry="", listed=(), **settings):
+    """`listed` are the logins that it knows without looking them up."""
     behind, port = make_url(admin_url), free_port()
     settings = {"auth_user": behind.username} | settings
     if os.geteuid() == 0:
         settings["user"] = "nobody"
     with certified_folder() as home:
-        (home / "users").write_text(f'"{behind.username}" "{behind.password}"\n')
+        users = (behind, *map(make_url, listed))
+        (home / "users").write_text("".join(f'"{u.username}" "{u.password}"\n' for u in users))
         server = f"host=127.0.0.1 port={behind.port} dbname={behind.database}"
         (config := home / "pgbouncer.ini").write_text(
             _SETTINGS.format(server=server, entry=entry, port=port, home=home) + _lines(settings)

@@ -15,6 +15,8 @@ from substrate.db.provision import provision
 from tests.support.brokers import until
 from tests.support.pgbouncer import carrying_statements, pgbouncer, version
 
+pytestmark = pytest.mark.slow
+
 NAME_OF_A_STATEMENT = """
 import asyncio, sys
 from substrate.db.connecting import Connector
@@ -70,17 +72,24 @@ async def test_transaction_mode_is_refused_without_one(transactions, impatient):
 
 
 @pytest.mark.parametrize(
-    ("entry", "settings", "told"),
+    ("settings", "told"),
     [
-        ("", {"pool_mode": "statement"}, "refused a transaction .*statement pooling"),
-        ("", {"auth_user": ""}, "refused the engine's new login .*set auth_user"),
-        ("user=postgres", {}, "logs every process in as postgres"),
+        ({"pool_mode": "statement"}, "refused a transaction .*statement pooling"),
+        ({"auth_user": ""}, "refused the engine's new login .*set auth_user"),
     ],
 )
-async def test_a_pooler_that_cannot_serve_is_refused(store, entry, settings, told):
+async def test_a_pooler_that_cannot_serve_is_refused(store, settings, told):
     with (
-        pgbouncer(store.admin_url, entry, **settings) as pooler,
+        pgbouncer(store.admin_url, **settings) as pooler,
         pytest.raises(InvalidRequest, match=told),
+    ):
+        await provision(pooler.url(), "secret")
+
+
+async def test_a_pooler_that_makes_every_login_the_superuser_is_refused(store):
+    with (
+        pgbouncer(store.admin_url, "user=postgres", store.logins.values(), auth_user="") as pooler,
+        pytest.raises(InvalidRequest, match="logs every process in as postgres"),
     ):
         await provision(pooler.url(), "secret")
 
