@@ -40,7 +40,8 @@ async def serve(settings: Settings, folders: Folders) -> None:
         ):
             at = settings.observatory
             listener = listen(at.host, at.port, shared=at.processes > 1)
-            await make_server(make_app(world)).serve([listener])
+            server = make_server(make_app(world), timeout_graceful_shutdown=settings.drain_seconds)
+            await server.serve([listener])
 
 
 def allow_many_sockets() -> None:

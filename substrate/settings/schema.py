@@ -111,9 +111,6 @@ class Broker(Section):
     """How often a lost model is looked for."""
     failover_seconds: float = Field(600, ge=0, le=86_400)
     """How long a model that breaks the schema is left out."""
-    drain_seconds: float = Field(5, ge=0, le=3600)
-    """How long a broker that is [told to stop](scaling.md#a-rolling-restart) waits for the calls
-    that it has sent. Keep it 5 below the time that its supervisor allows, which for `up` is 10."""
 
 
 class Decisions(Section):
@@ -262,6 +259,9 @@ class Settings(Section):
     """Where the console's links into Temporal lead, if to a UI with a sign-in of its own."""
     temporal_ui_upstream: WebAddress | None = None
     """A Temporal UI for the console to show at `/owner/temporal`, as it does the embedded one."""
+    drain_seconds: int = Field(5, ge=1, le=3600)
+    """How long an api or a broker that is [told to stop](scaling.md#a-rolling-restart) may take to
+    finish its requests and calls. Keep it 5 below what its supervisor allows: 10, under `up`."""
     budget: Budget = Budget()
     licences: Licences = Licences()
     tick: Tick = Tick()
