@@ -61,7 +61,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
             Loop(broker.tend, settings.broker.probe_seconds),
             *payments.loops(client, broker),
         ):
-            worker = partial(make_worker, client, drain_seconds=settings.broker.drain_seconds)
+            worker = partial(make_worker, client, drain_seconds=settings.drain_seconds)
             await run_together(
                 worker(BROKER_QUEUE, activities.for_committees() + chores, guards=held).run(),
                 worker(INTAKE_QUEUE, activities.for_ideas(), guards=held).run(),
