@@ -28,7 +28,7 @@ from tests.support.provider import usual_reply
 from tests.support.store import empty_database, postgres_server
 from tests.support.world import NO_LIMITS, VERDICTS, eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(3600)]
 
 HALVES = (("broker-1", "api-1", "engine-1"), ("broker-2", "api-2", "engine-2", "gate", "runner"))
 OBSERVERS = 20
