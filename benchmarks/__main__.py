@@ -13,6 +13,7 @@ from benchmarks import (
     capacity,
     change,
     chat,
+    command,
     connecting,
     crowd,
     decision,
@@ -39,6 +40,7 @@ from benchmarks import (
 BENCHMARKS = {
     "start": embedded.start,
     "verdict": embedded.verdict,
+    "command": command.command,
     "triage": triage.triage,
     "tick": tick.tick,
     "soak": soak.soak,
