@@ -175,7 +175,9 @@ class Gate(Section):
 
 class Telemetry(Section):
     otlp_url: WebAddress | None = None
-    """Where [traces and metrics](deployment.md#telemetry) go, over OTLP/HTTP."""
+    """Where [traces and metrics](monitoring.md) go, over OTLP/HTTP."""
+    world: Name = "human42"
+    """A label on every metric, to tell this world from others that report to the same place."""
     traced_share: float = Field(1, ge=0, le=1)
     """The share of traces that is kept."""
     export_seconds: float = Field(10, ge=0.1, le=3600)
@@ -239,7 +241,8 @@ class Settings(Section):
     seed: int = Field(42, ge=0, lt=2**53)
     """The source of every draw. It is public."""
     database_url: DatabaseAddress | None = Field(None, repr=False)
-    """A PostgreSQL database to use instead of the embedded one."""
+    """A PostgreSQL database to use instead of the embedded one. It may be [behind a
+    pooler](scaling.md#a-connection-pooler)."""
     owner_database_url: DatabaseAddress | None = Field(None, repr=False)
     """The api's second login, for the owner's routes. `up` fills it in."""
     temporal_address: HostAndPort | None = None
@@ -256,6 +259,9 @@ class Settings(Section):
     """Where the console's links into Temporal lead, if to a UI with a sign-in of its own."""
     temporal_ui_upstream: WebAddress | None = None
     """A Temporal UI for the console to show at `/owner/temporal`, as it does the embedded one."""
+    drain_seconds: int = Field(5, ge=1, le=3600)
+    """How long an api or a broker that is [told to stop](scaling.md#a-rolling-restart) may take to
+    finish its requests and calls. Keep it 5 below what its supervisor allows: 10, under `up`."""
     budget: Budget = Budget()
     licences: Licences = Licences()
     tick: Tick = Tick()
