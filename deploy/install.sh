@@ -33,7 +33,8 @@ live() {
 
 # Takes the extras, as pip writes them.
 program() {
-  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "Python 3.11 or newer is needed."
+  python3 -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' ||
+    fail "Python 3.11 to 3.14 is needed."
   live python3 -m venv /opt/human42
   live /opt/human42/bin/pip install --quiet --constraint "$checkout/constraints.txt" "$checkout$1"
   [[ $1 != *render* ]] || live /opt/human42/bin/playwright --version >/dev/null ||
