@@ -1,6 +1,7 @@
 """What is kept about an account, and how it goes."""
 
 from sqlalchemy import exists, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.events import AsideRedacted
 from contract.money import credits_of
@@ -54,8 +55,8 @@ async def erase_account(log: Log, account: str, tombstone: str) -> bool:
     return False
 
 
-async def _erase_words(log: Log, account: str) -> None:
-    connection = log.connection
+async def private_subjects(connection: AsyncConnection, account: str) -> list[str]:
+    """Its decisions, and those of its thoughts that were never published."""
     public = exists().where(texts.c.id == thoughts.c.text_id, texts.c.visibility == "public")
     sent = select(account_thoughts.c.thought).filter_by(account=account)
     browsers = select(account_senders.c.sender).filter_by(account=account)
@@ -65,7 +66,12 @@ async def _erase_words(log: Log, account: str) -> None:
     )
     unpublished = select(thoughts.c.id).where(thoughts.c.id.in_(sent), ~public, ~shared.exists())
     asked = select(questions.c.decision).where(questions.c.asker == account)
-    for subject in sorted(await connection.scalars(unpublished.union(asked))):
+    return sorted(await connection.scalars(unpublished.union(asked)))
+
+
+async def _erase_words(log: Log, account: str) -> None:
+    connection = log.connection
+    for subject in await private_subjects(connection, account):
         await redact_in(log, subject, with_daydreams=False)
     unheard = select(orders.c.id).filter_by(payer=credits_of(account), item="remark", tick=None)
     for order in sorted(await connection.scalars(unheard)):

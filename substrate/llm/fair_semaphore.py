@@ -100,6 +100,9 @@ class FairSemaphore:
             return
         self._held.remove(turn)
         if not self._waiting:
+            if not self._held:
+                # What was used while nobody else waited is not held against a kind later.
+                self._level = max(self._used.values())
             return
         # A turn is kept for no longer than it was used, so a quick model is never left idle.
         seconds = min(self._counted_at - turn.granted_at, KEPT_MAX_SECONDS)
@@ -139,7 +142,9 @@ class FairSemaphore:
 
     def _count_time(self) -> None:
         since, self._counted_at = self._counted_at, self._clock()
-        decisions = {t.decision for t in (*self._held, *self._waiting) if t.work == Work.DECISION}
+        # A workload's calls are of that kind too, but belong to no decision.
+        theirs = {t.decision for t in (*self._held, *self._waiting) if t.work == Work.DECISION}
+        decisions = theirs - {None}
         shares = SHARES | {Work.DECISION: LONE_DECISION_SHARE} if len(decisions) == 1 else SHARES
         for turn in self._held:
             if not turn.favoured:

@@ -139,7 +139,8 @@ def _spending(scene, events):
     for request, micros in scene.provider.bills:
         billed[_asked(request)].append(micros)
     for request, micros in scene.world.sql("SELECT request, cost_micros FROM calls"):
-        charged[_asked(json.loads(request))].append(micros)
+        # A redacted call has no words left, and matches no bill.
+        charged[request and _asked(json.loads(request))].append(micros)
     assert billed, "no paid call was made"
     for asked, bills in billed.items():
         pairs = zip_longest(sorted(bills)[::-1], sorted(charged[asked])[::-1], fillvalue=0)

@@ -105,7 +105,7 @@ def pgbouncer(admin_url, entry="", listed=(), **settings):
                 )
             finally:
                 # Since 1.23, TERM waits for every client to leave.
-                process.send_signal(signal.SIGQUIT)
+                process.kill()
                 process.wait()
                 # pytest shows this if the test fails.
                 print((home / "log").read_text())

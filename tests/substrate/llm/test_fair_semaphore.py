@@ -35,7 +35,8 @@ class Provider:
         return timer
 
     async def call(self, name, work, seconds=CALL_SECONDS):
-        async with self._turns.take(work, name.rstrip(digits), name):
+        decision = None if name.startswith("workload") else name
+        async with self._turns.take(work, name.rstrip(digits), decision):
             self.order.append(name)
             self.busy += 1
             assert self.busy <= self._concurrency
@@ -194,3 +195,18 @@ async def test_a_queue_owes_nothing_for_having_been_favoured(provider):
     provider.favoured, before = (), provider.served()["thought"]
     await provider.let_pass(21 * CALL_SECONDS)
     assert provider.served()["thought"] - before in (3, 4)
+
+
+async def test_a_tick_behind_a_workloads_calls_takes_under_twice_its_time():
+    def load(provider):
+        provider.queue("workload", Work.DECISION, 400)
+
+    assert await slowdown(1, Work.COMMITTEE, IN_TURN["tick"], load) < 2
+
+
+async def test_a_long_call_on_an_idle_provider_leaves_no_debt(provider):
+    await provider.finish(provider.call("probe", Work.BACKGROUND, seconds=300))
+    provider.queue("decision", Work.DECISION, 400)
+    await provider.let_pass(1)
+    await provider.finish(provider.call("probe", Work.BACKGROUND))
+    assert provider.served()["decision"] < 10
