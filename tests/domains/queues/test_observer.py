@@ -224,7 +224,7 @@ async def test_a_small_model_picks_one_word_for_the_worst_queue(watching, provid
 
 
 async def order_served(scene, name, also=None):
-    """With the provider's one turn taken, a committee call comes, and then one of intake."""
+    """With the provider's one turn taken by intake, a committee call comes, and then one of intake."""
     provider, broker = scene.provider, scene.broker
     await broker.tend()
     provider.calls.clear()
@@ -233,7 +233,7 @@ async def order_served(scene, name, also=None):
 
     async def arrive(work):
         async def count():
-            return sum(map(len, waiting.values()))
+            return len(waiting)
 
         ahead = await count()
         calls.append(asyncio.create_task(work))
@@ -245,7 +245,7 @@ async def order_served(scene, name, also=None):
         call_context = CallContext(f"{name}/{text}", "moderator", sub_cap, **about)
         return broker.moderate(call_context, Untrusted(text))
 
-    calls.append(asyncio.create_task(moderate("first")))
+    calls.append(asyncio.create_task(moderate("intake before them")))
     await until(gate.holding.is_set)
     for text in ("committee", "intake"):
         await arrive(moderate(text))
