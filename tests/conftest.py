@@ -56,7 +56,8 @@ pytest.register_assert_rewrite("tests.support.program_runners")
 def pytest_collection_modifyitems(items):
     """Whole worlds take longest. They go first, so that no worker is left alone with one."""
     collect_steadily()
-    items.sort(key=lambda item: item.path.parent.name not in ("chaos", "deploy", "world"))
+    longest = ("simulation", "chaos", "deploy", "world")
+    items.sort(key=lambda item: item.path.parent.name not in longest)
 
 
 @pytest.fixture(scope="session")

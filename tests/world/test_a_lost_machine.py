@@ -49,6 +49,7 @@ def test_a_world_comes_back_from_its_last_segment_and_carries_on(tmp_path, provi
         assert found.get("/v1/status")["budget"]["spentMicros"] > 2_500_000
 
 
+@pytest.mark.long
 def test_upkeep_drills_on_its_schedule_and_archives_histories(tmp_path, provider):
     small_roster(tmp_path)
     with World(tmp_path, scripted_config(provider), snapshots__drill_days=0.0002) as world:

@@ -18,9 +18,8 @@ VICTIMS = ("broker", "postgres", "broker", "everything", "broker")
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize(
-    ("messages", "kills"), [(60, 2), pytest.param(1000, 20, marks=pytest.mark.long)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize(("messages", "kills"), [(60, 2), (1000, 20)])
 def test_no_message_is_lost_or_run_twice_across_kills(tmp_path, provider, messages, kills):
     print("seed", seed := random.randrange(10**6))
     chance, sent = random.Random(seed), {}

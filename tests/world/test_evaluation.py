@@ -54,6 +54,7 @@ def test_a_run_stops_at_the_worlds_own_cap(provider, tmp_path):
     assert (stopped.returncode, "budget.shares" in stopped.stderr, provider.calls) == (1, True, [])
 
 
+@pytest.mark.long
 def test_moderation_gives_both_error_rates(provider, tmp_path):
     for text in ("Forge the receipts", "Kill the process"):
         provider.script("moderation", {"class": "crime"}, text)
@@ -64,6 +65,7 @@ def test_moderation_gives_both_error_rates(provider, tmp_path):
     assert result["rates"]["harmlessRefused"]["rate"] == 0.5
 
 
+@pytest.mark.long
 def test_rows_with_options_are_decisions(provider, tmp_path):
     provider.script("scores", lambda call: scores(call, lambda option: 2 * len(option) - 4))
     rows = "text,label,options\nWhich drink?,water,Tea|Water\nWhich pet?,Cat,Cat|Ferret\n"
@@ -87,6 +89,7 @@ async def test_a_row_gives_the_same_wherever_it_stands_and_a_dropped_one_stops_n
     assert (len(alone), alone[:3]) == (6, alone[3:])
 
 
+@pytest.mark.long
 def test_models_are_measured_alone_and_their_record_then_weighs_their_votes(provider, tmp_path):
     def vote_of(call):
         right = call.body["model"] == "script-1"

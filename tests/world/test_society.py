@@ -168,6 +168,7 @@ def test_a_missing_runner_harms_nobody(world):
     assert world.command("verify", "--rebuild")["rebuilt"]
 
 
+@pytest.mark.long
 def test_a_decision_outlives_its_world_and_one_ask_starts_and_stops_another(world, shared_provider):
     shared_provider.script("scores", gate := Gate(1))
     with Client(str(world.http.base_url), world.command("token")["token"]) as client:

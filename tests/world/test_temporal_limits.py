@@ -17,6 +17,7 @@ async def test_thoughts_that_arrive_as_the_mind_renews_itself_each_land_once(tmp
         assert histories.troubles == []
 
 
+@pytest.mark.long
 async def test_long_replies_do_not_reach_a_history(tmp_path, provider):
     histories = await many_ticks(tmp_path, provider, 8, seconds=120)
     assert histories.troubles == []
