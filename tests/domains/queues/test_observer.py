@@ -224,7 +224,7 @@ async def test_a_small_model_picks_one_word_for_the_worst_queue(watching, provid
 
 
 async def order_served(scene, name, also=None):
-    """With the provider's one turn taken by intake, a committee call comes, and then one of intake."""
+    """While intake has the provider's one turn, a committee call comes, and one of intake."""
     provider, broker = scene.provider, scene.broker
     await broker.tend()
     provider.calls.clear()
