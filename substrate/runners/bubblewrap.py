@@ -50,6 +50,13 @@ class Bubblewrap:
             return Outcome("Install bubblewrap: there is no bwrap on the PATH.", "no_sandbox")
         if missing := [each for each in self._toolchains if not os.path.isdir(each)]:
             return Outcome(f"The toolchain {missing[0]} is not a folder.", "no_sandbox")
+        outcome = await self._attempt(program, job)
+        # It ended without a word before the job began, so trying again repeats nothing.
+        if outcome.fault == "no_sandbox" and not outcome.output:
+            return await self._attempt(program, job)
+        return outcome
+
+    async def _attempt(self, program: str, job: Job) -> Outcome:
         async with self._folders.new(job.name) as folder:
             running = WatchedJob(job.limits)
             try:

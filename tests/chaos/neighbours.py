@@ -3,16 +3,18 @@
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 
 from human42.stack.ports import free_port
-from tests.support import mcp_server
 from tests.support.outside import saved
 from tests.support.world import HUMAN42, eventually, section
 
 TOOL_KEY = "private-key"
 _PATIENCE_SECONDS = 300
+# Not imported, since that would turn on every library's logging here.
+_TOOL_SERVER = Path(__file__).parents[1] / "support" / "mcp_server.py"
 
 
 class Neighbour:
@@ -36,7 +38,7 @@ class Neighbour:
 
 
 def tool_server():
-    return Neighbour(lambda port: [sys.executable, mcp_server.__file__, str(port)])
+    return Neighbour(lambda port: [sys.executable, _TOOL_SERVER, str(port)])
 
 
 def tool_config(home, server):

@@ -166,6 +166,9 @@ def test_a_rolling_restart_under_load_loses_and_doubles_nothing(world, provider)
         unended += "SELECT id FROM decisions WHERE closed_at IS NULL"
         eventually(lambda: not world.sql(unended), PATIENCE_SECONDS, every=1)
         eventually(lambda: all_see_the_same(scene), PATIENCE_SECONDS, every=1)
+        # A call that was cut off ends too, but not as "ok".
+        unsettled = "SELECT purpose, key FROM calls WHERE outcome IS NULL"
+        eventually(lambda: not world.sql(unsettled), PATIENCE_SECONDS, every=1)
 
     ends = Counter(each["payload"]["thought"] for each in world.events(type=",".join(VERDICTS)))
     thoughts, decisions, calls = len(scene.thoughts), len(scene.decisions), len(provider.calls)
@@ -233,4 +236,4 @@ def one_api_carries_on_what_another_began(world):
         browser.get(world.command("sign-in")["url"])
         csrf = csrf_in(browser.get(f"{first}/owner"))
         assert browser.post(f"{second}/owner/kill", data={"csrf": csrf}).status_code == 303
-        assert world.events(type="incident.opened")[-1]["payload"]["kind"] == "killed"
+        assert len(world.events(type="mind.killed")) == 1

@@ -112,3 +112,12 @@ print(outcome.fault, outcome.output.strip())"""
     as_in_a_container = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"]
     said = subprocess.check_output([*as_in_a_container, sys.executable, "-c", source], text=True)
     assert said == "error It was stopped for having too many processes.\n"
+
+
+@pytest.mark.parametrize(("deaths", "fault"), [(1, None), (2, "no_sandbox")])
+async def test_a_sandbox_that_dies_before_its_job_begins_is_made_once_more(
+    runner, monkeypatch, deaths, fault
+):
+    layers, dying = runner._layers, [["/bin/false"]] * deaths
+    monkeypatch.setattr(runner, "_layers", lambda *given: dying.pop() if dying else layers(*given))
+    assert (await runner.run(shell("true"))).fault == fault
