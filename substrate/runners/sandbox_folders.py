@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -83,8 +83,18 @@ async def uninterrupted(work: Awaitable[_Result]) -> _Result:
 
 
 def _remove(folder: Path) -> None:
+    # A sandbox that is still being made starts processes while others are being killed.
+    killed: set[psutil.Process] = set()
+    while found := set(_processes_for(folder)) - killed:
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        killed |= found
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _processes_for(folder: Path) -> Iterator[psutil.Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.environ().get(_MARK) == folder.name:
-                process.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+                yield process

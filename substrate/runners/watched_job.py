@@ -34,13 +34,14 @@ class WatchedJob:
         self._process: asyncio.subprocess.Process | None = None
         self._first: psutil.Process | None = None
         self._open = ExitStack()
-        self._info, self.info_descriptor = self._pipe()
+        # Not a pipe: with its reader dead, bubblewrap would die and leave its child waiting.
+        self.info_descriptor = os.memfd_create("info")
+        self._open.callback(os.close, self.info_descriptor)
         self._said, self._stdout = self._pipe()
         self._stdin, self._go = self._pipe()
         # Otherwise a job that runs as another user cannot open /dev/stderr.
         os.fchmod(self._stdout, 0o622)
         os.set_blocking(self._said, False)
-        os.set_blocking(self._info, False)
 
     async def start(self, command: Sequence[str], folder: Path) -> None:
         self._process = await asyncio.create_subprocess_exec(
@@ -89,7 +90,7 @@ class WatchedJob:
                 await self._spoke.wait()
         if not self._opening.endswith(_STARTED):
             return None
-        first = json.loads(os.read(self._info, 4096))["child-pid"]
+        first = json.loads(os.pread(self.info_descriptor, 4096, 0))["child-pid"]
         try:
             self._first, usage = psutil.Process(first), Usage(first)
         except (OSError, psutil.Error) as error:

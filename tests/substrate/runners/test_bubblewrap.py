@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 from contract.runs import RunLimits
 from substrate.runners.bubblewrap import Bubblewrap
 from substrate.runners.runner import Job, Outcome
-from tests.support.program_runners import ProgramRunnerContract, shell
+from tests.support.brokers import until
+from tests.support.program_runners import ProgramRunnerContract, new_name, processes_of, shell
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -29,6 +31,34 @@ def runner_source(tmp_path):
 
 class TestBubblewrap(ProgramRunnerContract):
     pass
+
+
+DYING_RUNNERS = """
+import asyncio, os, sys, time
+from pathlib import Path
+from substrate.runners.runner import Job
+from substrate.runners.watched_job import WatchedJob
+{source}
+
+async def die_soon(watched):
+    time.sleep(milliseconds / 1000)
+    os._exit(0)
+
+WatchedJob.outcome, name = die_soon, input()
+for milliseconds in range(25):
+    if not os.fork():
+        asyncio.run(runner.run(Job(["sh", "-c", "sleep 200; :", name])))
+    os.wait()
+    assert len(asyncio.run(runner.remove_abandoned())) == 1
+"""
+
+
+async def test_a_runner_that_dies_while_a_sandbox_is_being_made_leaves_no_process(runner_source):
+    source, name = DYING_RUNNERS.format(source=runner_source), new_name()
+    dying = await asyncio.create_subprocess_exec(sys.executable, "-c", source, stdin=-1)
+    await dying.communicate(name.encode())
+    assert dying.returncode == 0
+    await until(lambda: not processes_of(name))
 
 
 async def test_a_toolchain_is_on_the_path_without_the_homes_inside_it(tmp_path, monkeypatch):
