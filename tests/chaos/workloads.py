@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 from collections import Counter
 from contextlib import suppress
 
@@ -19,10 +20,12 @@ from tests.support.world import eventually
 
 _CANCEL_EVERY = 4
 _OPEN_MAX = 2
+# Tells this run's stray processes from those of a run beside it.
+_FOR_EVER = f"9999.{os.getpid()}"
 # A stage that is run twice on one copy, or on another's changes, leaves other lines than these.
 _PLAN = {
     "stages": [
-        run("first", "echo first >>a; sleep 9999 & sleep 1"),
+        run("first", f"echo first >>a; sleep {_FOR_EVER} & sleep 1"),
         run("left", "echo left >>a; sleep 1", "first"),
         {"id": "right", "needs": ["first"], "implement": "Add b."},
     ],
@@ -96,5 +99,5 @@ def _left_behind(world):
     run_folder = world.folders.run
     folders = [*(run_folder / "runner" / "trees").iterdir(), *(run_folder / "workloads").iterdir()]
     listed = psutil.process_iter(["cmdline"])
-    sleepers = [each for each in listed if each.info["cmdline"] == ["sleep", "9999"]]
+    sleepers = [each for each in listed if each.info["cmdline"] == ["sleep", _FOR_EVER]]
     return [*folders, *sleepers, *world.sql("SELECT job FROM job_blobs")]

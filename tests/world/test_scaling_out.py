@@ -162,9 +162,7 @@ def test_a_rolling_restart_under_load_loses_and_doubles_nothing(world, provider)
                 assert world.stop_some(*half) == {0}
                 world.start_some(*half)
             await_progress(scene)
-        unended = "SELECT id FROM thoughts WHERE closed_at IS NULL UNION ALL "
-        unended += "SELECT id FROM decisions WHERE closed_at IS NULL"
-        eventually(lambda: not world.sql(unended), PATIENCE_SECONDS, every=1)
+        eventually(lambda: not world.sql(UNENDED), PATIENCE_SECONDS, every=1)
         eventually(lambda: all_see_the_same(scene), PATIENCE_SECONDS, every=1)
         # A call that was cut off ends too, but not as "ok".
         unsettled = "SELECT purpose, key FROM calls WHERE outcome IS NULL"
@@ -198,6 +196,10 @@ def test_a_rolling_restart_under_load_loses_and_doubles_nothing(world, provider)
     assert world.sql("SELECT failure FROM copies WHERE seq > 0") == [(None,)]
 
 
+# An idea that graduates is moderated once more, after its verdict.
+UNENDED = """SELECT id FROM thoughts WHERE closed_at IS NULL
+    UNION ALL SELECT thought FROM tasks WHERE stage <> 'queued'
+    UNION ALL SELECT id FROM decisions WHERE closed_at IS NULL"""
 PLAIN_CONNECTIONS = """SELECT usename FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
     WHERE datname = current_database() AND NOT ssl"""
 
