@@ -11,6 +11,7 @@ import psutil
 from temporalio.service import RPCError
 
 from tests.support.provider import Gate, Raw, completion
+from tests.support.world import is_alive
 
 PROCESSES = ("engine", "broker", "api", "gate", "runner", "postgres", "temporal")
 _DISK_MB = 1500
@@ -56,6 +57,24 @@ def later_catalogue():
         "kill the relay": lambda scene: scene.relay.killed(),
         "kill the server of tools": lambda scene: scene.tool_server.killed(),
     }
+
+
+def all_are_alive(scene):
+    """They may still be starting. To kill one that is dead would be no fault at all."""
+    with suppress(psutil.NoSuchProcess, StopIteration):
+        return all(is_alive(scene.world.process(name)) for name in PROCESSES)
+    return False
+
+
+def can_go_together(one, other):
+    """Two faults of one part would hide each other, and so would any beside a power cut."""
+    parts = _part_of(one), _part_of(other)
+    return parts[0] != parts[1] and "everything" not in parts
+
+
+def _part_of(fault):
+    words = fault.replace("workflows", "temporal").split()
+    return next((part for part in ("everything", "provider", *PROCESSES) if part in words), fault)
 
 
 @contextmanager

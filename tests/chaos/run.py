@@ -17,7 +17,13 @@ from pathlib import Path
 from tests.chaos import traffic
 from tests.chaos.audit import audit, settle
 from tests.chaos.decisions import asker
-from tests.chaos.faults import catalogue, later_catalogue, small_disk
+from tests.chaos.faults import (
+    all_are_alive,
+    can_go_together,
+    catalogue,
+    later_catalogue,
+    small_disk,
+)
 from tests.chaos.neighbours import start_relay
 from tests.chaos.scene import make_scene
 from tests.chaos.upgrade import installed, upgrade
@@ -35,7 +41,7 @@ _RECOVERY_SECONDS = 180
 _LONG_RUN_FAULTS = 50
 
 
-def run(home, seed, count, only=None, earlier_release=None):
+def run(home, seed, count, only=None, earlier_release=None, at_once=1):
     """A world that starts on an earlier release's command is upgraded after a third of the run."""
     chance = random.Random(seed)
     with (
@@ -53,16 +59,17 @@ def run(home, seed, count, only=None, earlier_release=None):
         first = catalogue(own_disk=own_disk)
         faults = first | later_catalogue()
         before = count // 3 if earlier_release else 0
-        names = _shuffled(chance, first, only, before) + _shuffled(
-            chance, faults, only, count - before
-        )
+        early = _rounds(chance, first, only, before)
+        late = _rounds(chance, faults, only, count - before)
+        numbers = itertools.count(1)
 
-        def suffer(start, end):
-            for number, name in enumerate(names[start:end], start + 1):
-                print(f"seed {seed}, fault {number} of {count}: {name}", flush=True)
-                # In the second round on the present release, every fault is long.
-                long = len(faults) < number - before <= 2 * len(faults)
-                _suffer(scene, faults[name], chance, long=long)
+        def suffer(rounds, long_round=None):
+            for place, names in enumerate(rounds):
+                for group in _grouped(names, at_once):
+                    told = ", ".join(f"{next(numbers)} {name}" for name in group)
+                    print(f"seed {seed}, of {count} faults: {told}", flush=True)
+                    striking = [faults[name] for name in group]
+                    _suffer(scene, striking, chance, long=place == long_round)
 
         if earlier_release:
             scene.world.program = earlier_release
@@ -74,7 +81,7 @@ def run(home, seed, count, only=None, earlier_release=None):
             with scene.world, traffic.flowing(scene, traffic.owner, at_home):
                 payer = partial(traffic.payer, *asyncio.run(traffic.first_visit(scene)))
                 with traffic.flowing(scene, traffic.visitor, traffic.reader, payer, asker):
-                    suffer(0, before)
+                    suffer(early)
                     if earlier_release:
                         print(f"seed {seed}: the upgrade", flush=True)
                         upgrade(scene)
@@ -82,7 +89,7 @@ def run(home, seed, count, only=None, earlier_release=None):
                     until_answering(platforms, scene.world)
                     relayed = partial(traffic.observer, scene.relay.port)
                     with traffic.flowing(scene, traffic.chatter, builder, relayed):
-                        suffer(before, count)
+                        suffer(late, long_round=1)
                 settle(scene)
                 return audit(scene, long=count >= _LONG_RUN_FAULTS)
         except BaseException:
@@ -91,18 +98,36 @@ def run(home, seed, count, only=None, earlier_release=None):
             raise
 
 
-def _shuffled(chance, faults, only, count):
-    """In rounds, so that a short run repeats no fault and a long one misses none."""
+def _rounds(chance, faults, only, count):
+    """So that a short run repeats no fault and a long one misses none."""
     names = sorted(name for name in faults if not only or name in only)
-    rounds = (chance.sample(names, len(names)) for _ in itertools.count())
-    return list(itertools.islice(itertools.chain.from_iterable(rounds), count))
+    return [chance.sample(names, len(names))[:left] for left in range(count, 0, -len(names))]
 
 
-def _suffer(scene, fault, chance, *, long):
+def _grouped(names, at_once):
+    """Each joins the first group of its round that has room, and no fault that would hide it."""
+    groups = []
+    for name in names:
+        fitting = (
+            group
+            for group in groups
+            if len(group) < at_once and all(can_go_together(name, each) for each in group)
+        )
+        if group := next(fitting, None):
+            group.append(name)
+        else:
+            groups.append([name])
+    return groups
+
+
+def _suffer(scene, faults, chance, *, long):
     before, overlaps = chance.random(), chance.random() < _OVERLAP_CHANCE
     seconds = _LONG_SECONDS if long else chance.uniform(0, _BRIEF_SECONDS)
+    eventually(partial(all_are_alive, scene), _RECOVERY_SECONDS)
     time.sleep(before)
-    with fault(scene):
+    with ExitStack() as holding:
+        for fault in faults:
+            holding.enter_context(fault(scene))
         time.sleep(seconds)
     if not overlaps:
         tick = eventually(lambda: scene.world.get("/v1/status"), _RECOVERY_SECONDS)["tick"]
@@ -113,11 +138,12 @@ def main():
     parser = argparse.ArgumentParser("make chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--at-once", type=int, default=4, help="The most that strike together.")
     parser.add_argument("--upgrade-from", metavar="COMMIT", help="Start on this release.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as release:
         earlier = given.upgrade_from and installed(given.upgrade_from, release)
-        figures = run(Path(home), given.seed, given.faults, earlier_release=earlier)
+        figures = run(Path(home), given.seed, given.faults, None, earlier, given.at_once)
         for name, figure in figures.items():
             print(f"{name}: {figure:,}")
     print("Everything held.")
