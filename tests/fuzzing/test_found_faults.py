@@ -67,6 +67,14 @@ def test_a_small_bundle_cannot_unpack_into_a_huge_line(tmp_path):
         Bundle(path)
 
 
+def test_a_small_bundle_cannot_unpack_into_a_flood_of_lines(tmp_path):
+    members = chained(bundle_parts()) | {bundle.LOG: b"", bundle.HISTORIES: b"{}\n" * 10**7}
+    (path := tmp_path / "bundle.zip").write_bytes(zipped(members, zipfile.ZIP_DEFLATED))
+
+    with pytest.raises(Damaged, match="unpacks to over 200 times"):
+        next(Bundle(path).histories())
+
+
 def test_a_sound_chain_whose_event_names_an_unknown_thought_cannot_be_watched(tmp_path):
     parts = bundle_parts()
     name = next(each for each in parts if each.endswith("thought.allowed"))

@@ -24,8 +24,10 @@ LINE_START: Final = '{"event":'
 STATE: Final = TypeAdapter(SavedState)
 _LINE_MAX_BYTES: Final = 200_000_000
 # A small file must not unpack into a line that fills the memory once it is parsed.
-_LINE_ALWAYS_READ_BYTES: Final = 4_000_000
+_ALWAYS_READ_BYTES: Final = 4_000_000
 _LINE_MAX_TIMES_THE_FILE: Final = 100
+# Real bundles unpack to about ten times their size.
+_PART_MAX_TIMES_THE_FILE: Final = 200
 # What the rules raise when an event names something that is not there, or holds an absurd number.
 MISFITS: Final = (LookupError, ValueError, TypeError, ArithmeticError, StopIteration)
 _DECODER: Final = json.JSONDecoder()
@@ -121,8 +123,16 @@ class Bundle:
             raise Damaged(f"An event in {self.path} does not fit what came before.") from None
 
     def _lines(self, name: str) -> Iterator[bytes]:
-        likely = max(_LINE_MAX_TIMES_THE_FILE * self.path.stat().st_size, _LINE_ALWAYS_READ_BYTES)
+        size = self.path.stat().st_size
+        likely = max(_LINE_MAX_TIMES_THE_FILE * size, _ALWAYS_READ_BYTES)
         with reading_zip(self.path) as archive, archive.open(name) as file:
+            # The library reads no further than the size that is stated.
+            stated = archive.getinfo(name).file_size
+            if stated > max(_PART_MAX_TIMES_THE_FILE * size, _ALWAYS_READ_BYTES):
+                raise Damaged(
+                    f"{name} in {self.path} unpacks to over {_PART_MAX_TIMES_THE_FILE} times "
+                    "the bundle's size."
+                )
             while line := file.readline(min(likely, _LINE_MAX_BYTES)):
                 yield line
 
