@@ -42,7 +42,7 @@ bench: .venv/.develops
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fixtures: .venv/.develops
-	$(BIN)/python -m tests.support.record $(ARGS)
+	$(BIN)/python -m tests.recording.run $(ARGS)
 
 showreel: .venv/.develops
 	$(BIN)/python -m tests.support.showreel
