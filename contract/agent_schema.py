@@ -8,11 +8,16 @@ from contract.vocabulary import AgentKind
 
 _LINE: Final = {"type": "string", "minLength": 1, "maxLength": agent.LINE_MAX_CHARS}
 _WEIGHT: Final = {"type": "integer", "minimum": -agent.WEIGHT_MAX, "maximum": agent.WEIGHT_MAX}
-_NAMES: Final = {
-    "type": ["array", "string"],
-    "items": {"type": "string", "pattern": agent.NAME_PATTERN},
-    "maxItems": agent.ABILITIES_MAX,
-}
+
+
+def _names(what: str) -> dict[str, Any]:
+    return {
+        "description": f"Up to {agent.ABILITIES_MAX} {what} on a decision. Optional.",
+        "type": ["array", "string"],
+        "items": {"type": "string", "pattern": agent.NAME_PATTERN},
+        "maxItems": agent.ABILITIES_MAX,
+    }
+
 
 FIELDS: Final[dict[str, dict[str, Any]]] = {
     "contract_version": {
@@ -49,8 +54,8 @@ FIELDS: Final[dict[str, dict[str, Any]]] = {
         },
     },
     "author": {"description": "Who wrote it. Optional."} | _LINE,
-    "tools": {"description": "The tools that it may call on a decision. Optional."} | _NAMES,
-    "skills": {"description": "The skills that it follows on a decision. Optional."} | _NAMES,
+    "tools": _names("tools that it may call"),
+    "skills": _names("skills that it follows"),
 }
 
 SCHEMA: Final = {

@@ -78,13 +78,13 @@ class Shares(Shape):
     """Each sub-cap, as a percentage of the monthly cap."""
 
     cognition: int = Field(50, ge=0, le=100)
-    """Committees and daydreams."""
+    """Committees, daydreams and the observer."""
     intake: int = Field(10, ge=0, le=100)
     """Moderating and assessing thoughts."""
     decisions: int = Field(15, ge=0, le=100)
-    """Decisions, `agents try` and `models check`."""
+    """Decisions, `agents try`, `models check`, `fork`, `eval` and workloads' `infer` stages."""
     implementer: int = Field(15, ge=0, le=100)
-    """Writing patches."""
+    """Writing patches, for changes and for workloads."""
     judging: int = Field(10, ge=0, le=100)
     """Reviewing and grading them."""
     venture: int = Field(0, ge=0, le=100)

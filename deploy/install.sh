@@ -7,7 +7,7 @@ usage() {
 Usage, as root:
   deploy/install.sh compose                                  the engine's host, in containers
   deploy/install.sh engine                                   the engine's host, under systemd
-  deploy/install.sh runner    GATE:PORT CERT_DIR             a runner
+  deploy/install.sh runner    GATE:PORT CERT_DIR [OPTION]... a runner
   deploy/install.sh inference GATE:PORT CERT_DIR [OPTION]... a model server's host
   deploy/install.sh relay     GATE:PORT CERT_DIR [OPTION]... a relay for visitors
 As anyone whom kubectl lets:
@@ -98,7 +98,7 @@ other_host() {
   if [ "$duty" = runner ]; then
     live command -v bwrap >/dev/null || fail "A runner needs bubblewrap."
     live command -v git >/dev/null || fail "A runner needs git."
-    program '[render]'
+    program '[kubernetes,render]'
     id human42-runner &>/dev/null || live useradd --system human42-runner
   else
     program ''

@@ -17,7 +17,8 @@ _CONFIG: Final = "config.toml"
 # These may hold a password, and would point a restored world at what the original still uses.
 _SERVERS: Final = (
     *("database_url", "owner_database_url"),
-    *("temporal_address", "temporal_namespace", "temporal_tls"),
+    *("temporal_address", "temporal_namespace", "temporal_tls", "temporal_api_key_file"),
+    *("temporal_ui_url", "temporal_ui_upstream"),
     *("github", "gitea", "repositories", "chat"),
 )
 _COPIES: Final = ("folder", "s3")

@@ -96,7 +96,9 @@ async def test_an_idle_world_writes_nothing_and_old_chains_are_pruned(store, clo
 
 async def test_no_key_pass_or_password_is_in_a_snapshot(store):
     await store.found()
-    store.folders.config.write_text('seed = 7  # hunter2\ndatabase_url = "postgres://hunter2"')
+    outside = ("database_url", "temporal_address", "temporal_api_key_file", "temporal_ui_upstream")
+    lines = ["seed = 7  # hunter2", *(f'{name} = "hunter2"' for name in outside)]
+    store.folders.config.write_text("\n".join(lines))
     async with store.owner.transaction() as connection:
         await sign_in_link(connection, "")
     ((digest,),) = await store.sql("SELECT digest FROM passes")

@@ -2,6 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
+
+from contract.events import PAYLOAD_TYPES
+from human42.cli.app import app
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
@@ -21,3 +25,19 @@ def test_each_link_and_each_source_file_that_a_page_names_exists(page):
         assert not anchor or anchor in anchors_in(target), (path, anchor)
     for path in re.findall(r"`((?:contract|domains|mind|substrate|tests)/[\w/.]*)`", text):
         assert (CHECKOUT / path).exists(), path
+
+
+def test_the_table_of_commands_lacks_none():
+    table = (CHECKOUT / "docs/running.md").read_text().partition("## Commands")[2]
+    listed = set(re.findall(r"`([\w-]+)", table.partition("###")[0]))
+    commands = typer.main.get_command(app).commands
+    assert {name for name, each in commands.items() if not each.hidden} - listed == set()
+
+
+def test_the_list_of_events_is_that_of_the_code():
+    page = (CHECKOUT / "docs/api.md").read_text().partition("An event's type is")[2]
+    section = page.partition("\n#")[0]
+    listed = set(re.findall(r"`(\w+\.\w+)`", section))
+    for prefix, names in re.findall(r"^- `(\w+)`: (.*(?:\n  .*)*)", section, re.MULTILINE):
+        listed |= {f"{prefix}.{name}" for name in re.findall(r"`(\w+)`", names)}
+    assert listed == set(PAYLOAD_TYPES)
