@@ -149,6 +149,8 @@ class TickSteps:
                     world = await self._world.read_on(connection)
                     no_runner = await absent_processes(connection, ["runner"])
                     idle = no_runner or await is_held(connection, RUNNER_QUEUE)
+                    # The first reading can take seconds, and seating holds the log's lock.
+                    await self._memory.catch_up(connection)
                 if (inputs := self._world.inputs) is None or inputs.opened.tick != tick:
                     raise StaleTick(f"The log is not at tick {tick}.")
                 self._loaded = world, inputs, not idle

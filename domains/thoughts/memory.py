@@ -62,7 +62,7 @@ class MemoryIndex:
         self, connection: AsyncConnection, vector: Vector, least_milli: int = RELATED_MILLI
     ) -> dict[str, int]:
         """Cosines in thousandths, by thought: nearest first, and of equals the oldest."""
-        await self._catch_up(connection)
+        await self.catch_up(connection)
         near = self._vectors.nearest(vector, least_milli, _CANDIDATES)
         return {self._thoughts[place]: milli for place, milli in near.items()}
 
@@ -73,7 +73,7 @@ class MemoryIndex:
         near = await self.nearest(connection, np.frombuffer(own, np.int8)) if own else {}
         return {other: milli for other, milli in near.items() if other != thought}
 
-    async def _catch_up(self, connection: AsyncConnection) -> None:
+    async def catch_up(self, connection: AsyncConnection) -> None:
         async with self._loading:
             while rows := (await connection.execute(_NEWER, {"after": self._last_id})).all():
                 ids, added, vectors = zip(*rows, strict=True)

@@ -7,13 +7,14 @@ from tests.support.chat.worlds import answers, chat_config, until_answering
 from tests.support.display_changes import COMPLAINT, stages, writing
 from tests.support.documents import pdf
 from tests.support.outside import saved
-from tests.support.provider import usual_reply
+from tests.support.provider import scores, usual_reply
 from tests.support.repositories import first_commit, listing
 from tests.support.sources import SIGNING_SECRET, signed
 from tests.support.workloads import repository, run
 from tests.support.world import eventually, section
 
 _RENT = "The rent is 9,000 a month."
+_REVIEW = {"question": "Is b enough?", "options": ["Ship", "Rework"], "expect": ["Ship"]}
 _STYLE = "observatory/styles/own.css"
 
 
@@ -65,19 +66,24 @@ def hear_from_outside(world, platforms, feed):
             where = {"author": each.member, "room": each.shared} if "!think" in text else {}
             said = each.say(text, **where)
             eventually(lambda each=each, said=said: len(answers(each, said)) == 2)
-    eventually(lambda: len(world.sql("SELECT FROM thoughts WHERE source IN ('news', 'hook')")) == 2)
+    eventually(lambda: {"news", "hook"} <= _sources_of_thoughts(world))
+
+
+def _sources_of_thoughts(world):
+    return {each.get("source") for each in world.get("/v1/thoughts")["thoughts"]}
 
 
 def carry_out(world, provider):
     provider.script("implement", implementer)
+    provider.script("scores", lambda call: scores(call, lambda option: 5 * (option == "Ship")))
     repository(world.home / "project", {"a": "start\n"})
     planned = [
         run("first", "echo first >>a"),
         {"id": "add", "needs": ["first"], "implement": "Add b."},
-        {"id": "review", "needs": ["add"], "decide": "Is b enough?"},
+        {"id": "review", "needs": ["add"], "decide": _REVIEW},
     ]
     (world.home / "plan.json").write_text(json.dumps({"stages": planned, "verify": ["test -s b"]}))
-    world.command("workload", "run", "plan.json", "--repo", "project")
+    world.command("workload", "run", "plan.json", "--repo", "project", "--wait")
     thought = world.send("Add a file to the site", kind="proposal")
     eventually(lambda: world.thought(thought).get("proposal", {}).get("status") == "queued")
     world.command("approve", thought, "--repo", "site")
