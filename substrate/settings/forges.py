@@ -12,6 +12,7 @@ from substrate.settings.values import (
     SafeAddress,
     Section,
     listed,
+    named_apart,
     written_as,
 )
 
@@ -161,11 +162,11 @@ class Repository(Section):
 
 
 def _listed_once(repositories: tuple[Repository, ...]) -> tuple[Repository, ...]:
-    if len({each.name for each in repositories}) < len(repositories):
-        raise ValueError("two repositories have the same name. Rename one")
     if len({each.access.address.lower() for each in repositories}) < len(repositories):
         raise ValueError("one repository is listed twice. Keep one")
     return repositories
 
 
-Repositories = Annotated[tuple[Repository, ...], AfterValidator(_listed_once)]
+Repositories = Annotated[
+    tuple[Repository, ...], named_apart("repositories"), AfterValidator(_listed_once)
+]

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from contract.messages import MessageKind
-from substrate.settings.values import IssuerAddress, Section
+from substrate.settings.values import IssuerAddress, Section, named_apart
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
@@ -64,13 +64,7 @@ class Channel(Section):
     """Of `alert`, `ask`, `digest` and `receipt`."""
 
 
-def _named_apart(channels: tuple[Channel, ...]) -> tuple[Channel, ...]:
-    if len({channel.name for channel in channels}) < len(channels):
-        raise ValueError("two channels have the same name. Rename one")
-    return channels
-
-
-Channels = Annotated[tuple[Channel, ...], AfterValidator(_named_apart)]
+Channels = Annotated[tuple[Channel, ...], named_apart("channels")]
 
 
 class Identity(Section):

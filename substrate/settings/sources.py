@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from contract.vocabulary import ThoughtKind
-from substrate.settings.values import RepositoryName, Section, is_private_route, listed
+from substrate.settings.values import RepositoryName, Section, is_private_route, listed, named_apart
 
 SourceKind = Literal["feed", "imap", "github", "gitea", "webhook"]
 
@@ -131,10 +131,4 @@ class Source(Section):
             raise ValueError("url must use https, since a secret is sent there")
 
 
-def _named_apart(sources: tuple[Source, ...]) -> tuple[Source, ...]:
-    if len({source.name for source in sources}) < len(sources):
-        raise ValueError("two sources have the same name. Rename one")
-    return sources
-
-
-Sources = Annotated[tuple[Source, ...], AfterValidator(_named_apart)]
+Sources = Annotated[tuple[Source, ...], named_apart("sources")]

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from substrate.settings.values import Section, WebAddress, is_private_route
+from substrate.settings.values import Section, WebAddress, is_private_route, named_apart
 
 
 class ToolServer(Section):
@@ -38,10 +38,4 @@ class ToolServer(Section):
         return self
 
 
-def _named_apart(servers: tuple[ToolServer, ...]) -> tuple[ToolServer, ...]:
-    if len({server.name for server in servers}) < len(servers):
-        raise ValueError("two tool servers have the same name. Rename one")
-    return servers
-
-
-ToolServers = Annotated[tuple[ToolServer, ...], AfterValidator(_named_apart)]
+ToolServers = Annotated[tuple[ToolServer, ...], named_apart("tool servers")]

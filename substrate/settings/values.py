@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Final
+from typing import Annotated, Any, Final
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -53,6 +53,15 @@ def written_as(pattern: str, remedy: str) -> AfterValidator:
         if not re.fullmatch(pattern, written):
             raise ValueError(remedy)
         return written
+
+    return AfterValidator(check)
+
+
+def named_apart(plural: str) -> AfterValidator:
+    def check(entries: tuple[Any, ...]) -> tuple[Any, ...]:
+        if len({each.name for each in entries}) < len(entries):
+            raise ValueError(f"two {plural} have the same name. Rename one")
+        return entries
 
     return AfterValidator(check)
 
