@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from substrate.settings.folders import Folders
+from substrate.settings.folders import Folders, sync_to_disk
 
 
 def kill_switch_file(folders: Folders) -> Path:
@@ -17,11 +17,7 @@ def set_kill_switch(folders: Folders) -> None:
     path.parent.mkdir(mode=0o755, exist_ok=True)
     os.close(os.open(path, os.O_RDONLY | os.O_CREAT, 0o644))
     for each in (path, path.parent, folders.home):
-        descriptor = os.open(each, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_to_disk(each)
 
 
 def clear_kill_switch(folders: Folders) -> None:

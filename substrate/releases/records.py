@@ -1,6 +1,5 @@
 """Reads and writes the small files in which deploys are recorded."""
 
-import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from contract.deploys import Record
 from contract.errors import Unavailable
-from substrate.settings.folders import write_private
+from substrate.settings.folders import sync_to_disk, write_private
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -27,8 +26,4 @@ def read_record(path: Path, kind: type[Kind]) -> Kind | None:
 def write_record(path: Path, record: Record) -> None:
     """Once this returns, a power cut cannot bring the earlier one back."""
     write_private(path, record.model_dump_json(indent=1))
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_to_disk(path.parent)

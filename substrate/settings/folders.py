@@ -100,6 +100,15 @@ def is_filled(folder: Path) -> bool:
     return (folder / FILLED).exists()
 
 
+def sync_to_disk(path: Path) -> None:
+    """For a folder, this makes the names in it outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write_private(path: Path, content: str) -> None:
     """Written whole or not at all, and never readable by another user."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

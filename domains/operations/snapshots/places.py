@@ -17,6 +17,7 @@ from domains.operations.snapshots.manifest import (
     Piece,
     SnapshotDamaged,
 )
+from substrate.settings.folders import sync_to_disk
 
 _BLOCK_BYTES: Final = 1 << 20
 _DRAFT: Final = ".human42-draft"
@@ -69,11 +70,7 @@ class Folder:
         draft.flush()
         os.fsync(draft.fileno())
         (self.path / _DRAFT).replace(self.path / name)
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_to_disk(self.path)
 
 
 def read_manifest(place: SnapshotStore) -> Manifest | None:
