@@ -18,6 +18,7 @@ from temporalio.worker import (
     ExecuteActivityInput,
     Interceptor,
     PollerBehaviorSimpleMaximum,
+    Replayer,
     Worker,
 )
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -157,6 +158,12 @@ def make_worker(
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         # After a restart, how long a workflow waits for the worker that last held it.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+    )
+
+
+def make_replayer(workflows: Sequence[type]) -> Replayer:
+    return Replayer(
+        workflows=workflows, workflow_runner=sandbox(), data_converter=pydantic_data_converter
     )
 
 

@@ -1,7 +1,6 @@
 """`human42 deploy`, `releases leave`, and the hidden command that a new release is tried with."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ from contract.deploys import Deploy
 from contract.errors import Forbidden, Unavailable
 from contract.wording import deploy_wording as wording
 from human42.cli.output import Output
+from human42.cli.stopping import cancel_on_signals
 from human42.releases.deploying import Deployer, repository_for
 from human42.releases.switching import require_switchable
 from human42.stack.progress import Progress
@@ -71,17 +71,7 @@ async def probation(out: Output) -> None:
 
 @contextmanager
 def _stopping_in_order() -> Iterator[None]:
-    """Ctrl-C, a termination or a lost terminal ends the work once, and lets it clean up."""
-    working = asyncio.current_task()
-
-    def stop() -> None:
-        if working and not working.cancelling():
-            working.cancel()
-
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to be ignored.
-        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(each, stop)
+    cancel_on_signals(asyncio.current_task())
     try:
         yield
     except asyncio.CancelledError:

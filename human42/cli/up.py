@@ -20,6 +20,7 @@ from human42.cli.access import way_in
 from human42.cli.output import Output
 from human42.cli.own_ollama import offer_own_ollama
 from human42.cli.status_server import answering_status
+from human42.cli.stopping import cancel_on_signals
 from human42.releases.switching import Switch
 from human42.stack.address import Address
 from human42.stack.current_release import become_release, require_fit_to_start
@@ -87,18 +88,10 @@ async def up(out: Output, port: int | None) -> None:
                 again = ["up", f"--port={current.observatory.port}", *["--json"] * out.as_json]
                 become_release(folders, ended.release, again, verified=True)
 
-    def stop() -> None:
-        # A second Ctrl-C must not cut the orderly stop short.
-        if not living.cancelling():
-            living.cancel()
-
     progress.note(f"Starting the world in {folders.home}")
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, changed.set)
     living = asyncio.create_task(live())
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to be ignored.
-        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(each, stop)
+    cancel_on_signals(living)
     with suppress(asyncio.CancelledError):
         await living
     progress.note("The world has stopped. It will carry on from here when it is started again.")

@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 import sysconfig
 import tempfile
 import time
 import venv
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
@@ -20,7 +18,7 @@ from contract.errors import InvalidRequest, Unavailable
 from contract.figures import duration
 from human42.stack.programs import path_with_sandbox
 from human42.stack.progress import Progress
-from human42.stack.supervisor import child_environment
+from human42.stack.supervisor import child_environment, kill_group
 from substrate.releases.libraries import CONSTRAINTS, Needs, installed_pip, link_library
 from substrate.settings.deploying import Deploying
 from substrate.settings.folders import CACHE_VARIABLE, HOME_VARIABLE, Folders
@@ -140,6 +138,5 @@ class Installation:
         except TimeoutError:
             return None
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process)
             await process.wait()

@@ -4,8 +4,6 @@ from collections import Counter
 from typing import Final
 
 import httpx2
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.worker import Replayer
 
 from contract.errors import Unavailable
 from human42.stack.address import Address
@@ -13,7 +11,7 @@ from human42.stack.ports import LOOPBACK
 from human42.stack.temporal import serves
 from substrate.settings.schema import Settings
 from workers.engine import WORKFLOWS
-from workers.temporal import connect_to, sandbox
+from workers.temporal import connect_to, make_replayer
 
 _ROUTES: Final = ("/healthz", "/v1/status", "/")
 _ANSWER_SECONDS: Final = 60
@@ -51,9 +49,7 @@ async def require_replay(address: Address, namespace: str) -> None:
         # Temporal's state was deleted, so nothing is open.
         return
     client = await connect_to(real)
-    replayer = Replayer(
-        workflows=WORKFLOWS, workflow_runner=sandbox(), data_converter=pydantic_data_converter
-    )
+    replayer = make_replayer(WORKFLOWS)
     seen = Counter[str]()
     async for run in client.list_workflows("ExecutionStatus = 'Running'", limit=_LISTED_MAX):
         seen[run.workflow_type] += 1

@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 from google.protobuf.json_format import ParseError
 from temporalio.client import WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.worker import Replayer
 
 from contract.errors import Conflict
 from contract.shape import Shape
@@ -13,7 +11,7 @@ from domains.research.bundle.reading import MISFITS, Bundle, Damaged
 from mind.replay_verifier import Divergence, ReplayVerifier
 from mind.world_state import WorldState
 from workers.engine import WORKFLOWS
-from workers.temporal import sandbox
+from workers.temporal import make_replayer
 
 
 class Diverged(Conflict):
@@ -64,9 +62,7 @@ async def replay_histories(bundle: Bundle) -> int:
     # Read once beforehand, since the replayer would wait for ever on a stream that fails.
     if not (count := sum(1 for _ in _parsed(bundle))):
         return 0
-    replayer = Replayer(
-        workflows=WORKFLOWS, workflow_runner=sandbox(), data_converter=pydantic_data_converter
-    )
+    replayer = make_replayer(WORKFLOWS)
     async with replayer.workflow_replay_iterator(histories()) as results:
         async for result in results:
             if failure := result.replay_failure:

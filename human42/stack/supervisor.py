@@ -84,7 +84,7 @@ class _Supervised:
             else:
                 process.send_signal(stop_signal)
             await asyncio.wait_for(process.wait(), STOP_GRACE_SECONDS)
-        _kill_group(process)
+        kill_group(process)
         await process.wait()
 
 
@@ -230,7 +230,7 @@ class Supervisor:
             started = time.monotonic()
             await self._note_inner_child(running)
             status = await running.process.wait()
-            _kill_group(running.process)
+            kill_group(running.process)
             steady = running.is_outdated or time.monotonic() - started > _STEADY_AFTER_SECONDS
             running.early_deaths = 0 if steady else running.early_deaths + 1
             self._progress.note(
@@ -255,6 +255,6 @@ def stop_orphans(folders: Folders) -> None:
         stop_leftovers(record)
 
 
-def _kill_group(process: asyncio.subprocess.Process) -> None:
+def kill_group(process: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -22,7 +22,7 @@ from tests.support.record import RELEASES
 from tests.support.store import SITE, empty_database
 from tests.support.world import World
 from workers.engine import WORKFLOWS
-from workers.temporal import sandbox
+from workers.temporal import make_replayer
 from workflows.calling import run_step
 
 
@@ -59,9 +59,7 @@ def test_there_is_a_recording():
 @pytest.mark.parametrize("recording", RELEASES, ids=lambda path: path.name)
 @pytest.mark.parametrize("pattern", ["mind", "tick-*", "idea-*", "decision-*", "upkeep-*"])
 async def test_saved_histories_replay(recording, pattern):
-    replayer = Replayer(
-        workflows=WORKFLOWS, workflow_runner=sandbox(), data_converter=pydantic_data_converter
-    )
+    replayer = make_replayer(WORKFLOWS)
     saved = histories(recording, pattern)
     assert len(saved) >= (1 if pattern in ("decision-*", "upkeep-*") else 2)
     for history in saved:
