@@ -18,12 +18,10 @@ from domains.research.bundle.writing import write_bundle
 from domains.research.flat_files import SUFFIXES, VOTE_COLUMNS, vote_rows, write_table
 from human42.cli.layout import entries
 from human42.cli.output import Output
+from human42.cli.owners_database import owners_database
 from human42.research.replay import replay_histories, replay_log
 from human42.stack.address import NotRunning, find_world
-from human42.stack.database_only import database_only
 from human42.stack.ports import LOOPBACK, claim_port
-from human42.stack.progress import Progress
-from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from workers.temporal import connect_to
 
@@ -58,10 +56,7 @@ async def _export_votes(out: Output, path: Path, first: int | None, last: int | 
 
 async def _write_bundle(out: Output, path: Path, first: int | None, last: int | None) -> Manifest:
     folders = Folders.from_environment()
-    async with (
-        database_only(folders, Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-    ):
+    async with owners_database(out) as database:
         with out.console.status("Exporting…"):
             # The engine archives only now and then. Whatever is still missing is named as a gap.
             with suppress(NotRunning, RuntimeError, RPCError):

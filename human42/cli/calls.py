@@ -12,18 +12,11 @@ from contract.wording.budget_wording import TROUBLE
 from domains.operations.calls import read_calls, standing_refusals
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
-from human42.stack.database_only import database_only
-from human42.stack.progress import Progress
-from substrate.db.database import Database
-from substrate.settings.folders import Folders
+from human42.cli.owners_database import owners_database
 
 
 async def calls(out: Output, subject: str | None) -> None:
-    async with (
-        database_only(Folders.from_environment(), Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-        database.snapshot() as connection,
-    ):
+    async with owners_database(out) as database, database.snapshot() as connection:
         found = await (
             read_calls(connection, subject) if subject else standing_refusals(connection)
         )

@@ -1,7 +1,5 @@
 """`human42 pause`, `resume` and `incidents`."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
 from contract.errors import NotFound
@@ -12,28 +10,10 @@ from domains.world.queries import list_incidents, open_incidents
 from human42.cli.kill import require_world
 from human42.cli.layout import Entry
 from human42.cli.output import Output
-from human42.stack.address import NotRunning, find_world
-from human42.stack.progress import Progress
-from substrate.db.database import Database
+from human42.cli.owners_database import owners_database
 from substrate.db.log import now
 from substrate.kill_switch import clear_kill_switch
 from substrate.settings.folders import Folders
-
-
-@asynccontextmanager
-async def owners_database(out: Output) -> AsyncIterator[Database]:
-    """Whether or not the world is running."""
-    folders = Folders.from_environment()
-    async with AsyncExitStack() as stack:
-        try:
-            login = find_world(folders).owner_database_url
-        except NotRunning:
-            # Slow to import, and a pause is wanted at once.
-            from human42.stack.database_only import database_only
-
-            starting = database_only(folders, Progress(out.aside))
-            login = (await stack.enter_async_context(starting)).owner
-        yield await stack.enter_async_context(Database(login))
 
 
 async def pause(out: Output, queue: str | None, length: str) -> None:

@@ -14,14 +14,12 @@ from domains.decisions.queries import list_decisions, read_decision
 from domains.world.queries import read_parameters
 from human42.cli import decision_lines
 from human42.cli.ask import tell_decision
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner, as_owner_of_any
+from human42.cli.owners_database import owners_database
 from human42.cli.transcript import quoted
-from human42.stack.database_only import database_only
 from human42.stack.progress import Progress
-from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 
@@ -31,11 +29,7 @@ _QUESTION_SHOWN_CHARS = 160
 async def list_own(out: Output, search: str, before: int | None, limit: int) -> None:
     folders = Folders.from_environment()
     site = load_settings(folders.config).observatory.url
-    async with (
-        database_only(folders, Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-        database.snapshot() as connection,
-    ):
+    async with owners_database(out) as database, database.snapshot() as connection:
         listed = await list_decisions(
             connection, site, asker=OWNER, words=search, before=before, limit=limit
         )

@@ -30,11 +30,10 @@ from domains.roster.agent_files import read_agent_files
 from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry
 from human42.cli.output import Output
+from human42.cli.owners_database import owners_database
 from human42.cli.transcript import quoted
-from human42.stack.database_only import database_only
 from human42.stack.one_off_workers import run_in_scratch_world
 from human42.stack.progress import Progress
-from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 
@@ -145,11 +144,7 @@ async def _fork_decision(runs: _Runs, asked: ForkOptions, change: Change) -> Non
             "That option is for a bundle, and this is a decision.",
             "Vary it with --remove, --model, --prompt, --temperature, --seed or --repeat.",
         )
-    async with (
-        database_only(Folders.from_environment(), Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-        database.snapshot() as connection,
-    ):
+    async with owners_database(out) as database, database.snapshot() as connection:
         was, again = await asked_again(connection, asked.source, change)
     out.say(Entry("Question", quoted(was.question)), Entry("Was", *_outcome(was)))
     forks = []

@@ -14,10 +14,10 @@ from domains.evidence.library import (
     search_libraries,
     sync_library,
 )
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
+from human42.cli.owners_database import owners_database
 from human42.stack.embedded import fetch_encoder
 from human42.stack.progress import Progress
 from substrate.db.database import Database

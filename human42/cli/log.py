@@ -13,9 +13,9 @@ from contract.events import PAYLOAD_TYPES
 from contract.shape import rfc3339
 from contract.views import EventList
 from domains.operations.verify import verify
-from human42.cli.control import owners_database
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
+from human42.cli.owners_database import owners_database
 from human42.stack.address import NotRunning
 from substrate.db.database import DatabaseUnavailable
 from substrate.db.log import EventFilter, read_events

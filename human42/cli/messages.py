@@ -11,10 +11,10 @@ from contract.messages import MessageView
 from contract.wording import message_wording as wording
 from domains.operations import outbox
 from domains.operations.digests import read_digest
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import as_owner
+from human42.cli.owners_database import owners_database
 from substrate.db.database import Database
 from substrate.db.log import appending, now
 

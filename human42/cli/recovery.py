@@ -27,13 +27,13 @@ from domains.operations.snapshots.encryption import (
 from domains.privacy import service as privacy
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
+from human42.cli.owners_database import owners_database
 from human42.cli.transcript import quoted
 from human42.stack.bucket_copy import bucket_at, copy_of, is_address
 from human42.stack.database_only import database_only
 from human42.stack.one_off_workers import run_worker
 from human42.stack.progress import Progress
 from human42.stack.restore import require_no_world, restore_world
-from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.settings.folders import Folders, write_private
 from substrate.settings.loading import load_settings
@@ -138,11 +138,7 @@ async def restore(
 
 async def spent(out: Output, typed: str) -> None:
     micros = micros_at_least(typed_usd(typed))
-    async with (
-        database_only(Folders.from_environment(), Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-        appending(database) as log,
-    ):
+    async with owners_database(out) as database, appending(database) as log:
         await state_spending(log, micros)
     out.say(f"{exact_dollars(micros)} now counts against the cap, and paid calls may carry on.")
     out.done({"statedMicros": micros}, ["status"])
@@ -152,10 +148,7 @@ async def redact(
     out: Output, subject: str, *, purge_history: bool, dry_run: bool, yes: bool
 ) -> None:
     folders = Folders.from_environment()
-    async with (
-        database_only(folders, Progress(out.aside)) as logins,
-        Database(logins.owner) as database,
-    ):
+    async with owners_database(out) as database:
         async with database.snapshot() as connection:
             reach = await privacy.reach_of(connection, folders.roster, subject)
         staying = entries("Stays", what_stays(reach, purged=purge_history))

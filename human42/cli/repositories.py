@@ -7,9 +7,9 @@ from rich.text import Text
 from contract.repositories import PullRequestView
 from domains.repositories.queries import list_pull_requests, read_failures
 from human42.cli.checks.check import Check
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output
+from human42.cli.owners_database import owners_database
 from human42.stack.one_off_workers import run_check
 from substrate.db.database import Database
 from substrate.settings.folders import Folders

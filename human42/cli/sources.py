@@ -13,9 +13,9 @@ from contract.sources import SourceView
 from domains.sources.queries import list_sources
 from domains.sources.service import discard_waiting
 from human42.cli.checks.check import Check
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output
+from human42.cli.owners_database import owners_database
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings

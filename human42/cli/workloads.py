@@ -21,10 +21,10 @@ from contract.workloads import CHANGES_MAX_BYTES, OPEN_STATES, NewWorkload, Work
 from domains.workloads import queries, service
 from domains.workloads.plans import read_plan
 from human42.cli import workload_lines as lines
-from human42.cli.control import owners_database
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner, as_owner_of_any
+from human42.cli.owners_database import owners_database
 from human42.stack.progress import Progress
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.git.bare_copy import BareCopy
