@@ -59,3 +59,7 @@ class AgentFile(Shape):
     @property
     def roster_path(self) -> str:
         return f"agents/{self.kind}/{self.name}.md"
+
+    @property
+    def hook_path(self) -> str:
+        return f"agents/{self.kind}/{self.name}.py"

@@ -42,7 +42,7 @@ async def submission_of(connection: AsyncConnection, given: NewContribution) -> 
         )
     edits = {agent.roster_path: agent_source(agent).encode()}
     if agent.hook:
-        edits[f"{agent.roster_path.removesuffix('.md')}.py"] = agent.hook.unquoted.encode()
+        edits[agent.hook_path] = agent.hook.unquoted.encode()
     words = (
         f"Add the agent {agent.name} ({agent.kind}), contributed by {name.unquoted}. "
         f"{agent.description.unquoted} Its persona: {agent.persona.unquoted}"

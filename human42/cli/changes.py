@@ -10,7 +10,7 @@ from typing import Final
 from contract import steps
 from contract.errors import InvalidRequest
 from contract.events import MindAwakened
-from contract.tasks import PATCH_MAX_BYTES
+from contract.tasks import PATCH_MAX_BYTES, UNMERGED_STAGES
 from contract.text import Untrusted, quote_lines_for_terminal
 from contract.views import ThoughtView
 from domains.changes import service as changes
@@ -27,16 +27,7 @@ from substrate.settings.loading import load_settings
 
 # A command waits this long for what follows by itself, so that it can say how that went.
 _PATIENCE_SECONDS: Final = 20
-_PASSING: Final = (
-    "screening",
-    "scoring",
-    "implementing",
-    "checking",
-    "reviewing",
-    "offering",
-    "snapshotting",
-    "merging",
-)
+_PASSING: Final = frozenset(UNMERGED_STAGES) - {"awaiting_approval"}
 
 
 async def approvals(out: Output) -> None:

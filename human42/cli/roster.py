@@ -121,7 +121,7 @@ async def _placed(out: Output, paths: Sequence[Path], base: Tree) -> Edits:
         }
         edits[agent.roster_path] = file.path.read_bytes()
         if agent.hook:
-            edits[f"{agent.roster_path.removesuffix('.md')}.py"] = agent.hook.unquoted.encode()
+            edits[agent.hook_path] = agent.hook.unquoted.encode()
     return edits
 
 
