@@ -135,10 +135,6 @@ class DecisionSteps:
 
         await deliberate(await self.convene(ref), run_sync)
 
-    async def see_through(self, ref: DecisionRef) -> None:
-        await self.sit(ref)
-        await self.decide(ref)
-
     async def _plan(self, decision: str) -> Convened:
         async with self.database.snapshot() as connection:
             row = await find_decision(connection, decision)

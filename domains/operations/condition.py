@@ -7,12 +7,11 @@ from contract.views import Condition
 from contract.wording import control_wording
 from domains.thoughts.waiting import read_outlook
 from domains.world.queries import absent_processes, open_incidents
-from mind.waiting import Outlook
 
 
-async def read_condition(connection: AsyncConnection, outlook: Outlook | None = None) -> Condition:
+async def read_condition(connection: AsyncConnection) -> Condition:
     """It tells of a trouble at once, without waiting for the watchdog to open its incident."""
-    outlook = outlook or await read_outlook(connection)
+    outlook = await read_outlook(connection)
     absent = () if outlook.awake else await absent_processes(connection)
     obstacles = [
         *(control_wording.not_running(process) for process in absent),

@@ -9,10 +9,6 @@ class TemporalLinks:
     ui_url: str
     namespace: str
 
-    @property
-    def workflows(self) -> str:
-        return self._page("workflows")
-
     def workflow(self, workflow_id: str) -> str:
         return self._page("workflows", workflow_id)
 

@@ -19,7 +19,7 @@ from domains.world.queries import latest_tick
 from substrate.db.log import appending
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
-from tests.support.stepped_world import SteppedWorld
+from tests.support.stepped_world import SteppedWorld, see_through
 from tests.support.store import SITE
 
 _OPEN_AT_ONCE = 3
@@ -150,8 +150,11 @@ class Work:
 
         decision = await self.retries.run(self.owners, ask)
         self.words[decision] = word
-        deciding = _Steps(self.retries, self.brokers, "decisions")
-        await deciding.see_through(DecisionRef(decision=decision), seal=decision)
+
+        def decide(broker):
+            return see_through(broker.decisions, DecisionRef(decision=decision))
+
+        await self.retries.run(self.brokers, decide, seal=decision)
 
     async def _spend(self):
         """Many calls at once on a small sub-cap, which as work that has begun may fill it."""

@@ -15,7 +15,7 @@ from human42.stack.ports import free_port
 from substrate.db.log import now
 from substrate.settings.folders import OWNER_SECRET, write_private
 from tests.support.provider import scores, usual_reply
-from tests.support.stepped_world import SteppedWorld, stepped_world
+from tests.support.stepped_world import SteppedWorld, see_through, stepped_world
 from tests.support.store import scripted_settings
 from tests.support.visits import on_a_port
 
@@ -59,7 +59,7 @@ class ServedApi:
 
     async def decide(self):
         steps = DecisionSteps(self.room.store.broker, self.room.broker)
-        await steps.see_through(DecisionRef(decision=(decision := await self.waiting())))
+        await see_through(steps, DecisionRef(decision=(decision := await self.waiting())))
         return decision
 
     async def answered(self, asking):

@@ -47,8 +47,8 @@ OPENROUTER = [
 ]
 
 
-def serve_openrouter(provider, key_limit=None):
-    provider.pages["/v1/key"] = {"data": {"limit": key_limit}}
+def serve_openrouter(provider):
+    provider.pages["/v1/key"] = {"data": {"limit": None}}
     provider.pages["/v1/models"] = {"data": OPENROUTER}
     keeping_none = [{"model_id": model["id"], "tag": "maker/fp8"} for model in OPENROUTER]
     provider.pages["/v1/endpoints/zdr"] = {"data": keeping_none}

@@ -28,6 +28,12 @@ from substrate.settings.registry import parameters
 from tests.support.store import SITE, Store
 
 
+async def see_through(steps, ref):
+    """All that a decision's workflow would have done."""
+    await steps.sit(ref)
+    await steps.decide(ref)
+
+
 @dataclass
 class SteppedWorld:
     store: Store
@@ -55,7 +61,7 @@ class SteppedWorld:
         deciding = DecisionSteps(self.store.broker, self.broker, outside=outside or RecordedTools())
         new = NewDecision(question=question, **fields)
         ref = DecisionRef(decision=await decisions.ask_as_owner(self.store.owner, new))
-        await deciding.see_through(ref)
+        await see_through(deciding, ref)
         async with self.store.owner.snapshot() as connection:
             return (await read_decision(connection, ref.decision, SITE)).wire()
 

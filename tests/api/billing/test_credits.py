@@ -28,6 +28,7 @@ from substrate.settings.folders import OWNER_SECRET
 from tests.support.brokers import until
 from tests.support.console import BROWSER, Console, words
 from tests.support.provider import Gate, Raw, vote
+from tests.support.stepped_world import see_through
 from tests.support.stripe import CREDITS, TIP
 from tests.support.visits import failure, send
 
@@ -45,9 +46,8 @@ async def moderate(market):
 
 
 async def decide(market, decision):
-    await DecisionSteps(market.store.broker, market.room.broker).see_through(
-        DecisionRef(decision=decision)
-    )
+    steps = DecisionSteps(market.store.broker, market.room.broker)
+    await see_through(steps, DecisionRef(decision=decision))
     await market.settle()
 
 

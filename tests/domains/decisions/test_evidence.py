@@ -41,7 +41,7 @@ async def stepped(store, provider):
         yield stepped
 
 
-def quoting(*quotes, best="Mill Lane"):
+def quoting(*quotes):
     def reply(call):
         letters = {
             option: letter for letter, option in re.findall(r'Option (\w): "(.*)"', call.prompt)
@@ -49,7 +49,7 @@ def quoting(*quotes, best="Mill Lane"):
         listed = [
             {"text": text, "option": letters[option], "side": side} for text, option, side in quotes
         ]
-        return scores(call, lambda option: 8 * (option == best)) | {"quotes": listed}
+        return scores(call, lambda option: 8 * (option == "Mill Lane")) | {"quotes": listed}
 
     return reply
 

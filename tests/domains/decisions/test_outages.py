@@ -15,7 +15,7 @@ from domains.decisions.steps import DecisionSteps
 from substrate.db.log import appending
 from tests.support.brokers import entry
 from tests.support.provider import Raw, scores, usual_reply
-from tests.support.stepped_world import stepped_world
+from tests.support.stepped_world import see_through, stepped_world
 from tests.support.store import scripted_settings
 
 OPTIONS = ["Kafka", "SQS"]
@@ -40,7 +40,7 @@ async def attempt(room, decision):
     deciding = DecisionSteps(room.store.broker, room.broker, patience=timedelta(minutes=30))
     await room.broker.tend()
     try:
-        await deciding.see_through(DecisionRef(decision=decision))
+        await see_through(deciding, DecisionRef(decision=decision))
     except* WaitingForModel:
         pass
     async with room.store.owner.snapshot() as connection:

@@ -21,7 +21,7 @@ from substrate.integrations.mcp_tools import McpTools
 from substrate.settings.schema import Settings
 from tests.support import mcp_server
 from tests.support.documents import filler
-from tests.support.stepped_world import stepped_world
+from tests.support.stepped_world import see_through, stepped_world
 from tests.support.store import scripted_settings
 
 OPTIONS = ["Mill Lane", "Dock Road"]
@@ -181,7 +181,7 @@ async def test_a_flood_is_cut_and_stays_text_and_is_not_asked_for_again(
     await live.convene(ref)
     await live.research(DecisionTurn(decision=ref.decision, seat=0))
     # As after a crash: every step is taken again, and the server can no longer be reached.
-    await cut_off.see_through(ref)
+    await see_through(cut_off, ref)
     async with store.owner.snapshot() as connection:
         was, order = await asked_again(connection, ref.decision, Change())
     (use,) = was.tool_uses

@@ -10,7 +10,7 @@ from domains.decisions.queries import open_decisions
 from domains.decisions.steps import DecisionSteps
 from domains.decisions.tools import RecordedTools
 from domains.operations.notifications import Notifier
-from tests.support.stepped_world import stepped_world
+from tests.support.stepped_world import see_through, stepped_world
 from tests.support.store import scripted_settings
 from workers.loops import Loop, looping
 
@@ -65,7 +65,7 @@ class Chat:
         async with store.broker.autocommit() as connection:
             waiting = await open_decisions(connection)
         for decision in waiting:
-            await steps.see_through(DecisionRef(decision=decision))
+            await see_through(steps, DecisionRef(decision=decision))
 
     async def report(self):
         store = self.stepped.store
