@@ -17,7 +17,7 @@ from workflows.calling import DECISION_PRIORITY
 from workflows.decision import Decision
 
 # How soon a workflow that was terminated, or that Temporal lost, is started again.
-_HEALING_SECONDS: Final = 2
+_RESTART_SECONDS: Final = 2
 _RPC_TIMEOUT: Final = timedelta(seconds=5)
 
 
@@ -34,7 +34,7 @@ class DecisionStarter:
     async def start_decisions(self) -> None:
         """Starts all that are open and then, until it is time to do so again, each new one."""
         started = await self._start_all_but(set())
-        until = time.monotonic() + _HEALING_SECONDS
+        until = time.monotonic() + _RESTART_SECONDS
         while (left := until - time.monotonic()) > 0 and await is_set_within(self._news, left):
             started = await self._start_all_but(started)
 

@@ -20,7 +20,7 @@ from human42.stack.ports import free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
-from human42.stack.supervisor import Supervisor, child_environment, last_words, stop_orphans
+from human42.stack.supervisor import Supervisor, child_environment, failure_from_log, stop_orphans
 from human42.stack.world import make_ready, open_database, process_of
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending
@@ -180,7 +180,7 @@ async def run_worker(
         while process.stdout and (line := await process.stdout.readline()):
             yield line
         if await process.wait():
-            raise last_words("broker", log)
+            raise failure_from_log("broker", log)
     finally:
         if process.returncode is None:
             process.terminate()

@@ -97,7 +97,7 @@ def child_environment(added: Mapping[str, str], sandbox: Sandbox | None = None) 
     return inherited | dict(added)
 
 
-def last_words(name: str, log: Path) -> Unavailable:
+def failure_from_log(name: str, log: Path) -> Unavailable:
     said = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])
     with suppress(ValueError, LookupError, TypeError):
         line = json.loads(said)
@@ -119,7 +119,7 @@ class Supervisor:
 
     async def __aenter__(self) -> Self:
         self._folders.logs.mkdir(mode=0o700, exist_ok=True)
-        self._janitor = await asyncio.create_subprocess_exec(
+        self._orphan_stopper = await asyncio.create_subprocess_exec(
             *PYTHON_MODULE,
             orphans.__name__,
             self._record,
@@ -136,16 +136,16 @@ class Supervisor:
         self._upkeep.cancel()
         for name in reversed(list(self._running)):
             await self.stop(name)
-        await self._janitor.communicate(b"")
+        await self._orphan_stopper.communicate(b"")
 
     async def start(self, service: Service) -> None:
-        self._turn_log(service.name)
+        self._keep_previous_log(service.name)
         running = self._running[service.name] = _Supervised(service, await self._spawn(service))
         running.watcher = asyncio.create_task(self._watch(running))
 
     async def run_once(self, service: Service) -> int:
         """Returns its exit status. If this is cancelled, it is stopped with all the others."""
-        self._turn_log(service.name)
+        self._keep_previous_log(service.name)
         running = self._running[service.name] = _Supervised(service, await self._spawn(service))
         running.watcher = asyncio.create_task(running.process.wait())
         status: int = await running.watcher
@@ -162,7 +162,7 @@ class Supervisor:
         while not await ready():
             for name, running in self._running.items():
                 if running.early_deaths >= _DEATHS_AT_START:
-                    raise last_words(name, self.log_of(name))
+                    raise failure_from_log(name, self.log_of(name))
             if time.monotonic() > deadline:
                 raise Unavailable(
                     f"{what} was not ready after {START_TIMEOUT_SECONDS} seconds.",
@@ -174,7 +174,7 @@ class Supervisor:
     def log_of(self, name: str) -> Path:
         return self._folders.logs / f"{name}.log"
 
-    def _turn_log(self, name: str) -> None:
+    def _keep_previous_log(self, name: str) -> None:
         if (log := self.log_of(name)).exists():
             log.replace(previous_log(log))
 

@@ -89,7 +89,7 @@ class Database:
         """Calls `on_event` with each committed event's type, while the connection lasts."""
         connection = await self._connector.connect_directly()
 
-        async def show_life() -> None:
+        async def ping() -> None:
             # Each time, since a pooler's mode can be changed under its clients.
             await require_hearing(connection, self._notify)
             await connection.execute(f'LISTEN "{channel}"')
@@ -100,7 +100,7 @@ class Database:
                 await connection.add_listener(channel, lambda *notice: on_event(notice[-1]))
             except DRIVERS_ERRORS as error:
                 raise DatabaseUnavailable from error
-            async with _kept_alive(connection, show_life):
+            async with _kept_alive(connection, ping):
                 yield connection
         finally:
             connection.terminate()
@@ -144,25 +144,25 @@ class Database:
 
 @asynccontextmanager
 async def _kept_alive(
-    connection: asyncpg.Connection, show_life: Callable[[], Awaitable[object]]
+    connection: asyncpg.Connection, ping: Callable[[], Awaitable[object]]
 ) -> AsyncIterator[None]:
     """Closes a connection that stops answering, as one does that a network has silently dropped."""
     ending = asyncio.Event()
 
-    async def keep_showing() -> None:
+    async def keep_pinging() -> None:
         try:
             while not await is_set_within(ending, LOCK_IDLE_SECONDS / 6):
-                await asyncio.wait_for(show_life(), LOCK_IDLE_SECONDS * 5 / 6)
+                await asyncio.wait_for(ping(), LOCK_IDLE_SECONDS * 5 / 6)
         except (*DRIVERS_ERRORS, DatabaseUnavailable):
             connection.terminate()
 
-    showing = asyncio.create_task(keep_showing())
+    pinging = asyncio.create_task(keep_pinging())
     try:
         yield
         ending.set()
-        await showing
+        await pinging
     finally:
-        showing.cancel()
+        pinging.cancel()
 
 
 @asynccontextmanager

@@ -25,8 +25,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def collector():
-    with closing(Collector()) as stripe_polling:
-        yield stripe_polling
+    with closing(Collector()) as collecting:
+        yield collecting
 
 
 @pytest.fixture(scope="module")
