@@ -1,8 +1,7 @@
 import hashlib
 import random
 import tempfile
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from human42.stack.download import RemoteFile, download
 from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program
 from substrate.settings.folders import is_filled
 from tests.support.store import quiet
+from tests.support.threaded_servers import QuietHandler, Served
 from tests.support.world import World
 
 CONTENT = random.Random(1).randbytes(300_000)
@@ -27,7 +27,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_GET(self):
         hub = self.server
         if not hub.budget:
@@ -40,16 +40,11 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         hub.budget -= self.wfile.write(hub.content[start : start + hub.budget])
 
-    def log_message(self, *args):
-        pass
-
 
 @pytest.fixture
 def hub():
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with Served(server := Hub()):
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize(("honours_ranges", "starts"), [(True, [0, 100_000]), (False, [0, 0])])

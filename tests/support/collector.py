@@ -1,11 +1,12 @@
 """Receives OTLP over HTTP, and keeps what it is sent."""
 
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from tests.support.threaded_servers import QuietHandler, Served
 
 
 @dataclass
@@ -23,30 +24,21 @@ def _facts(attributes):
     return {a.key: getattr(a.value, a.value.WhichOneof("value")) for a in attributes}
 
 
-class Collector:
+class Collector(Served):
     def __init__(self):
         self.spans, self.metrics, self.raw = [], set(), []
         collector = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
-                collector.raw.append(body := self.rfile.read(int(self.headers["Content-Length"])))
+                collector.raw.append(body := self.read_body())
                 {"/v1/traces": collector._traces, "/v1/metrics": collector._metrics}[self.path](
                     body
                 )
-                self.send_response(200)
-                self.end_headers()
+                self.reply(200)
 
-            def log_message(self, *args):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        self.url = f"http://127.0.0.1:{self.port}"
 
     def ancestry(self, span):
         """The names from its root down to it. A parent that has not come is a question mark."""

@@ -3,12 +3,12 @@
 import email
 import email.policy
 import json
-import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 from substrate.settings.folders import write_private
+from tests.support.threaded_servers import QuietHandler, Served
 
 
 def saved(home, name, secret):
@@ -23,23 +23,6 @@ class Asked:
     body: bytes
 
 
-class Served:
-    def __init__(self, server):
-        self._server = server
-        self.port = server.server_address[1]
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.stop()
-
-    def stop(self):
-        self._server.shutdown()
-        self._server.socket.close()
-
-
 class WebService(Served):
     """Keeps each request that it takes. A subclass may give answers of its own."""
 
@@ -47,21 +30,14 @@ class WebService(Served):
         self.taken, self.status = [], 200
         service = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_GET(self):
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                status, headers, answer = service.answer(Asked(self.path, self.headers, body))
+                asked = Asked(self.path, self.headers, self.read_body())
+                status, headers, answer = service.answer(asked)
                 content = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
-                self.send_response(status)
-                for name, value in (headers | {"Content-Length": len(content)}).items():
-                    self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(content)
+                self.reply(status, content, headers)
 
             do_POST = do_GET
-
-            def log_message(self, *args):
-                pass
 
         super().__init__(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         self.url = f"http://127.0.0.1:{self.port}"

@@ -7,10 +7,11 @@ import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
 from contract.features import FEATURES
 from substrate.llm.pictures import pictures_in, words_of
+from tests.support.threaded_servers import QuietHandler, Served
 
 _THOUGHT = re.compile(r'^(?:Thought|The [a-z \']+): (".*")$', re.MULTILINE)
 
@@ -168,12 +169,12 @@ class Provider:
     def start(self):
         provider = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_GET(self):
                 self._send(provider.pages.get(self.path, {"object": "list", "data": []}))
 
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                body = json.loads(self.read_body())
                 if page := provider.pages.get(self.path):
                     return self._send(page(body))
                 self._send(provider.answer(Call(body, self.headers)))
@@ -181,24 +182,15 @@ class Provider:
             def _send(self, reply):
                 raw = reply if isinstance(reply, Raw) else Raw(reply)
                 content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+                headers = {"Content-Type": "application/json"} | raw.headers
                 with suppress(ConnectionError):
-                    self.send_response(raw.status)
-                    for name, value in ({"Content-Type": "application/json"} | raw.headers).items():
-                        self.send_header(name, value)
-                    self.send_header("Content-Length", str(len(content)))
-                    self.end_headers()
-                    self.wfile.write(content)
+                    self.reply(raw.status, content, headers)
 
-            def log_message(self, *args):
-                pass
-
-        self._server = _Server(("127.0.0.1", self.port), Handler)
-        self.port = self._server.server_port
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self._served = Served(_Server(("127.0.0.1", self.port), Handler))
+        self.port = self._served.port
 
     def stop(self):
-        self._server.shutdown()
-        self._server.socket.close()
+        self._served.stop()
 
     def answer(self, call):
         self.calls.append(call)

@@ -104,7 +104,7 @@ async def test_one_api_reports_the_world_and_another_takes_over(store, monkeypat
 @pytest.mark.parametrize(("exports_later", "sent"), [(2, {"human42.tick"}), (4, set())])
 def test_a_reading_is_sent_only_while_it_is_fresh(monkeypatch, exports_later, sent):
     monkeypatch.setattr(otlp, "time", time := SimpleNamespace(monotonic=lambda: 0))
-    with closing(Collector()) as collector:
+    with Collector() as collector:
         settings = Telemetry(otlp_url=collector.url, export_seconds=3600)
         monkeypatch.setattr(otlp, "_TIMEOUT_SECONDS", 60)
         with closing(otlp.OtlpSink(settings, "api")) as sink:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from contextlib import closing
 from typing import get_args
 
 import psutil
@@ -25,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def collector():
-    with closing(Collector()) as collecting:
+    with Collector() as collecting:
         yield collecting
 
 
