@@ -19,7 +19,7 @@ from substrate.db.log import appending, now
 from tests.support import graduates
 from tests.support.load import send_many
 from tests.support.provider import Call, Provider, Raw, completion, odds
-from tests.support.world import World, scripted_config
+from tests.support.world import World, scripted_config, scripted_model
 
 THOUGHTS: Final = 190
 DECISIONS: Final = 30
@@ -32,17 +32,7 @@ _SMALL_MODEL: Final = """
 [committee]
 seats = 5
 rounds = 1
-
-[[models]]
-id = "small-1"
-provider = "scripted"
-family = "small"
-roles = ["agent"]
-capabilities = ["logprobs"]
-input_usd_per_mtok = "0"
-output_usd_per_mtok = "0"
-context_tokens = 4096
-"""
+""" + scripted_model("small", roles=["agent"], capabilities=["logprobs"], context_tokens=4096)
 
 
 class SlowProvider(Provider):

@@ -19,7 +19,7 @@ from tests.support.network import three_hosts
 from tests.support.outside import WebService
 from tests.support.provider import Gate, Provider, usual_reply
 from tests.support.task_driver import NEWCOMER, plan
-from tests.support.world import HUMAN42, eventually, scripted_config
+from tests.support.world import HUMAN42, eventually, scripted_config, scripted_model
 
 pytestmark = pytest.mark.slow
 
@@ -40,18 +40,7 @@ visitor_waiting = 1000
 
 [roster]
 least = 3
-""" + "".join(
-    f"""
-[[models]]
-id = "{role}-1"
-provider = "scripted"
-family = "{role}"
-roles = ["{role}"]
-input_usd_per_mtok = "0"
-output_usd_per_mtok = "0"
-"""
-    for role in ("implementer", "reviewer")
-)
+""" + "".join(map(scripted_model, ("implementer", "reviewer")))
 OUTSIDE = """
 [[channels]]
 name = "phone"

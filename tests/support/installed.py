@@ -8,7 +8,7 @@ import httpx2
 
 from tests.support.display_changes import COMPLAINT, as_display, replacing, stages
 from tests.support.provider import Provider
-from tests.support.world import HUMAN42, World, eventually, scripted_config
+from tests.support.world import HUMAN42, World, eventually, scripted_config, scripted_model
 
 # It only ends a test that hangs. An install is slow on a busy machine.
 PATIENCE_SECONDS = 3000
@@ -23,16 +23,6 @@ enabled = false
 
 [intake]
 visitor_per_minute = 1000
-"""
-_MODEL = """
-[[models]]
-id = "{role}-1"
-provider = "scripted"
-family = "{role}"
-roles = ["{role}"]
-input_usd_per_mtok = "0"
-output_usd_per_mtok = "0"
-context_tokens = 32000
 """
 
 
@@ -101,7 +91,9 @@ def config_for(models):
     """Its one provider is the inference host `gpu`."""
     config = scripted_config(models, context_tokens=32_000)
     config = config.replace(f'base_url = "{models.url}"', 'hosts = ["gpu"]') + _SETTINGS
-    return config + "".join(_MODEL.format(role=role) for role in ("implementer", "reviewer"))
+    for role in ("implementer", "reviewer"):
+        config += scripted_model(role, context_tokens=32_000)
+    return config
 
 
 @contextmanager

@@ -44,6 +44,13 @@ def section(name, settings):
     return f"[{name}]\n" + "".join(f"{key} = {json.dumps(v)}\n" for key, v in settings.items())
 
 
+def scripted_model(family, **fields):
+    """One more free model for a `scripted_config`. Its family is its role, unless it has others."""
+    entry = {"id": f"{family}-1", "provider": "scripted", "family": family, "roles": [family]}
+    free = {"input_usd_per_mtok": "0", "output_usd_per_mtok": "0"}
+    return section("[models]", entry | free | fields)
+
+
 def scripted_config(
     provider, *, price="0", context_tokens=8192, timeout_seconds=120, concurrency=32
 ):

@@ -5,20 +5,18 @@ import pytest
 from substrate.git.commands import git
 from tests.support.load import small_roster
 from tests.support.repositories import first_commit, listing
-from tests.support.world import NO_LIMITS, World, eventually, scripted_config, section
+from tests.support.world import (
+    NO_LIMITS,
+    World,
+    eventually,
+    scripted_config,
+    scripted_model,
+    section,
+)
 
 pytestmark = pytest.mark.slow
 
-IMPLEMENTER = """
-[[models]]
-id = "implementer-1"
-provider = "scripted"
-family = "implementer"
-roles = ["implementer"]
-input_usd_per_mtok = "0"
-output_usd_per_mtok = "0"
-context_tokens = 32000
-"""
+IMPLEMENTER = scripted_model("implementer", context_tokens=32_000)
 
 
 async def test_an_accepted_proposal_is_written_verified_and_offered(

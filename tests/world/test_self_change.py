@@ -9,7 +9,7 @@ from substrate.git.commands import git_line
 from tests.support.load import small_roster
 from tests.support.provider import vote
 from tests.support.task_driver import AMYGDALA, NEWCOMER, diff, plan
-from tests.support.world import NO_LIMITS, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config, scripted_model
 
 pytestmark = pytest.mark.slow
 
@@ -23,13 +23,8 @@ def staffed_world(provider, home, *roles):
     stances = iter([-2])
     provider.script("vote", lambda call: vote(next(stances, 9)))
     config = scripted_config(provider)
-    entry = config[config.index("[[models]]") :]
     for role in roles:
-        config += (
-            entry.replace('"script-1"', f'"{role}-1"')
-            .replace('"script"', f'"{role}"')
-            .replace('"agent", "assessor", "moderator"', f'"{role}"')
-        )
+        config += scripted_model(role, context_tokens=8192)
     small_roster(home)
     return World(
         home, config, committee__seats=3, change__least_ticks=2, roster__least=3, **NO_LIMITS

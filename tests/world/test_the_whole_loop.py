@@ -15,7 +15,7 @@ from tests.support.browser import IN_A_BROWSER, assert_accessible
 from tests.support.display_changes import COMPLAINT, in_turn, replacing, stages, writing
 from tests.support.load import small_roster
 from tests.support.provider import usual_reply
-from tests.support.world import NO_LIMITS, World, eventually, scripted_config
+from tests.support.world import NO_LIMITS, World, eventually, scripted_config, scripted_model
 
 pytestmark = [*IN_A_BROWSER, pytest.mark.timeout(1200)]
 
@@ -45,13 +45,8 @@ def world(provider, tmp_path):
     provider.script("edit_renderer", in_turn(writing(PLAINER), marking))
     provider.script("picture", reads_only_a_white_verdict)
     config = scripted_config(provider, context_tokens=32_000)
-    entry = config[config.index("[[models]]") :] + 'capabilities = ["vision"]\n'
     for role in ("implementer", "reviewer", "grader"):
-        config += (
-            entry.replace('"script-1"', f'"{role}-1"')
-            .replace('"script"', f'"{role}"')
-            .replace('"agent", "assessor", "moderator"', f'"{role}"')
-        )
+        config += scripted_model(role, context_tokens=32_000, capabilities=["vision"])
     small_roster(tmp_path)
     rules = {"committee__seats": 3, "committee__rounds": 0, "change__least_ticks": 1}
     with World(tmp_path, config, roster__least=3, **rules, **NO_LIMITS) as running:
