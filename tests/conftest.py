@@ -12,9 +12,7 @@ import pytest
 
 from contract.shape import rfc3339
 from human42.stack.embedded import fetch_encoder
-from human42.stack.programs import TEMPORAL, fetch_program, path_with_sandbox
-from human42.stack.supervisor import Supervisor
-from human42.stack.temporal import start_temporal
+from human42.stack.programs import path_with_sandbox
 from substrate.db.log import Log
 from substrate.gc_tuning import collect_steadily
 from substrate.git import commands
@@ -29,6 +27,7 @@ from tests.support.minio import Bucket, minio
 from tests.support.provider import Provider
 from tests.support.shared_store import SharedStore
 from tests.support.store import postgres_server, quiet
+from tests.support.temporal_server import temporal_server
 from tests.support.visits import visiting
 from tests.support.world import NO_LIMITS, World, scripted_config
 from workers.namespace import prepare_namespace
@@ -87,10 +86,7 @@ async def store(shared_store, tmp_path):
 @pytest.fixture(scope="session")
 async def temporal(tmp_path_factory):
     """A client of one server, for tests that run their workers in process."""
-    folders = Folders(tmp_path_factory.mktemp("temporal"), Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        server = await start_temporal(programs, folders, supervisor, "default")
+    async with temporal_server(tmp_path_factory.mktemp("temporal")) as server:
         await prepare_namespace(client := await connect(server.address, "default"), None)
         yield client
 

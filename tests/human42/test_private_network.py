@@ -3,11 +3,7 @@ import subprocess
 
 import pytest
 
-from human42.stack.programs import TEMPORAL, fetch_program
-from human42.stack.supervisor import Supervisor
-from human42.stack.temporal import start_temporal
-from substrate.settings.folders import Folders
-from tests.support.store import quiet
+from tests.support.temporal_server import temporal_server
 
 NOBODY = 65_534
 
@@ -21,10 +17,7 @@ def is_answered(port, user):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 async def test_another_user_of_the_machine_reaches_neither_temporal_nor_its_ui(tmp_path):
-    folders = Folders(tmp_path, Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        temporal = await start_temporal(programs, folders, supervisor, "default")
+    async with temporal_server(tmp_path) as temporal:
         if temporal.is_open_to_others:
             pytest.skip("this system has no network namespaces")
         for address in (temporal.address, temporal.ui_url):

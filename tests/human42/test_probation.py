@@ -15,12 +15,8 @@ from contract import steps
 from contract.errors import Unavailable
 from domains.world.pause_guard import PauseGuard
 from human42.releases.probation import require_replay
-from human42.stack.programs import TEMPORAL, fetch_program
-from human42.stack.supervisor import Supervisor
-from human42.stack.temporal import start_temporal
 from substrate.probation import PROBATION_VARIABLE
-from substrate.settings.folders import Folders
-from tests.support.store import quiet
+from tests.support.temporal_server import temporal_server
 from workers.pause_interceptor import PauseInterceptor
 from workers.temporal import connect
 
@@ -70,10 +66,7 @@ class CanaryOfAnotherRelease:
 
 @pytest.mark.slow
 async def test_an_open_workflow_that_this_code_cannot_continue_fails_it(tmp_path):
-    folders = Folders(tmp_path, Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        server = await start_temporal(programs, folders, supervisor, "default")
+    async with temporal_server(tmp_path) as server:
         address = SimpleNamespace(temporal_address=server.address)
         client = await connect(server.address, "default")
         for namespace in ("default", "deleted"):

@@ -3,21 +3,14 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 
 from contract.errors import InvalidRequest
-from human42.stack.programs import TEMPORAL, fetch_program
-from human42.stack.supervisor import Supervisor
-from human42.stack.temporal import start_temporal
-from substrate.settings.folders import Folders
 from tests.support.proxies import hosted_temporal
-from tests.support.store import quiet
+from tests.support.temporal_server import temporal_server
 from workers.namespace import prepare_namespace
 from workers.temporal import connect
 
 
 async def test_a_retention_that_is_set_holds_and_otherwise_a_longer_one_is_left(tmp_path):
-    folders = Folders(tmp_path, Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        temporal = await start_temporal(programs, folders, supervisor, "default")
+    async with temporal_server(tmp_path) as temporal:
         client, kept = await Client.connect(temporal.address), []
         for setting in (None, 30, None, 2, None):
             await prepare_namespace(client, setting)
@@ -29,10 +22,7 @@ async def test_a_retention_that_is_set_holds_and_otherwise_a_longer_one_is_left(
 
 
 async def test_a_hosted_server_takes_a_key_and_its_missing_attributes_are_named(tmp_path):
-    folders = Folders(tmp_path, Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        temporal = await start_temporal(programs, folders, supervisor, "default")
+    async with temporal_server(tmp_path) as temporal:
         async with hosted_temporal(temporal.address, "hunter2") as address:
             with pytest.raises(RuntimeError):
                 await connect(address, "default")

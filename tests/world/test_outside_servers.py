@@ -1,13 +1,10 @@
 import pytest
 
-from human42.stack.programs import TEMPORAL, fetch_program
-from human42.stack.supervisor import Supervisor
-from human42.stack.temporal import start_temporal
 from substrate.gate.authority import Authority
 from substrate.gate.identity import GATE_NAME
-from substrate.settings.folders import Folders
 from tests.support.load import small_roster
-from tests.support.store import empty_database, quiet
+from tests.support.store import empty_database
+from tests.support.temporal_server import temporal_server
 from tests.support.tls import behind_mutual_tls
 from tests.support.world import World, scripted_config
 
@@ -16,10 +13,7 @@ from tests.support.world import World, scripted_config
 async def test_a_world_runs_on_a_database_and_a_temporal_of_its_owners(
     tmp_path, provider, postgres
 ):
-    folders = Folders(tmp_path, Folders.from_environment().cache)
-    async with Supervisor(folders, quiet()) as supervisor:
-        programs = await fetch_program(TEMPORAL, folders.cache, quiet())
-        temporal = await start_temporal(programs, folders, supervisor, "minds")
+    async with temporal_server(tmp_path, "minds") as temporal:
         small_roster(tmp_path / "world")
         authority = Authority(tmp_path / "world" / "tls")
         authority.ensure("ours", "runner")
