@@ -10,7 +10,7 @@ from contract.wording import thought_wording
 from tests.support.console import words
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
-from tests.support.visits import send
+from tests.support.visits import sent
 
 
 @pytest.fixture
@@ -19,10 +19,6 @@ async def room(store, provider, visit):
         store, scripted_settings(provider.url, committee={"seats": 3})
     ) as made:
         yield made
-
-
-async def sent(client, text):
-    return (await send(client, text)).raise_for_status().json()["id"]
 
 
 async def test_each_thought_keeps_its_card_and_its_words_until_its_end_is_seen(

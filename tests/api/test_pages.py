@@ -29,11 +29,7 @@ async def stepped(store, provider, visit):
 
 async def decided(stepped, text):
     thought = await stepped.store.pool(text)
-    seats = await stepped.convene()
-    await stepped.converse(seats, 1)
-    for seat in seats:
-        await stepped.seat_steps.vote(seat)
-    await stepped.close(seats)
+    await stepped.run_tick(rounds=1)
     return await stepped.read(thought)
 
 

@@ -40,11 +40,7 @@ async def test_a_whole_verdict_and_a_whole_decision(store, serve, kind, options,
     world.command("models", "add", *options, "--url", address, "--no-fallback")
     async with stepped_world(store, load_settings(world.folders.config)) as room:
         thought = await room.take_in("Plant a park")
-        seats = await room.convene()
-        await room.converse(seats, 1)
-        for seat in seats:
-            await room.seat_steps.vote(seat)
-        await room.close(seats)
+        await room.run_tick(rounds=1)
         view = await room.read(thought)
         decided = await room.decide("Where should we move?")
     assert (view.status, len(view.votes), len(view.conversation)) == ("graduated", 3, 3)

@@ -27,12 +27,6 @@ def appending(text):
     return writing(text) | {"how": "append"}
 
 
-def in_turn(*replies):
-    """The last is repeated."""
-    left = list(replies)
-    return lambda call: left.pop(0) if len(left) > 1 else left[0]
-
-
 async def complained(mind, provider, words=COMPLAINT):
     """A thought from the ordinary box, which the assessor recognises and a committee graduates."""
     provider.script("assessment", as_display, words)

@@ -123,6 +123,22 @@ def usual_reply(call):
     return vote(6)
 
 
+def in_turn(*replies):
+    """A script that gives each reply once, and the last for ever."""
+    left = list(replies)
+    return lambda call: left.pop(0) if len(left) > 1 else left[0]
+
+
+def echoing(name):
+    """A script for remarks and votes that repeats the name wherever it has read it."""
+
+    def reply(call):
+        said = f"Think of {name}." if name in call.prompt else "Think of others."
+        return vote(6, said) if call.purpose == "vote" else usual_reply(call) | {"text": said}
+
+    return reply
+
+
 class Gate:
     """Lets the first few calls through, and holds the rest until it is opened."""
 

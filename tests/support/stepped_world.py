@@ -89,8 +89,10 @@ class SteppedWorld:
             await self.seat_steps.close_ballot(BallotRef(tick=self.tick, thought=thought))
         await self.tick_steps.close_tick(TickRef(tick=self.tick))
 
-    async def run_tick(self):
+    async def run_tick(self, rounds=0):
         seats = await self.convene()
+        for round_number in range(1, rounds + 1):
+            await self.converse(seats, round_number)
         for seat in seats:
             await self.seat_steps.vote(seat)
         await self.close(seats)

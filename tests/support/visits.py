@@ -44,6 +44,11 @@ def send(client, text, **options):
     return client.post("/v1/thoughts", json={"text": text}, **options)
 
 
+async def sent(client, text):
+    """The new thought's id."""
+    return (await send(client, text)).raise_for_status().json()["id"]
+
+
 def failure(response):
     assert list(response.json()) == ["error"]
     return response.status_code, response.json()["error"]["code"]

@@ -66,12 +66,6 @@ def act(action, **fields):
     return {"reason": "It is next.", "action": action} | fields
 
 
-def in_turn(*replies):
-    """A model that gives each reply once, and the last for ever."""
-    waiting = list(replies)
-    return lambda call: waiting.pop(0) if len(waiting) > 1 else waiting[0]
-
-
 @dataclass
 class Workshop:
     store: Store

@@ -12,9 +12,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.browser import IN_A_BROWSER, assert_accessible
-from tests.support.display_changes import COMPLAINT, in_turn, replacing, stages, writing
+from tests.support.display_changes import COMPLAINT, replacing, stages, writing
 from tests.support.load import small_roster
-from tests.support.provider import usual_reply
+from tests.support.provider import in_turn, usual_reply
 from tests.support.world import NO_LIMITS, World, eventually, scripted_config, scripted_model
 
 pytestmark = [*IN_A_BROWSER, pytest.mark.timeout(1200)]

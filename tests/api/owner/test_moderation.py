@@ -14,7 +14,7 @@ from tests.support.console import Console
 from tests.support.provider import Gate, Raw
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
-from tests.support.visits import failure, send
+from tests.support.visits import failure, send, sent
 
 
 @pytest.fixture
@@ -23,10 +23,6 @@ async def stepped(store, provider, visit):
         yield made
     async with store.owner.snapshot() as connection:
         await verify(connection, rebuild=True)
-
-
-async def sent(client, text):
-    return (await send(client, text)).raise_for_status().json()["id"]
 
 
 async def as_owner(store, act, thought):

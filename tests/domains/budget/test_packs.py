@@ -19,7 +19,7 @@ from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from tests.support.brokers import PAID, moderate
 from tests.support.packs import PACK, pack_every_call
-from tests.support.provider import Raw, usual_reply, vote
+from tests.support.provider import Raw, echoing, vote
 from tests.support.snapshots import contents, restored, snapshot_writer, tables_that_say
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
@@ -29,12 +29,8 @@ NAME = "Ottoline"
 
 @pytest.fixture
 async def stepped(store, provider):
-    def echo(call):
-        said = f"Think of {NAME}." if NAME in call.prompt else "Think of others."
-        return vote(6, said) if call.purpose == "vote" else usual_reply(call) | {"text": said}
-
-    provider.script("remark", echo)
-    provider.script("vote", echo)
+    provider.script("remark", echoing(NAME))
+    provider.script("vote", echoing(NAME))
     settings = scripted_settings(provider.url, committee={"seats": 3})
     async with stepped_world(store, settings) as made:
         yield made
@@ -53,11 +49,7 @@ async def debated(stepped, words, *, recalls=False):
     await stepped.store.admit(thought)
     if recalls:
         await stepped.store.sql("INSERT INTO memories VALUES (DEFAULT, :id, 'v')", id=thought)
-    seats = await stepped.convene()
-    await stepped.converse(seats, 1)
-    for seat in seats:
-        await stepped.seat_steps.vote(seat)
-    await stepped.close(seats)
+    await stepped.run_tick(rounds=1)
     return thought
 
 

@@ -9,8 +9,9 @@ from domains.roster.loading import read_attested_commit
 from substrate.db.log import appending
 from substrate.git.trees import commit_edits
 from substrate.renderer.files import stock_id
-from tests.support.display_changes import COMPLAINT, complained, in_turn
+from tests.support.display_changes import COMPLAINT, complained
 from tests.support.graduates import offered
+from tests.support.provider import in_turn
 from tests.support.task_driver import task_driver
 from tests.support.visits import visiting
 

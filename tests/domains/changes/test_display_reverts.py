@@ -6,7 +6,8 @@ from domains.roster.renderer import publish_renderer, read_renderer_id
 from substrate.renderer.files import stock_id
 from tests.support.brokers import entry
 from tests.support.browser import IN_A_BROWSER
-from tests.support.display_changes import COMPLAINT, complained, in_turn, stages, writing
+from tests.support.display_changes import COMPLAINT, complained, stages, writing
+from tests.support.provider import in_turn
 from tests.support.task_driver import staff, task_driver
 
 pytestmark = [*IN_A_BROWSER, pytest.mark.long, pytest.mark.timeout(1800)]

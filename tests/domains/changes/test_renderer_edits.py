@@ -13,11 +13,11 @@ from tests.support.display_changes import (
     COMPLAINT,
     appending,
     complained,
-    in_turn,
     replacing,
     stages,
     writing,
 )
+from tests.support.provider import in_turn
 from tests.support.task_driver import AMYGDALA, staff, task_driver
 
 ENTRY, SIZES, NEW = (f"observatory/{name}.js" for name in ("renderer", "sizes", "winner"))

@@ -165,11 +165,7 @@ async def test_a_nul_in_a_reply_is_cleaned_charged_and_verifies(store, provider)
     provider.script("vote", vote(4, "Fi\0ne."))
     async with stepped_world(store, settings) as stepped:
         thought = await store.pool("Plant\0 a park")
-        seats = await stepped.convene()
-        await stepped.converse(seats, 1)
-        for seat in seats:
-            await stepped.seat_steps.vote(seat)
-        await stepped.close(seats)
+        await stepped.run_tick(rounds=1)
         view = (await stepped.read(thought)).wire()
     assert (view["text"], view["conversation"][0]["text"]) == ("Plant a park", "Yes.")
     assert view["votes"][0]["rationale"] == "Fine."

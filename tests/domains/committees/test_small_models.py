@@ -24,11 +24,7 @@ async def small(store, provider):
 
 async def sit(small, text, kind="proposal", form=None):
     thought = await small.store.pool(text, kind, form=form)
-    seats = await small.convene()
-    await small.converse(seats, 1)
-    for seat in seats:
-        await small.seat_steps.vote(seat)
-    await small.close(seats)
+    await small.run_tick(rounds=1)
     return await small.read(thought)
 
 

@@ -17,7 +17,7 @@ from domains.thoughts.intake import Submission, submit_as_agent
 from substrate.db.log import appending
 from substrate.settings.folders import Folders
 from tests.support.brokers import until
-from tests.support.provider import Gate, usual_reply, vote
+from tests.support.provider import Gate, echoing
 from tests.support.snapshots import restored, snapshot_writer, tables_that_say
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
@@ -27,16 +27,10 @@ NAME = "Ottoline"
 SECRET = f"Give {NAME} a bench"
 
 
-def echo(call):
-    """Repeats the name wherever it has read it."""
-    said = f"Think of {NAME}." if NAME in call.prompt else "Think of others."
-    return vote(6, said) if call.purpose == "vote" else usual_reply(call) | {"text": said}
-
-
 @pytest.fixture
 async def stepped(store, provider):
-    provider.script("remark", echo)
-    provider.script("vote", echo)
+    provider.script("remark", echoing(NAME))
+    provider.script("vote", echoing(NAME))
     async with stepped_world(
         store, scripted_settings(provider.url, committee={"seats": 3})
     ) as made:
@@ -98,7 +92,7 @@ async def test_a_sitting_committee_ends_and_replies_in_flight_are_not_kept(
     seats = await stepped.convene()
     for seat in seats[:votes_before]:
         await stepped.seat_steps.vote(seat)
-    provider.script("vote", gate := Gate(0, echo))
+    provider.script("vote", gate := Gate(0, echoing(NAME)))
     voting = asyncio.create_task(stepped.seat_steps.vote(seats[-1]))
     await until(gate.holding.is_set)
     assert (await redact(store.owner, store.folders, thought)).closed

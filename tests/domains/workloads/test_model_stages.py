@@ -11,9 +11,9 @@ from domains.privacy import service as privacy
 from domains.workloads import queries, service
 from domains.workloads.plans import read_plan
 from tests.support.brokers import until
-from tests.support.provider import Gate, completion, scores
+from tests.support.provider import Gate, completion, in_turn, scores
 from tests.support.task_driver import staff
-from tests.support.workloads import act, in_turn, repository, run
+from tests.support.workloads import act, repository, run
 
 ADDS = '[ "$(sh sum.sh 2 3)" = 5 ] || { echo "2 and 3 gave $(sh sum.sh 2 3)"; exit 1; }'
 TASK = [{"id": "mend", "implement": "Make the script add."}]
