@@ -22,13 +22,15 @@ async def test_a_retention_that_is_set_holds_and_otherwise_a_longer_one_is_left(
 
 
 async def test_a_hosted_server_takes_a_key_and_its_missing_attributes_are_named(tmp_path):
-    async with temporal_server(tmp_path) as temporal:
-        async with hosted_temporal(temporal.address, "hunter2") as address:
-            with pytest.raises(RuntimeError):
-                await connect(address, "default")
-            client = await connect(address, "default", api_key="hunter2")
-            with pytest.raises(InvalidRequest, match=r"Tick \(Int\), Idea \(Keyword\), Stage"):
-                await prepare_namespace(client, 30)
-            # As its owner would, in the host's own console.
-            await prepare_namespace(await Client.connect(temporal.address), None)
+    async with (
+        temporal_server(tmp_path) as temporal,
+        hosted_temporal(temporal.address, "hunter2") as address,
+    ):
+        with pytest.raises(RuntimeError):
+            await connect(address, "default")
+        client = await connect(address, "default", api_key="hunter2")
+        with pytest.raises(InvalidRequest, match=r"Tick \(Int\), Idea \(Keyword\), Stage"):
             await prepare_namespace(client, 30)
+        # As its owner would, in the host's own console.
+        await prepare_namespace(await Client.connect(temporal.address), None)
+        await prepare_namespace(client, 30)
