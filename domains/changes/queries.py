@@ -14,9 +14,9 @@ from contract.text import Untrusted, printable
 from contract.vocabulary import Origin
 from domains.changes.tables import tasks
 from domains.committees.tables import committees, ticks
-from domains.roster.loading import read_attested_commit
 from domains.thoughts.tables import receipts
 from domains.world.queries import read_parameters
+from domains.world.tables import world
 from mind.tasks import Circumstances, Logged, Task
 from substrate.db.database import Database
 from substrate.db.log import Log, appending, happened, latest_event, stored_event
@@ -73,7 +73,7 @@ async def read_circumstances(connection: AsyncConnection) -> Circumstances:
         staffed={
             role for model in (await read_parameters(connection)).models for role in model.roles
         },
-        attested_commit=await read_attested_commit(connection),
+        attested_commit=(await connection.execute(select(world.c.attested_commit))).scalar_one(),
         completed_tick=await connection.scalar(completed) or 0,
         alive=awakened is not None,
         approval_waived=awakened is not None and awakened.payload["approvalWaived"],
