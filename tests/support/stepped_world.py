@@ -28,6 +28,12 @@ from substrate.settings.registry import parameters
 from tests.support.store import SITE, Store
 
 
+async def see_through(steps, ref):
+    """All that a decision's workflow would have done."""
+    await steps.sit(ref)
+    await steps.decide(ref)
+
+
 @dataclass
 class SteppedWorld:
     store: Store
@@ -55,7 +61,7 @@ class SteppedWorld:
         deciding = DecisionSteps(self.store.broker, self.broker, outside=outside or RecordedTools())
         new = NewDecision(question=question, **fields)
         ref = DecisionRef(decision=await decisions.ask_as_owner(self.store.owner, new))
-        await deciding.see_through(ref)
+        await see_through(deciding, ref)
         async with self.store.owner.snapshot() as connection:
             return (await read_decision(connection, ref.decision, SITE)).wire()
 
@@ -83,8 +89,10 @@ class SteppedWorld:
             await self.seat_steps.close_ballot(BallotRef(tick=self.tick, thought=thought))
         await self.tick_steps.close_tick(TickRef(tick=self.tick))
 
-    async def run_tick(self):
+    async def run_tick(self, rounds=0):
         seats = await self.convene()
+        for round_number in range(1, rounds + 1):
+            await self.converse(seats, round_number)
         for seat in seats:
             await self.seat_steps.vote(seat)
         await self.close(seats)

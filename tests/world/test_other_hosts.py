@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from contextlib import closing
 from typing import get_args
 
 import psutil
@@ -25,8 +24,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def collector():
-    with closing(Collector()) as stripe_polling:
-        yield stripe_polling
+    with Collector() as collecting:
+        yield collecting
 
 
 @pytest.fixture(scope="module")
