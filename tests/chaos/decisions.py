@@ -38,7 +38,8 @@ def asker(scene, stop):
             "context": [{"name": "notes.txt", "text": f"The {words}notes say that north floods."}],
             "seats": 3,
             # The audit of spending finds each paid call by its words, which a redaction takes.
-            **({"models": ["scripted/spare-1"]} if is_redacted else {}),
+            # Half of the others are free too, since a decision that is short of money has no tools.
+            **({"models": ["scripted/spare-1"]} if is_redacted or number % 2 == 0 else {}),
         }
         while number not in scene.decisions:
             if stop.wait(4):

@@ -31,7 +31,7 @@ from tests.chaos.workloads import builder
 from tests.support.chat.worlds import stand_ins, until_answering
 from tests.support.identity import IdentityProvider
 from tests.support.stripe import Stripe
-from tests.support.world import eventually
+from tests.support.world import World, eventually
 
 _BRIEF_SECONDS = 4
 # Outlasts the timeouts of a call, a runner, a heartbeat and an idle transaction.
@@ -141,6 +141,7 @@ def main():
     parser.add_argument("--at-once", type=int, default=4, help="The most that strike together.")
     parser.add_argument("--upgrade-from", metavar="COMMIT", help="Start on this release.")
     given = parser.parse_args()
+    World.forks_commands = True
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as release:
         earlier = given.upgrade_from and installed(given.upgrade_from, release)
         figures = run(Path(home), given.seed, given.faults, None, earlier, given.at_once)
