@@ -11,7 +11,7 @@ Usage, as root:
   deploy/install.sh inference GATE:PORT CERT_DIR [OPTION]... a model server's host
   deploy/install.sh relay     GATE:PORT CERT_DIR [OPTION]... a relay for visitors
 As anyone whom kubectl lets:
-  deploy/install.sh kubernetes FOLDER                        a world, from your kustomization
+  deploy/install.sh kubernetes FOLDER [s3://BUCKET/PREFIX]   a world, new or restored from there
 With DESTDIR set, the systemd kinds only write their files under it.
 USAGE
   exit 2
@@ -112,8 +112,8 @@ other_host() {
 case ${1:-} in
   compose | engine | runner | inference | relay) ;;
   kubernetes)
-    [ $# = 2 ] || usage
-    exec "$checkout/deploy/kubernetes/install.sh" "$2"
+    [ $# = 2 ] || [ $# = 3 ] || usage
+    exec "$checkout/deploy/kubernetes/install.sh" "${@:2}"
     ;;
   *) usage ;;
 esac

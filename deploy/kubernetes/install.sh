@@ -44,17 +44,32 @@ certify() {
   owner human42 certs revoke "$name" --older >/dev/null
 }
 
-prepare() {
+# Takes what to say if it fails.
+await_job() {
   local ended='{.status.conditions[?(@.status=="True")].type}' state=
-  stage human42/stage=prepare
   until [[ $state =~ Complete|Failed ]]; do
     sleep 2
     state=$(kubectl --namespace human42 get job prepare --output "jsonpath=$ended")
   done
   kubectl --namespace human42 logs job/prepare --container main || true
-  [[ $state =~ Complete ]] || fail "The world could not be prepared, and is stopped. Mend the cause, and install again."
+  [[ $state =~ Complete ]] || fail "$1 Mend the cause, and install again."
 }
 
+# Only the Job `prepare` has the login and the mounts for this, so it first runs another command.
+restore() {
+  kubectl --namespace human42 create configmap restore --from-literal "source=$1" \
+    --dry-run=client --output yaml | apply --filename -
+  kubectl create --filename "$scratch/world.yaml" --dry-run=client --output yaml \
+    --selector human42/stage=prepare |
+    kubectl patch --local --filename - --patch-file "$(dirname "$0")/restore.yaml" --output yaml |
+    apply --filename -
+  await_job "Nothing was restored."
+  kubectl --namespace human42 delete job/prepare configmap/restore --cascade=foreground
+}
+
+if [ $# = 2 ] && [ -n "$(kubectl --namespace human42 get deployments --selector human42/stage --output name)" ]; then
+  fail "This cluster runs a world, which is never overwritten."
+fi
 stage '!human42/stage'
 for needed in configmap/config secret/database; do
   kubectl --namespace human42 get "$needed" >/dev/null || fail "Add $needed to $1. See docs/kubernetes-world.md."
@@ -65,7 +80,9 @@ stage 'human42/stage in (processes, hosts)' --dry-run=server >/dev/null
 for namespace in human42-runner human42; do
   kubectl --namespace "$namespace" delete deployments,jobs --selector human42/stage --cascade=foreground
 done
-prepare
+[ $# = 1 ] || restore "$2"
+stage human42/stage=prepare
+await_job "The world could not be prepared, and is stopped."
 stage human42/stage=processes
 until_ready processes
 certify runner human42-runner

@@ -1,12 +1,13 @@
 """`human42 snapshot`, `restore`, `spent` and `redact`."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
 from contract.dollars import micros_at_least, typed_usd
-from contract.errors import Conflict, InvalidRequest
+from contract.errors import Conflict, Forbidden, InvalidRequest
 from contract.figures import counted, exact_dollars, moment, size
 from contract.wording.recovery_wording import (
     PLACE,
@@ -29,6 +30,7 @@ from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owners_database import owners_database
 from human42.cli.transcript import quoted
+from human42.stack.address import is_deployed
 from human42.stack.bucket_copy import bucket_at, copy_of, is_address
 from human42.stack.database_only import database_only
 from human42.stack.one_off_workers import run_worker
@@ -61,6 +63,7 @@ async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:
 async def save_key(out: Output, to: Path) -> None:
     """The world uses the key only once its owner has a copy."""
     folders = Folders.from_environment()
+    _require_the_brokers_secrets(folders)
     key = own_key(folders) or new_key()
     if str(to) == "-":
         print(key_file_text(key), end="", flush=True)
@@ -77,6 +80,16 @@ async def save_key(out: Output, to: Path) -> None:
     out.aside.print("Keep it off this machine. Without it, the copy in S3 cannot be restored.")
     if str(to) != "-":
         out.done({"keyFile": str(to)}, ["snapshot"])
+
+
+def _require_the_brokers_secrets(folders: Folders) -> None:
+    """Elsewhere the key would land under their mount point, where only the others see it."""
+    login = folders.login("broker")
+    if is_deployed(folders) and not (login.exists() and os.access(login.parent, os.W_OK)):
+        raise Forbidden(
+            "The key is kept among the broker's secrets, which cannot be written from here.",
+            "Run this in Compose's `prepare` service, or in the broker's pod in Kubernetes.",
+        )
 
 
 async def restore(

@@ -9,11 +9,13 @@ import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from human42.stack.programs import POSTGRES, TEMPORAL, Program
+from substrate.settings.folders import Folders
 from tests.support.compose import CHECKOUT, fetched
 from tests.support.debian import require_programs
 from tests.support.installed import (
@@ -26,7 +28,8 @@ from tests.support.installed import (
 )
 from tests.support.kubernetes.cluster import cluster as started_cluster
 from tests.support.kubernetes.servers import NODE
-from tests.support.world import eventually
+from tests.support.minio import Bucket, minio
+from tests.support.world import eventually, section
 
 pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(PATIENCE_SECONDS)]
 
@@ -72,8 +75,13 @@ class Administrator:
         namespace = "human42-runner" if process == "runner" else "human42"
         return self.run("kubectl", "-n", namespace, "exec", f"deploy/{process}", "--", *command)
 
-    def install(self):
-        return self.run(CHECKOUT / "deploy/install.sh", "kubernetes", self.folder)
+    def install(self, *source):
+        return self.run(CHECKOUT / "deploy/install.sh", "kubernetes", self.folder, *source)
+
+    def give_the_broker(self, *files):
+        secrets = self.kustomization["secretGenerator"]
+        next(each for each in secrets if each["name"] == "broker-keys")["files"] += files
+        self.customise()
 
     def address_of(self, service):
         spec = self.get("-n", "human42", "service", service)["spec"]
@@ -126,6 +134,7 @@ def servers(cluster):
         owning = [
             "-cCREATE ROLE human42 LOGIN CREATEROLE",
             "-cCREATE DATABASE human42 OWNER human42",
+            "-cCREATE DATABASE restored OWNER human42",
         ]
         run([postgres / "psql", "-h", data, "-U", "postgres", *owning])
         yield
@@ -149,9 +158,22 @@ def models(cluster):
 
 
 @pytest.fixture(scope="module")
-def world(cluster, admin, images, servers, volume, models, tmp_path_factory):
+def bucket(cluster, admin, tmp_path_factory):
+    with ExitStack() as stack:
+        with cluster.inside():
+            endpoint = stack.enter_context(minio(tmp_path_factory.mktemp("minio"), NODE))
+            (
+                made := Bucket(SimpleNamespace(folders=Folders(admin.folder, None)), endpoint)
+            ).create()
+        admin.give_the_broker(made.secret_file.name)
+        yield made
+
+
+@pytest.fixture(scope="module")
+def world(cluster, admin, images, servers, volume, models, bucket, tmp_path_factory):
     # The cluster reaches no hub, so memory matches words alone.
     config = f'temporal_address = "{NODE}:7233"\n{config_for(models)}'
+    config += section("snapshots.s3", bucket.settings | {"secret_key_file": "keys/s3.key"})
     (admin.folder / "config.toml").write_text(config)
     done = admin.install()
     assert done.returncode == 0, done.stdout + done.stderr
@@ -208,14 +230,17 @@ def test_each_pod_has_its_own_secrets_and_no_others(world, admin):
 
     assert {each: secrets_of(each) for each in (*ON_THE_VOLUME, "runner", "relay")} == {
         "engine": {"engine"},
-        "broker": {"broker", "openrouter.key"},
+        "broker": {"broker", "openrouter.key", "s3.key"},
         "api": {"api"},
         "gate": {"gate", "certs"},
         "owner": {"api", "certs"},
         "runner": set(),
         "relay": set(),
     }
-    assert admin.within("broker", "human42", "snapshot").returncode == 0
+    saving = "human42", "snapshot", "--save-key", "-"
+    assert "the broker's secrets" in admin.within("owner", *saving).stderr
+    (admin.folder / "snapshots.key").write_text(admin.within("broker", *saving).stdout)
+    assert "in S3" in admin.within("broker", "human42", "snapshot").stdout
     assert admin.within("broker", "ls", "/world/snapshots").stdout
     assert not admin.within("api", "ls", "/world/snapshots").stdout
 
@@ -229,3 +254,23 @@ def test_installing_again_keeps_the_world_and_renews_the_certificates(world, adm
     issued = world.command("certs", "list")["certificates"]
     assert [c["state"] for c in issued if c["name"] == "cluster-runner"] == ["revoked", "valid"]
     assert world.command("verify", "--rebuild")["rebuilt"]
+
+
+def test_a_world_is_restored_from_s3_onto_an_empty_volume(world, admin, cluster, bucket):
+    thought = world.ended(world.send("Outlive the cluster"), 600)
+    assert "in S3" in admin.within("broker", "human42", "snapshot").stdout
+    assert "never overwritten" in admin.install(bucket.address).stderr
+
+    removing = "delete", "deployments,jobs", "--all", "--cascade=foreground"
+    admin.must("kubectl", "-n", "human42", *removing)
+    for part in (cluster.folder / "volume").iterdir():
+        shutil.rmtree(part)
+    (admin.folder / "database.url").write_text(f"postgresql://human42@{NODE}:5432/restored")
+    config = admin.folder / "config.toml"
+    config.write_text(f'temporal_namespace = "restored"\n{config.read_text()}')
+    admin.give_the_broker("snapshots.key")
+    done = admin.install(bucket.address)
+    assert done.returncode == 0, done.stdout + done.stderr
+    eventually(lambda: world.thought(thought["id"])["votes"] == thought["votes"], 600, every=1)
+    assert world.command("verify", "--rebuild")["rebuilt"]
+    assert "in S3" in admin.within("broker", "human42", "snapshot").stdout

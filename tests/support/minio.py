@@ -19,7 +19,7 @@ _PREFIX = "a/b"
 
 
 @contextmanager
-def minio(folder):
+def minio(folder, host="127.0.0.1"):
     programs, port = fetched(Program("MinIO", "minio-server", "2025.01.20.14.49.07")), free_port()
     environment = {
         "HOME": str(folder),
@@ -33,10 +33,10 @@ def minio(folder):
         programs / "minio",
         "server",
         "--quiet",
-        f"--address=127.0.0.1:{port}",
+        f"--address={host}:{port}",
         folder / "data",
     ]
-    url = f"http://127.0.0.1:{port}"
+    url = f"http://{host}:{port}"
     with subprocess.Popen(command, env=environment) as server:
         try:
             # Unlike `live`, this waits until the server can store something.

@@ -53,7 +53,8 @@ spec:
           volumeMounts:
             - {name: world, mountPath: /world, subPath: world}
             - {name: world, mountPath: /cache, subPath: cache}
-            - {name: world, mountPath: /world/secrets/broker, subPath: secrets/broker, readOnly: true}
+            # `snapshot --save-key` writes here.
+            - {name: world, mountPath: /world/secrets/broker, subPath: secrets/broker}
             # Both hold sealed votes: the second while a drill restores into it.
             - {name: world, mountPath: /world/snapshots, subPath: snapshots}
             - {name: world, mountPath: /world/run, subPath: run}

@@ -39,6 +39,8 @@ spec:
             - {name: HUMAN42_OBSERVATORY__PORT, value: "8042"}
             - {name: HUMAN42_GATE__PORT, value: "7443"}
             - {name: HUMAN42_GATE__LOCAL_RUNNER, value: "false"}
+            # A pod has 30 s to stop. Raise both for a slower model.
+            - {name: HUMAN42_DRAIN_SECONDS, value: "25"}
           volumeMounts:
             - {name: world, mountPath: /world/config.toml, subPath: world/config.toml, readOnly: true}
             - {name: keys, mountPath: /world/keys, readOnly: true}
