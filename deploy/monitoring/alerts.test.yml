@@ -73,7 +73,7 @@ tests:
         eval_time: 65m
         exp_samples: [{labels: '{human42_world="b"}', value: 1}]
 
-  - name: ticks stop, but not in a world that ticks, idles or is paused
+  - name: ticks stop, but not in a world that ticks, idles, is paused or has just hibernated
     input_series:
       - {series: 'human42_tick{human42_world="a"}', values: 7x40}
       - {series: 'human42_backlog_age_seconds{human42_world="a", stage="pooled"}', values: 0+60x40}
@@ -84,6 +84,10 @@ tests:
       - {series: 'human42_tick{human42_world="paused"}', values: 7x40}
       - {series: 'human42_backlog_age_seconds{human42_world="paused", stage="pooled"}', values: 0+60x40}
       - {series: 'human42_incidents_open{human42_world="paused", kind="paused"}', values: 1x40}
+      - {series: 'human42_hibernating{human42_world="a"}', values: 0x40}
+      - {series: 'human42_tick{human42_world="poor"}', values: 7x40}
+      - {series: 'human42_backlog_age_seconds{human42_world="poor", stage="pooled"}', values: 0+60x40}
+      - {series: 'human42_hibernating{human42_world="poor"}', values: 1x32 0x8}
     promql_expr_test:
       - expr: sum by (human42_world) (ALERTS{alertname="Human42TicksStopped", alertstate="firing"})
         eval_time: 25m

@@ -64,6 +64,7 @@ groups:
           human42_tick == human42_tick offset 30m
           and on (human42_world) human42_backlog_age_seconds{stage=~"pooled|deliberating"} > 1800
           unless on (human42_world) human42_incidents_open{kind=~"killed|paused"} > 0
+          unless on (human42_world) max_over_time(human42_hibernating[30m]) > 0
         for: 1m
         labels: {severity: page}
         annotations:

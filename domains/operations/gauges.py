@@ -1,7 +1,7 @@
 """The figures of the whole world that an operator is paged on.
 
-Each is given even while it is zero, so that a missing one always means that nothing is reporting.
-No query grows with the world's history.
+Each but a cap is given even while it is zero, so that a missing one means that nothing is
+reporting. No query grows with the world's history.
 """
 
 import shutil
@@ -93,6 +93,7 @@ def _money_and_models(budget: BudgetSnapshot) -> Iterator[Reading]:
         yield Reading("human42.budget.spent", spent_micros, {"cap": name})
         if cap_micros:
             yield Reading("human42.budget.cap", cap_micros, {"cap": name})
+    yield Reading("human42.hibernating", int(budget.plan.rung == "hibernation"))
     for model in budget.parameters.models:
         troubled = model.name in budget.troubles
         yield Reading("human42.model.set_aside", int(troubled), {"model": model.name})

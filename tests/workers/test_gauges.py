@@ -69,9 +69,15 @@ async def test_they_follow_the_world_under_labels_that_do_not_change(store, make
         ("incidents.open", "stall"): 1,
         ("incidents.open", "paused"): 0,
         ("process.present", "broker"): 1,
+        ("hibernating",): 0,
         ("snapshot.age", "local"): 30,
     }
     assert {key: after[key] for key in expected} == expected
+
+
+async def test_a_mind_that_can_afford_no_committee_is_hibernating(store, make_broker):
+    await make_broker(**PAID | {"budget": {"monthly_usd": "0.01"}})
+    assert (await gauges(store))["hibernating",] == 1
 
 
 async def test_a_private_decision_is_counted(api):
