@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 
 from human42.stack.ports import free_port
+from human42.stack.programs import POSTGRES
+from tests.support.compose import fetched
 from tests.support.servers import program, serving
 
 _SETTINGS = """
@@ -27,6 +30,7 @@ listen_port = {port}
 unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = {home}/users
+auth_query = SELECT rolname, rolpassword FROM pg_authid WHERE rolname = $1
 client_tls_sslmode = require
 client_tls_cert_file = {home}/cert.pem
 client_tls_key_file = {home}/key.pem
@@ -83,15 +87,27 @@ def _lines(settings):
     return "".join(f"{name} = {value}\n" for name, value in settings.items() if value != "")
 
 
+def _let_look_up(admin_url):
+    """Returns the login with which the pooler reads the others' passwords."""
+    name = f"pgbouncer_{secrets.token_hex(4)}"
+    login = make_url(admin_url).set(username=name, password=secrets.token_hex(8))
+    granting = (
+        f"CREATE ROLE {name} LOGIN PASSWORD '{login.password}';"
+        f"GRANT SELECT (rolname, rolpassword) ON pg_authid TO {name}"
+    )
+    subprocess.run([fetched(POSTGRES) / "psql", "-qc", granting, admin_url], check=True)
+    return login
+
+
 @contextmanager
 def pgbouncer(admin_url, entry="", listed=(), **settings):
     """`listed` are the logins that it knows without looking them up."""
-    behind, port = make_url(admin_url), free_port()
-    settings = {"auth_user": behind.username} | settings
+    behind, own, port = make_url(admin_url), _let_look_up(admin_url), free_port()
+    settings = {"auth_user": own.username} | settings
     if os.geteuid() == 0:
         settings["user"] = "nobody"
     with certified_folder() as home:
-        users = (behind, *map(make_url, listed))
+        users = (behind, own, *map(make_url, listed))
         (home / "users").write_text("".join(f'"{u.username}" "{u.password}"\n' for u in users))
         server = f"host=127.0.0.1 port={behind.port} dbname={behind.database}"
         (config := home / "pgbouncer.ini").write_text(
