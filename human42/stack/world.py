@@ -20,6 +20,7 @@ from human42.stack.embedded import (
     sized_for_machine,
     start_models,
 )
+from human42.stack.orphans import STOP_GRACE_SECONDS
 from human42.stack.ports import accepts_at, claim_port, free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, TEMPORAL, fetch_program, path_with_sandbox
@@ -72,6 +73,9 @@ async def started_world(
     await asyncio.to_thread(stop_orphans, folders)
     progress.post(None)
     settings = _with_ports(sized_for_machine(settings, folders, progress))
+    # A longer drain would have the broker killed before its last snapshot.
+    drain_seconds = min(settings.drain_seconds, STOP_GRACE_SECONDS // 2)
+    settings = settings.model_copy(update={"drain_seconds": drain_seconds})
     for sentence in (
         *omissions(settings),
         *shortcomings(settings),
@@ -160,8 +164,14 @@ async def _start_apis(
         program = await usable_bubblewrap(settings, folders, progress)
     except NoSandbox as error:
         progress.note(no_sandbox := str(error))
-    # A tool server's command may have a token among its arguments.
-    public = settings.model_copy(update={"owner_database_url": logins["owner"], "tools": ()})
+    # A tool server's command, and a feed's address, may hold a token.
+    public = settings.model_copy(
+        update={
+            "owner_database_url": logins["owner"],
+            "tools": (),
+            "sources": tuple(each.without_its_path() for each in settings.sources),
+        }
+    )
     api = process_of("api", logins["api"], public, folders)
     for name in _api_names(settings):
         sandbox = ApiSandbox(program, settings, folders) if program else None

@@ -261,7 +261,8 @@ class Settings(Section):
     """A Temporal UI for the console to show at `/owner/temporal`, as it does the embedded one."""
     drain_seconds: int = Field(5, ge=1, le=3600)
     """How long an api or a broker that is [told to stop](scaling.md#a-rolling-restart) may take to
-    finish its requests and calls. Keep it 5 below what its supervisor allows: 10, under `up`."""
+    finish its requests and calls. Keep it 5 below what its supervisor allows. `up` allows no more
+    than the default."""
     budget: Budget = Budget()
     licences: Licences = Licences()
     tick: Tick = Tick()

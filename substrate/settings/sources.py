@@ -94,6 +94,10 @@ class Source(Section):
     def secret_setting(self) -> str:
         return f"the secret_file of the source '{self.name}'"
 
+    def without_its_path(self) -> Self:
+        site = self.url and "{0.scheme}://{0.netloc}".format(urlsplit(self.url))
+        return self.model_copy(update={"url": site})
+
     @model_validator(mode="after")
     def _has_the_keys_of_its_kind(self) -> Self:
         needed, optional = _KEYS[self.kind]

@@ -56,7 +56,8 @@ def test_an_installed_copy_reaches_a_verdict(tmp_path, provider, source, version
     programs = tmp_path / "venv" / "bin"
     # Compiling every module of every library would take most of this test's time.
     install = [programs / "pip", "install", "--quiet", "--no-compile"]
-    pinned = ["--constraint", CHECKOUT / "constraints.txt"]
+    # The manual's command for a git address takes the newest of each library that is allowed.
+    pinned = ["--constraint", CHECKOUT / "constraints.txt"] if source is wheel else []
     subprocess.run([*install, *pinned, source(tmp_path / "dist")], cwd=tmp_path, check=True)
     world = World(tmp_path / "world", scripted_config(provider), program=str(programs / "human42"))
     # The command runs in this folder, whose names must not be taken for ours.

@@ -37,7 +37,9 @@ def world(shared_provider, tmp_path_factory):
     # One that its owner has put among the api's own.
     unused = {"name": "unused", "base_url": shared_provider.url}
     unused["api_key_file"] = saved(home, "api/misplaced.key", KEY)
-    config += section("[sources]", hook) + section("[providers]", unused)
+    feed = {"name": "feed", "kind": "feed", "url": f"{shared_provider.url}/{KEY}?token={KEY}"}
+    config += section("[sources]", hook) + section("[sources]", feed)
+    config += section("[providers]", unused)
     world = World(home, config, daydream__enabled=False)
     world.environment["UNDER_ANY_NAME"] = KEY
     with world:
