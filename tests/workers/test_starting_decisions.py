@@ -31,7 +31,7 @@ async def test_a_new_decision_is_started_on_the_news_and_a_lost_one_in_the_next_
     store, temporal, monkeypatch
 ):
     # Only the news can start the second.
-    monkeypatch.setattr(decision_starter, "_HEALING_SECONDS", 3600)
+    monkeypatch.setattr(decision_starter, "_RESTART_SECONDS", 3600)
     await store.found()
     starter, first = DecisionStarter(temporal, store.engine), await asked(store, temporal)
     async with looping(Loop(starter.start_decisions, 0.1)):
