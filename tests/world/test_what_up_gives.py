@@ -15,7 +15,8 @@ from substrate.settings.folders import write_private
 from tests.support.commands import HEAVY, imported_by
 from tests.support.load import small_roster
 from tests.support.outside import saved
-from tests.support.sources import SIGNING_SECRET, signed
+from tests.support.provider import Raw
+from tests.support.sources import SIGNING_SECRET, rss, signed
 from tests.support.world import World, eventually, scripted_config, section
 
 pytestmark = pytest.mark.slow
@@ -38,6 +39,7 @@ def world(shared_provider, tmp_path_factory):
     unused = {"name": "unused", "base_url": shared_provider.url}
     unused["api_key_file"] = saved(home, "api/misplaced.key", KEY)
     feed = {"name": "feed", "kind": "feed", "url": f"{shared_provider.url}/{KEY}?token={KEY}"}
+    shared_provider.pages[f"/v1/{KEY}?token={KEY}"] = Raw(rss())
     config += section("[sources]", hook) + section("[sources]", feed)
     config += section("[providers]", unused)
     world = World(home, config, daydream__enabled=False)
