@@ -33,6 +33,7 @@ class _Original:
 
     inputs: list[tuple[e.Payload, int]] = field(default_factory=list)
     verdicts: dict[str, VerdictView] = field(default_factory=dict)
+    seats: dict[tuple[int, str], Sequence[e.SeatTaken]] = field(default_factory=dict)
     recalled: dict[tuple[int, str], Sequence[str]] = field(default_factory=dict)
 
 
@@ -88,7 +89,6 @@ class Fork:
 
     def _read(self, bundle: Bundle) -> _Original:
         lab, original, order = self.laboratory, _Original(), self._order
-        asks_the_same = not (order.resample or order.change.alters_every_call)
         for entry in bundle.entries():
             event, call = entry.payload, entry.enclosed.call
             if isinstance(event, e.TickOpened):
@@ -111,21 +111,37 @@ class Fork:
                     lab.record.add(model, call.request, event.outcome, call.reply or "")
             elif isinstance(event, e.VerdictReached):
                 original.verdicts[event.thought] = verdict_of(event)
-            elif isinstance(event, e.CommitteeSeated):
-                original.recalled[event.tick, event.thought] = event.recalled
-                if opened.rules_version < RULES_VERSION and asks_the_same:
-                    lab.asked_otherwise[event.tick, event.thought] = event.seats, opened.rounds
-                lab.ballots[event.tick, event.thought] = ()
-            elif isinstance(event, e.VoteRevealed):
-                lab.ballots[event.tick, event.thought] = event.votes
-            elif isinstance(event, e.AsideRelayed):
-                lab.paid_remarks.setdefault(event.thought, []).append(event)
-            elif not is_ruled(event) and not isinstance(event, e.CommitteeEvent):
+            elif isinstance(event, e.CommitteeEvent):
+                self._note_committee(event, opened, original)
+            elif not is_ruled(event):
                 original.inputs.append((event, entry.event.seq))
         # Last, so that they answer only what the bundle itself does not.
         for kept in () if order.resample else bundle.fork_calls():
             lab.record.add(kept.model, kept.request, "ok", kept.reply)
         return original
+
+    def _note_committee(
+        self, event: e.CommitteeEvent, opened: e.TickOpened, original: _Original
+    ) -> None:
+        lab, where = self.laboratory, (event.tick, event.thought)
+        repeatable = opened.rules_version == RULES_VERSION
+        match event:
+            case e.CommitteeSeated():
+                original.seats[where], original.recalled[where] = event.seats, event.recalled
+                lab.ballots[where] = ()
+            case e.AsideRelayed():
+                lab.paid_remarks.setdefault(event.thought, []).append(event)
+            case e.VoteRevealed():
+                lab.ballots[where] = event.votes
+                repeatable &= len(event.votes) == len(original.seats[where])
+            case e.BallotVoided():
+                lab.outages |= {where} if event.outage else set()
+                repeatable = False
+            case e.RemarkMissed():
+                repeatable = False
+        asks_the_same = not (self._order.resample or self._order.change.alters_every_call)
+        if asks_the_same and not repeatable and where in original.seats:
+            lab.unrepeatable[where] = original.seats[where], opened.rounds
 
     def _still_applies(self, event: e.Payload) -> bool:
         state, change = self.laboratory.world_state.state, self._order.change

@@ -57,10 +57,13 @@ class Laboratory:
     ballots: dict[tuple[int, str], Sequence[e.OpenedVote]] = field(default_factory=dict)
     # By thought, the visitors' remarks that its recorded committees heard.
     paid_remarks: dict[str, list[e.AsideRelayed]] = field(default_factory=dict)
-    # By tick and thought, the seats and rounds of committees that earlier rules put other words to.
-    asked_otherwise: dict[tuple[int, str], tuple[Sequence[e.SeatTaken], int]] = field(
+    # By tick and thought, the seats and rounds of committees that the record cannot answer for:
+    # earlier rules put other words to them, or a seat did not answer.
+    unrepeatable: dict[tuple[int, str], tuple[Sequence[e.SeatTaken], int]] = field(
         default_factory=dict
     )
+    # By tick and thought, the ballots that an outage made void.
+    outages: set[tuple[int, str]] = field(default_factory=set)
     # Above 0, it picks other sampling seeds.
     reseed: int = 0
     # If given, it voices every seat.
@@ -187,10 +190,10 @@ class Laboratory:
         ]
 
     def _keeps_its_votes(self, seated: e.CommitteeSeated, rounds: int) -> bool:
-        """If its words are gone, or if nothing about it has changed but the release's prompts."""
+        """If its words are gone, or if it cannot be repeated and nothing about it has changed."""
         state = self.world_state.state
         edited = (state.characters[s.agent].persona_id.startswith(EDITED) for s in seated.seats)
-        same = self.asked_otherwise.get((seated.tick, seated.thought)) == (seated.seats, rounds)
+        same = self.unrepeatable.get((seated.tick, seated.thought)) == (seated.seats, rounds)
         return state.ideas[seated.thought].text_id not in self.texts or (same and not any(edited))
 
     def _as_recorded(self, seated: e.CommitteeSeated) -> e.VoteRevealed | e.BallotVoided:
@@ -200,7 +203,8 @@ class Laboratory:
         where = {"tick": seated.tick, "thought": seated.thought}
         if has_quorum(len(votes), len(agents)):
             return e.VoteRevealed(**where, votes=votes)
-        return e.BallotVoided(**where, cast=len(votes), seats=len(agents), outage=False)
+        outage = (seated.tick, seated.thought) in self.outages
+        return e.BallotVoided(**where, cast=len(votes), seats=len(agents), outage=outage)
 
     def _facts(self, seated: e.CommitteeSeated) -> CommitteeFacts:
         state, parameters = self.world_state.state, self.world_state.parameters
