@@ -7,8 +7,11 @@ import pytest
 
 from contract.events import PAYLOAD_TYPES, Payload
 from substrate.settings.loading import load_settings
-from tests.support.record import RELEASES
+from tests.support.record import FIXTURES, RELEASES
 from tests.support.surface import demands, names, offers, payloads
+
+_MODELS = {"v1": [("script-1", "script")]}
+_MODELS["v2"] = _MODELS["v1"] + [(f"{r}-1", r) for r in ("implementer", "reviewer", "grader")]
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
@@ -26,7 +29,9 @@ def test_no_command_flag_setting_or_export_has_gone(release):
 
 @each_release
 async def test_the_routes_give_no_less_and_demand_no_more(release, make_market):
-    async with (await make_market()).client() as visitor:
+    # Its route is there only in a world that has a webhook.
+    market = await make_market(sources=[{"name": "a", "kind": "webhook", "secret_file": "a.key"}])
+    async with market.client() as visitor:
         old, new = described(release), (await visitor.get("/openapi.json")).json()
     assert "GET /v1/thoughts/{id} gives 200 votes.stance" in offers(old)
     assert offers(old) - offers(new) == set()
@@ -76,4 +81,14 @@ def test_a_field_that_became_required_would_be_caught():
 def test_a_saved_configuration_means_what_it_did(release):
     settings = load_settings(release / "config.toml")
     assert (settings.committee.seats, settings.budget.caps.monthly_micros) == (3, 5_000_000)
-    assert [(each.id, each.family) for each in settings.models] == [("script-1", "script")]
+    assert [(each.id, each.family) for each in settings.models] == _MODELS[release.name]
+
+
+def test_the_saved_settings_of_chat_sources_and_repositories_mean_what_they_did():
+    settings = load_settings(FIXTURES / "v2" / "config.toml")
+    assert [(each.name, each.kind) for each in settings.sources] == [
+        ("news", "feed"),
+        ("hook", "webhook"),
+    ]
+    (site,) = settings.repositories
+    assert (site.name, site.verify, site.digest) == ("site", ("test -s b",), True)

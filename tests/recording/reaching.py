@@ -2,6 +2,7 @@
 
 import json
 
+from contract.chain import ballot_id
 from tests.chaos.workloads import implementer
 from tests.support.chat.worlds import answers, chat_config, until_answering
 from tests.support.display_changes import COMPLAINT, stages, writing
@@ -99,5 +100,14 @@ def restyle(world, provider):
         eventually(lambda s=status: world.thought(thought).get("task", {}).get("status") == s, 900)
         if status == "awaiting_approval":
             world.command("approve", thought)
-    answer = {"renderer": world.get("/v1/legibility")["renderer"], "ballot": "1", "side": "unsure"}
+    _say_who_won(world, thought)
+
+
+def _say_who_won(world, thought):
+    ballot = ballot_id(world.thought(thought)["committees"][-1]["tick"], thought)
+    answer = {
+        "renderer": world.get("/v1/legibility")["renderer"],
+        "ballot": ballot,
+        "side": "unsure",
+    }
     world.http.post("/v1/answers", json=answer).raise_for_status()

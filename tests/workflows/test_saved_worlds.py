@@ -66,6 +66,14 @@ async def test_saved_histories_replay(recording, pattern):
         await replayer.replay_workflow(history)
 
 
+@pytest.mark.parametrize("recording", RELEASES[1:], ids=lambda path: path.name)
+@pytest.mark.parametrize("pattern", ["workload-*", "sandboxes-*", "canary-*"])
+async def test_saved_histories_of_workloads_replay(recording, pattern):
+    assert (saved := histories(recording, pattern))
+    for history in saved:
+        await make_replayer(WORKFLOWS).replay_workflow(history)
+
+
 @workflow.defn(name="Tick", sandboxed=False)
 class TickThatSkipsItsSyncs:
     @workflow.run
