@@ -116,6 +116,7 @@ class Supervisor:
         self._running: dict[str, _Supervised] = {}
         self._children: dict[str, Child] = {}
         self._record = folders.run / f"children-{os.getpid()}-{time.time_ns()}.json"
+        self._record_is_behind = False
 
     async def __aenter__(self) -> Self:
         self._folders.logs.mkdir(mode=0o700, exist_ok=True)
@@ -181,6 +182,8 @@ class Supervisor:
     async def _keep_up(self) -> None:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
+            if self._record_is_behind:
+                self._write_record()
             for name, running in list(self._running.items()):
                 with suppress(OSError):
                     await asyncio.to_thread(rotate, self.log_of(name))
@@ -213,9 +216,14 @@ class Supervisor:
         with suppress(psutil.NoSuchProcess):
             started = psutil.Process(pid).create_time()
             self._children[service.name] = Child(service.name, pid, started, service.stop_signal)
-            # A full disk must not cost the supervisor its hold on a running process.
-            with suppress(OSError):
-                write_private(self._record, json.dumps(list(self._children.values())))
+            self._record_is_behind = True
+            self._write_record()
+
+    def _write_record(self) -> None:
+        # A full disk must not cost the supervisor its hold on a running process.
+        with suppress(OSError):
+            write_private(self._record, json.dumps(list(self._children.values())))
+            self._record_is_behind = False
 
     async def _note_inner_child(self, running: _Supervised) -> None:
         """Whoever reads the record then signals the service itself, and not its sandbox."""
