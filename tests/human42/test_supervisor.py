@@ -1,0 +1,31 @@
+"""The supervisor's record of its processes, from which they are stopped if it dies."""
+
+import errno
+
+import psutil
+
+from human42.stack import supervisor
+from human42.stack.orphans import is_alive
+from human42.stack.supervisor import Service, Supervisor, stop_orphans
+from substrate.settings.folders import Folders
+from tests.support.brokers import until
+from tests.support.store import quiet
+
+
+def disk_is_full(*writing):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+async def test_one_that_started_on_a_full_disk_is_recorded_once_there_is_room(
+    tmp_path, monkeypatch
+):
+    folders = Folders(tmp_path, tmp_path)
+    monkeypatch.setattr(supervisor, "_UPKEEP_SECONDS", 0.05)
+    async with Supervisor(folders, quiet()) as running:
+        with monkeypatch.context() as full:
+            full.setattr(supervisor, "write_private", disk_is_full)
+            await running.start(Service("sleeper", ["sleep", "600"], folders.run))
+        (sleeper,) = (each for each in psutil.Process().children() if each.name() == "sleep")
+        await until(lambda: any(folders.run.glob("children-*.json")))
+        stop_orphans(folders)
+        assert not is_alive(sleeper)
