@@ -69,7 +69,8 @@ async def test_saved_histories_replay(recording, pattern):
 @pytest.mark.parametrize("recording", RELEASES[1:], ids=lambda path: path.name)
 @pytest.mark.parametrize("pattern", ["workload-*", "sandboxes-*", "canary-*"])
 async def test_saved_histories_of_workloads_replay(recording, pattern):
-    assert (saved := histories(recording, pattern))
+    saved = histories(recording, pattern)
+    assert saved
     for history in saved:
         await make_replayer(WORKFLOWS).replay_workflow(history)
 
