@@ -70,6 +70,14 @@ class NotRunning(Unavailable):
         )
 
 
+class OpenElsewhere(Conflict):
+    def __init__(self, home: Path) -> None:
+        super().__init__(
+            f"The world in {home} is still starting, or another command has it open.",
+            "Try again in a moment.",
+        )
+
+
 @contextmanager
 def sole_supervisor(folders: Folders) -> Iterator[None]:
     """For whatever starts the world's database."""
@@ -94,12 +102,13 @@ def world_lock(folders: Folders) -> Iterator[None]:
     except Timeout:
         if Deploys(folders.home).is_switching():
             raise Conflict(_SWITCHING, _TRY_AGAIN, commands=["releases list"]) from None
-        where = ""
-        with suppress(NotRunning):
+        try:
             running = find_world(folders)
-            where = f" at {running.url} (process {running.pid})"
+        except NotRunning:
+            raise OpenElsewhere(folders.home) from None
         raise Conflict(
-            f"The world in {folders.home} is already running{where}.",
+            f"The world in {folders.home} is already running at {running.url} "
+            f"(process {running.pid}).",
             "Use it, stop it with Ctrl-C, or set HUMAN42_HOME to start another.",
             commands=["status"],
         ) from None

@@ -3,15 +3,18 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
+from typing import Final
+
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay
 
 from contract.errors import Unavailable
 from domains.committees.between_ticks import prepare_world
 from domains.roster.agent_files import ReadFile
 from domains.world.queries import PROCESSES, Process, absent_processes
 from human42.stack import temporal
-from human42.stack.address import Address, publish_address, sole_supervisor
+from human42.stack.address import Address, OpenElsewhere, publish_address, sole_supervisor
 from human42.stack.api_sandbox import ApiSandbox, NoSandbox, usable_bubblewrap
 from human42.stack.current_release import require_fit_to_start
 from human42.stack.embedded import (
@@ -50,6 +53,8 @@ from workers.namespace import prepare_namespace
 from workers.process import SETTINGS_VARIABLE
 from workers.temporal import connect_to
 
+_PATIENCE_SECONDS: Final = 60
+
 
 @asynccontextmanager
 async def running_world(
@@ -59,10 +64,20 @@ async def running_world(
     require_provider_keys(settings, folders.home)
     if settings.gate.local_runner:
         require_usable(settings.runner)
-    with sole_supervisor(folders):
+    with ExitStack() as stack:
+        # A command such as `redact` opens a stopped world for a few seconds.
+        await AsyncRetrying(
+            retry=retry_if_exception_type(OpenElsewhere),
+            stop=stop_after_delay(_PATIENCE_SECONDS),
+            reraise=True,
+        )(_hold, stack, folders)
         await asyncio.to_thread(require_fit_to_start, folders)
         async with started_world(settings, folders, progress) as address:
             yield address
+
+
+async def _hold(stack: ExitStack, folders: Folders) -> None:
+    stack.enter_context(sole_supervisor(folders))
 
 
 @asynccontextmanager

@@ -1,15 +1,17 @@
-"""The supervisor's record of its processes, from which they are stopped if it dies."""
+"""The supervisor's hold on its world, and the record from which its processes are stopped."""
 
 import errno
+from contextlib import ExitStack, nullcontext
 
 import psutil
 
-from human42.stack import supervisor
+from human42.stack import address, supervisor, world
+from human42.stack.address import OpenElsewhere, sole_supervisor
 from human42.stack.orphans import is_alive
 from human42.stack.supervisor import Service, Supervisor, stop_orphans
 from substrate.settings.folders import Folders
 from tests.support.brokers import until
-from tests.support.store import quiet
+from tests.support.store import quiet, scripted_settings
 
 
 def disk_is_full(*writing):
@@ -29,3 +31,20 @@ async def test_one_that_started_on_a_full_disk_is_recorded_once_there_is_room(
         await until(lambda: any(folders.run.glob("children-*.json")))
         stop_orphans(folders)
         assert not is_alive(sleeper)
+
+
+async def test_up_waits_for_a_command_that_has_the_stopped_world_open(tmp_path, monkeypatch):
+    folders, refusals = Folders(tmp_path, tmp_path), []
+    monkeypatch.setattr(world, "started_world", lambda *given: nullcontext("started"))
+
+    with ExitStack() as command:
+        command.enter_context(sole_supervisor(folders))
+
+        def refused(home):
+            refusals.append(home)
+            command.close()
+            return OpenElsewhere(home)
+
+        monkeypatch.setattr(address, "OpenElsewhere", refused)
+        async with world.running_world(scripted_settings(), folders, quiet()) as started:
+            assert (started, refusals) == ("started", [tmp_path])
