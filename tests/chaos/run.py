@@ -41,7 +41,7 @@ _RECOVERY_SECONDS = 180
 _LONG_RUN_FAULTS = 50
 
 
-def run(home, seed, count, only=None, earlier_release=None, at_once=1):
+def run(home, seed, count, only=None, earlier_release=None, at_once=1, slower=1):
     """A world that starts on an earlier release's command is upgraded after a third of the run."""
     chance = random.Random(seed)
     with (
@@ -53,7 +53,7 @@ def run(home, seed, count, only=None, earlier_release=None, at_once=1):
     ):
         if not own_disk:
             print("The disk is not filled, since only root may mount a small one.")
-        scene = make_scene(home, count, stripe, idp, platforms)
+        scene = make_scene(home, count, slower, stripe, idp, platforms)
         for part in (scene.provider, scene.relay, scene.tool_server):
             ending.callback(part.stop)
         first = catalogue(own_disk=own_disk)
@@ -139,12 +139,15 @@ def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--at-once", type=int, default=4, help="The most that strike together.")
+    parser.add_argument("--slower", type=int, default=1, help="Divides the rate of the traffic.")
     parser.add_argument("--upgrade-from", metavar="COMMIT", help="Start on this release.")
     given = parser.parse_args()
     World.forks_commands = True
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as release:
         earlier = given.upgrade_from and installed(given.upgrade_from, release)
-        figures = run(Path(home), given.seed, given.faults, None, earlier, given.at_once)
+        figures = run(
+            Path(home), given.seed, given.faults, None, earlier, given.at_once, given.slower
+        )
         for name, figure in figures.items():
             print(f"{name}: {figure:,}")
     print("Everything held.")

@@ -58,6 +58,8 @@ class Scene:
     tool_server: neighbours.Neighbour
     # The settings that the first release knows.
     first_config: str
+    # How many times longer the traffic pauses.
+    slower: int
     upgraded: bool = False
     # By its words, the platform and the id of each thought that was handed in by chat.
     chatted: dict = field(default_factory=dict)
@@ -84,7 +86,7 @@ class Scene:
         (home / "config.toml").write_text(self.first_config + later)
 
 
-def make_scene(home, faults, stripe, idp, platforms):
+def make_scene(home, faults, slower, stripe, idp, platforms):
     provider = Billing()
     config = scripted_config(provider, price=str(_MICROS_PER_TOKEN), timeout_seconds=5)
     for family, roles in (
@@ -104,7 +106,7 @@ output_usd_per_mtok = "0"
     config += section("stripe", stripe.settings(home, poll_seconds=3, quick_poll_seconds=1))
     small_roster(home)
     # Low enough that a run meets it.
-    cap_micros, gate_port = 60_000 + 1000 * faults, free_port()
+    cap_micros, gate_port = 60_000 + 1000 * faults // slower, free_port()
     settings = {
         "gate__port": gate_port,
         "budget__monthly_usd": 100,
@@ -117,4 +119,4 @@ output_usd_per_mtok = "0"
     }
     world = World(home, config, **settings, **NO_LIMITS)
     beside = neighbours.relay(home, gate_port), neighbours.tool_server()
-    return Scene(world, provider, stripe, idp, platforms, cap_micros, *beside, config)
+    return Scene(world, provider, stripe, idp, platforms, cap_micros, *beside, config, slower)

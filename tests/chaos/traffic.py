@@ -24,9 +24,20 @@ _THOUGHTS_WAITING = 9
 _CHANGES_OPEN = 3
 
 
+class _Stop(threading.Event):
+    """Each flow pauses by waiting for it."""
+
+    def __init__(self, slower):
+        super().__init__()
+        self._slower = slower
+
+    def wait(self, timeout):
+        return super().wait(timeout * self._slower)
+
+
 @contextmanager
 def flowing(scene, *flows):
-    stop = threading.Event()
+    stop = _Stop(scene.slower)
     with ThreadPoolExecutor(len(flows)) as threads:
         running = [threads.submit(flow, scene, stop) for flow in flows]
         try:
