@@ -68,6 +68,9 @@ def all_are_alive(scene):
 
 def can_go_together(one, other):
     """Two faults of one part would hide each other, and so would any beside a power cut."""
+    # Temporal cannot record a termination on a full disk.
+    if {one, other} == {"terminate the workflows", "fill the disk"}:
+        return False
     parts = _part_of(one), _part_of(other)
     return parts[0] != parts[1] and "everything" not in parts
 
