@@ -123,6 +123,7 @@ class Mismatches(Shape):
     """Where Temporal and the log disagree."""
 
     missing: tuple[IdeaState, ...]
+    # Ideas that have yet to notice what the log says.
     lingering: tuple[str, ...]
     look_again_in_seconds: float
 

@@ -1,7 +1,9 @@
 """Tells the Mind and its Ideas what the log says there is to do."""
 
+import json
 from dataclasses import dataclass
 
+from temporalio.api.workflow.v1 import WorkflowExecutionInfo
 from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest
 from temporalio.client import Client
 
@@ -74,7 +76,15 @@ class MindSurvey:
             if seq <= survey.cursor and steps.idea_workflow_id(idea.thought) not in running
         ]
         prefix = steps.idea_workflow_id("")
-        lingering = sorted(each.removeprefix(prefix) for each in running - expected)
+        lingering = sorted(each.removeprefix(prefix) for each in running.keys() - expected)
+        # One that was started just as the log moved on, or whose signal was lost, waits for ever.
+        lingering += [
+            idea.thought
+            for _, idea in ideas
+            if idea.step
+            and (run := running.get(steps.idea_workflow_id(idea.thought)))
+            and _stage_shown_by(run) != (idea.task or idea.stage)
+        ]
         return Mismatches(
             missing=tuple(missing[: survey.limit]),
             lingering=tuple(lingering[: survey.limit]),
@@ -82,13 +92,18 @@ class MindSurvey:
         )
 
 
-async def _running_ideas(client: Client) -> set[str]:
+def _stage_shown_by(run: WorkflowExecutionInfo) -> object:
+    shown = run.search_attributes.indexed_fields.get(steps.STAGE_ATTRIBUTE)
+    return shown and json.loads(shown.data)
+
+
+async def _running_ideas(client: Client) -> dict[str, WorkflowExecutionInfo]:
     """The SDK's own listing would decode the attributes of a whole pool, to no use."""
     request = ListWorkflowExecutionsRequest(namespace=client.namespace, query=_RUNNING_IDEAS)
-    running: set[str] = set()
+    running: dict[str, WorkflowExecutionInfo] = {}
     while True:
         page = await client.workflow_service.list_workflow_executions(request, retry=True)
-        running.update(each.execution.workflow_id for each in page.executions)
+        running |= {each.execution.workflow_id: each for each in page.executions}
         if not page.next_page_token:
             return running
         request.next_page_token = page.next_page_token
