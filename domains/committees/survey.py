@@ -9,6 +9,7 @@ from temporalio.client import Client
 
 from contract import steps
 from contract.steps import Agenda, Mismatches, Survey
+from contract.vocabulary import OPEN_STAGES
 from domains.budget.queries import read_budget_snapshot, unrecorded_steps
 from domains.changes.grading import judged_thoughts
 from domains.committees.pool import read_idle_state
@@ -77,13 +78,13 @@ class MindSurvey:
         ]
         prefix = steps.idea_workflow_id("")
         lingering = sorted(each.removeprefix(prefix) for each in running.keys() - expected)
-        # One that was started just as the log moved on, or whose signal was lost, waits for ever.
+        # One that was started just as it graduated, or whose signal was lost, waits for ever.
         lingering += [
             idea.thought
             for _, idea in ideas
-            if idea.step
+            if idea.stage == "graduated"
             and (run := running.get(steps.idea_workflow_id(idea.thought)))
-            and _stage_shown_by(run) != (idea.task or idea.stage)
+            and _stage_shown_by(run) in OPEN_STAGES
         ]
         return Mismatches(
             missing=tuple(missing[: survey.limit]),
@@ -92,9 +93,9 @@ class MindSurvey:
         )
 
 
-def _stage_shown_by(run: WorkflowExecutionInfo) -> object:
+def _stage_shown_by(run: WorkflowExecutionInfo) -> str:
     shown = run.search_attributes.indexed_fields.get(steps.STAGE_ATTRIBUTE)
-    return shown and json.loads(shown.data)
+    return str(json.loads(shown.data)) if shown else ""
 
 
 async def _running_ideas(client: Client) -> dict[str, WorkflowExecutionInfo]:
