@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -35,8 +36,9 @@ class WatchedJob:
         self._first: psutil.Process | None = None
         self._open = ExitStack()
         # Not a pipe: with its reader dead, bubblewrap would die and leave its child waiting.
-        self.info_descriptor = os.memfd_create("info")
-        self._open.callback(os.close, self.info_descriptor)
+        # Nor a memfd, which conda-forge's builds of Python lack.
+        info = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.info_descriptor = info.fileno()
         self._said, self._stdout = self._pipe()
         self._stdin, self._go = self._pipe()
         # Otherwise a job that runs as another user cannot open /dev/stderr.
