@@ -93,12 +93,8 @@ class Fork:
             event, call = entry.payload, entry.enclosed.call
             if isinstance(event, e.TickOpened):
                 opened = event
-            if (
-                isinstance(event, e.TickOpened)
-                and order.ticks
-                and event.tick >= order.at + order.ticks
-            ):
-                break
+                if order.ticks and event.tick >= order.at + order.ticks:
+                    break
             lab.texts |= {name: text.body for name, text in entry.enclosed.texts.items()}
             lab.blobs |= entry.enclosed.blobs
             if not original.inputs and not (
@@ -112,7 +108,8 @@ class Fork:
             elif isinstance(event, e.VerdictReached):
                 original.verdicts[event.thought] = verdict_of(event)
             elif isinstance(event, e.CommitteeEvent):
-                self._note_committee(event, opened, original)
+                self._note_committee(event, original)
+                self._note_if_unrepeatable(event, opened, original)
             elif not is_ruled(event):
                 original.inputs.append((event, entry.event.seq))
         # Last, so that they answer only what the bundle itself does not.
@@ -120,11 +117,8 @@ class Fork:
             lab.record.add(kept.model, kept.request, "ok", kept.reply)
         return original
 
-    def _note_committee(
-        self, event: e.CommitteeEvent, opened: e.TickOpened, original: _Original
-    ) -> None:
+    def _note_committee(self, event: e.CommitteeEvent, original: _Original) -> None:
         lab, where = self.laboratory, (event.tick, event.thought)
-        repeatable = opened.rules_version == RULES_VERSION
         match event:
             case e.CommitteeSeated():
                 original.seats[where], original.recalled[where] = event.seats, event.recalled
@@ -133,15 +127,21 @@ class Fork:
                 lab.paid_remarks.setdefault(event.thought, []).append(event)
             case e.VoteRevealed():
                 lab.ballots[where] = event.votes
-                repeatable &= len(event.votes) == len(original.seats[where])
-            case e.BallotVoided():
-                lab.outages |= {where} if event.outage else set()
-                repeatable = False
-            case e.RemarkMissed():
-                repeatable = False
+            case e.BallotVoided(outage=True):
+                lab.outages.add(where)
+
+    def _note_if_unrepeatable(
+        self, event: e.CommitteeEvent, opened: e.TickOpened, original: _Original
+    ) -> None:
+        where = event.tick, event.thought
         asks_the_same = not (self._order.resample or self._order.change.alters_every_call)
-        if asks_the_same and not repeatable and where in original.seats:
-            lab.unrepeatable[where] = original.seats[where], opened.rounds
+        if (seats := original.seats.get(where)) is None or not asks_the_same:
+            return
+        lacks_an_answer = isinstance(event, e.BallotVoided | e.RemarkMissed) or (
+            isinstance(event, e.VoteRevealed) and len(event.votes) != len(seats)
+        )
+        if lacks_an_answer or opened.rules_version != RULES_VERSION:
+            self.laboratory.unrepeatable[where] = seats, opened.rounds
 
     def _still_applies(self, event: e.Payload) -> bool:
         state, change = self.laboratory.world_state.state, self._order.change
