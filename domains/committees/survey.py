@@ -70,21 +70,21 @@ class MindSurvey:
         running = await _running_ideas(self.client)
         async with self.database.snapshot() as connection:
             ideas = await open_ideas(connection, self.site)
-        expected = {steps.idea_workflow_id(idea.thought) for _, idea in ideas}
+        expected = {steps.idea_workflow_id(idea.thought): (seq, idea) for seq, idea in ideas}
         missing = [
             idea
-            for seq, idea in ideas
-            if seq <= survey.cursor and steps.idea_workflow_id(idea.thought) not in running
+            for name, (seq, idea) in expected.items()
+            if seq <= survey.cursor and name not in running
         ]
         prefix = steps.idea_workflow_id("")
-        lingering = sorted(each.removeprefix(prefix) for each in running.keys() - expected)
+        lingering = sorted(each.removeprefix(prefix) for each in running.keys() - expected.keys())
         # One that was started just as it graduated, or whose signal was lost, waits for ever.
         lingering += [
             idea.thought
-            for _, idea in ideas
+            for name, (_, idea) in expected.items()
             if idea.stage == "graduated"
-            and (run := running.get(steps.idea_workflow_id(idea.thought)))
-            and _stage_shown_by(run) in OPEN_STAGES
+            and name in running
+            and _stage_shown_by(running[name]) in OPEN_STAGES
         ]
         return Mismatches(
             missing=tuple(missing[: survey.limit]),
