@@ -1,7 +1,6 @@
 """A broker that lives for one command: it tries each chat account, and prints the result."""
 
 import asyncio
-import json
 from typing import Final
 
 from contract.errors import Human42Error
@@ -10,6 +9,7 @@ from substrate.chat.failures import unreachable
 from substrate.settings.chat import Account
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from workers.findings import failed, ok, tell_doctor
 from workers.process import run_process
 
 _PATIENCE_SECONDS: Final = 60
@@ -19,8 +19,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
     checks = [check_account(account, folders) for account in settings.chat.accounts]
     for account, found in zip(settings.chat.accounts, await asyncio.gather(*checks), strict=True):
         for passed, message in found:
-            result = "ok" if passed else "failed"
-            print(json.dumps({"name": account.platform, "result": result, "message": message}))
+            tell_doctor((ok if passed else failed)(account.platform, message))
 
 
 async def check_account(account: Account, folders: Folders) -> list[tuple[bool, str]]:

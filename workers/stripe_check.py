@@ -1,7 +1,5 @@
 """A broker that lives for one command: it tries the Stripe key and links, and prints the result."""
 
-import json
-
 from contract.errors import Human42Error
 from contract.money_views import LinkView
 from contract.wording.money_wording import link as offer
@@ -9,11 +7,12 @@ from domains.billing.poller import describe_link
 from substrate.integrations.stripe.api import StripeApi
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
+from workers.findings import failed, ok, tell_doctor
 from workers.process import run_process
 
 
 def _tell(passed: bool, message: str) -> None:
-    print(json.dumps({"result": "ok" if passed else "failed", "message": message}), flush=True)
+    tell_doctor((ok if passed else failed)("stripe", message))
 
 
 async def serve(settings: Settings, folders: Folders) -> None:

@@ -6,7 +6,6 @@ from rich.text import Text
 
 from contract.repositories import PullRequestView
 from domains.repositories.queries import list_pull_requests, read_failures
-from human42.cli.checks.check import Check
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owners_database import owners_database
@@ -15,6 +14,7 @@ from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.loading import load_settings
 from substrate.settings.schema import Settings
+from workers.findings import Check, failed, note
 
 
 async def list_all(out: Output) -> None:
@@ -42,21 +42,19 @@ async def list_all(out: Output) -> None:
 
 async def check_repositories(settings: Settings, folders: Folders) -> AsyncIterator[Check]:
     """Needs no running world. The tokens are read by a broker that lives for just this."""
-    async for line in run_check("forge_check", settings, folders):
-        yield Check.model_validate_json(line)
+    async for check in run_check("forge_check", settings, folders):
+        yield check
     for each in settings.repositories:
         if not each.verify:
             unverified = f"{each.name}: It has no verify commands, so no patch for it is tested."
-            yield Check(name="repository", result="note", message=unverified)
+            yield note("repository", unverified)
 
 
-async def check_rounds(settings: Settings, database: Database) -> list[Check]:
+async def check_rounds(settings: Settings, database: Database) -> AsyncIterator[Check]:
     async with database.autocommit() as connection:
         failures = await read_failures(connection, settings.repositories)
-    return [
-        Check(name="repository", result="failed", message=f"{name}: {failure}")
-        for name, failure in failures.items()
-    ]
+    for name, failure in failures.items():
+        yield failed("repository", f"{name}: {failure}")
 
 
 def _where(view: PullRequestView) -> str | None:

@@ -1,7 +1,7 @@
 """`human42 sources list` and `discard`, and what `doctor` says of sources."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -12,7 +12,6 @@ from contract.figures import counted, moment
 from contract.sources import SourceView
 from domains.sources.queries import list_sources
 from domains.sources.service import discard_waiting
-from human42.cli.checks.check import Check
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.cli.owners_database import owners_database
@@ -22,6 +21,7 @@ from substrate.settings.loading import load_settings
 from substrate.settings.sources import Source
 from substrate.sources.polling import poll_apart
 from substrate.sources.webhooks import verifier
+from workers.findings import Check, failed, note, ok
 
 _CHECKS_AT_ONCE: Final = 4
 
@@ -49,7 +49,7 @@ async def discard(out: Output, name: str, *, yes: bool) -> None:
 
 async def check_connections(
     listed: Sequence[Source], home: Path, at_hand: Collection[str]
-) -> list[Check]:
+) -> AsyncIterator[Check]:
     """Needs no running world, and takes no item."""
     turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
 
@@ -57,7 +57,7 @@ async def check_connections(
         reader = "broker" if source.is_polled else "api"
         if source.secret_file and reader not in at_hand:
             unseen = f"Only the {reader} can see its secret, so it was not tried."
-            return Check(name="source", result="note", message=f"{source.name}: {unseen}")
+            return note("source", f"{source.name}: {unseen}")
         try:
             if source.is_polled:
                 async with turns:
@@ -66,23 +66,19 @@ async def check_connections(
                 verifier(source, home)
                 told = f"It takes signed deliveries at /v1/sources/{source.name}."
         except Human42Error as error:
-            return Check(name="source", result="failed", message=f"{source.name}: {error}")
-        return Check(name="source", result="ok", message=f"{source.name}: {told}")
+            return failed("source", f"{source.name}: {error}")
+        return ok("source", f"{source.name}: {told}")
 
-    return await asyncio.gather(*map(check, listed))
+    for checked in await asyncio.gather(*map(check, listed)):
+        yield checked
 
 
-async def check_polls(listed: Sequence[Source], database: Database) -> list[Check]:
+async def check_polls(listed: Sequence[Source], database: Database) -> AsyncIterator[Check]:
     async with database.snapshot() as connection:
         views = await list_sources(connection, listed)
-    return [
-        Check(
-            name="source",
-            result="failed" if view.failure else "ok" if view.kind else "note",
-            message=f"{_standing(view)} {view.failure or ''}".strip(),
-        )
-        for view in views
-    ]
+    for view in views:
+        finding = failed if view.failure else ok if view.kind else note
+        yield finding("source", f"{_standing(view)} {view.failure or ''}".strip())
 
 
 def _standing(view: SourceView) -> str:

@@ -7,10 +7,11 @@ from rich.text import Text
 
 from contract.control import HOLDS
 from contract.figures import dollars
+from contract.money_views import Runway
 from contract.steps import ENGINE_QUEUE
 from contract.views import BudgetView, ModelView
 from contract.wording import budget_wording as money
-from contract.wording import control_wording, recovery_wording
+from contract.wording import control_wording, money_wording, recovery_wording
 from domains.billing.polls import read_polling
 from domains.billing.queries import read_runway
 from domains.operations.disk_forecast import read_disk_forecast
@@ -19,7 +20,6 @@ from domains.operations.status import read_status
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
-from human42.cli.payments import income_entries
 from human42.cli.quick_status import Report, show_report
 from human42.cli.releases import release_entries
 
@@ -38,7 +38,7 @@ async def read_report(owner: Owner) -> Report:
         failures = await copy_failures(connection)
         disk = await read_disk_forecast(connection)
         takes_money = (await read_polling(connection)).attempted_at is not None
-        income = income_entries(view.budget, await read_runway(connection)) if takes_money else []
+        income = _income(view.budget, await read_runway(connection)) if takes_money else []
     address, safety = owner.address, view.recovery
     counts = ", ".join(f"{count:,} {name}" for name, count in view.thoughts.items() if count)
     activity = "thinking" if view.tick_open else "resting"
@@ -83,6 +83,13 @@ async def read_report(owner: Owner) -> Report:
 def _model(model: ModelView) -> Text:
     state = (f" ({money.model_state(model)})", "red" if model.reason else "dim")
     return Text.assemble(f"{model.name}: {', '.join(model.card.roles)}", state)
+
+
+def _income(budget: BudgetView, runway: Runway) -> list[Entry]:
+    return [
+        Entry("Income", f"{money_wording.amount(budget.income_micros)} this month"),
+        Entry("Runway", Text(money_wording.runway(runway), "red" if runway.hungry else "")),
+    ]
 
 
 def _money(budget: BudgetView) -> Iterator[Entry]:

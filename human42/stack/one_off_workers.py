@@ -29,6 +29,7 @@ from substrate.git.trees import FOLDERS
 from substrate.settings.folders import Folders, is_filled
 from substrate.settings.registry import parameters
 from substrate.settings.schema import Budget, Settings
+from workers.findings import Check
 from workers.process import LEDGER_VARIABLE
 
 _LINE_MAX_BYTES = 100_000_000
@@ -143,13 +144,13 @@ def _serving(settings: Settings, port: int | None) -> Settings:
     return settings.model_copy(update={"embedded": embedded})
 
 
-async def run_check(worker: str, settings: Settings, folders: Folders) -> AsyncIterator[bytes]:
+async def run_check(worker: str, settings: Settings, folders: Folders) -> AsyncIterator[Check]:
     """For `doctor`: one that needs no database, and leaves nothing in the world's folder."""
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Folders(Path(temporary), folders.cache)
         scratch.logs.mkdir()
         async for line in run_worker(worker, None, settings, folders, "", scratch):
-            yield line
+            yield Check.model_validate_json(line)
 
 
 async def run_worker(

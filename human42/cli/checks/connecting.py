@@ -5,9 +5,9 @@ from typing import Final
 
 import httpx2
 
-from human42.cli.checks.check import Check
 from human42.stack.address import Address
 from substrate.settings.folders import OWNER_SECRET, Folders
+from workers.findings import Check, failed, ok
 
 # The api imports MCP's library at its first use.
 _TIMEOUT_SECONDS: Final = 20
@@ -40,10 +40,10 @@ async def _tried(
         trouble = "does not answer. See the api's log."
     else:
         if response.is_success and listed in response.text:
-            return Check(name=name, result="ok", message=f"clients can connect at {url}")
+            return ok(name, f"clients can connect at {url}")
         trouble = (
             "refuses the token that is kept here. Use the one on the api's host."
             if response.status_code == httpx2.codes.UNAUTHORIZED
             else f"answers wrongly, with {response.status_code}. Restart the world."
         )
-    return Check(name=name, result="failed", message=f"{request.url} {trouble}")
+    return failed(name, f"{request.url} {trouble}")

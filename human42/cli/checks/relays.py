@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 
-from human42.cli.checks.check import Check, either
 from substrate.db.database import Database
 from substrate.gate.authority import Authority
 from substrate.gate.jobs import present_hosts
 from substrate.settings.values import is_loopback
+from workers.findings import Check, either, note
 
 
 async def check_relays(authority: Authority, database: Database, site: str) -> AsyncIterator[Check]:
@@ -23,4 +23,4 @@ async def check_relays(authority: Authority, database: Database, site: str) -> A
         yield either("relay", name in present, f"{name} is following the feed", absent)
     if is_loopback(site):
         told = f"Relays send visitors' forms to {site}. Set public_url under [observatory]."
-        yield Check(name="relay", result="note", message=told)
+        yield note("relay", told)

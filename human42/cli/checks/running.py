@@ -22,10 +22,8 @@ from domains.operations.recovery import copy_failures
 from domains.operations.status import read_status
 from domains.roster.stock_renderer import stock_update
 from domains.world.queries import PROCESSES, absent_processes, read_roster_commit
-from human42.cli.checks.check import Check, either
 from human42.cli.checks.connecting import check_connecting
 from human42.cli.owner import Owner
-from human42.cli.payments import check_polling
 from human42.stack.address import Address
 from human42.stack.ports import accepts_at
 from substrate.db.database import Database
@@ -33,6 +31,7 @@ from substrate.gate.jobs import present_hosts
 from substrate.git.trees import differs_from
 from substrate.settings.forges import ForgeAccess
 from substrate.settings.schema import Settings
+from workers.findings import Check, either, failed, note, ok
 from workers.temporal import connect_to
 
 
@@ -45,9 +44,9 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         failures = await copy_failures(connection)
         unreached = await channel_failures(connection)
         refusals = await standing_refusals(connection)
-    yield Check(name="database", result="ok", message=f"{status.events:,} events")
+    yield ok("database", f"{status.events:,} events")
     for sentence in owner.unapplied():
-        yield Check(name="config", result="note", message=sentence)
+        yield note("config", sentence)
     alive = await _mind_is_running(address)
     yield either("temporal", alive, "the Mind is running", f"The Mind is not running. See {logs}.")
     up = {str(name): name not in status.waiting_for for name in PROCESSES}
@@ -57,9 +56,9 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         log = f"{logs / name}.log" if address.pid else "its log"
         yield either(name, present, "running", f"It is not running. See {log}.")
     if address.no_api_sandbox:
-        yield Check(name="sandbox", result="note", message=address.no_api_sandbox)
+        yield note("sandbox", address.no_api_sandbox)
     elif address.pid:
-        yield Check(name="sandbox", result="ok", message="the api cannot read the providers' keys")
+        yield ok("sandbox", "the api cannot read the providers' keys")
     if up["api"]:
         async for check in check_connecting(address, owner.folders):
             yield check
@@ -67,14 +66,14 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
     if alive and up["engine"] and up["runner"] and not held:
         yield await check_canary(address)
     for problem in status.condition.problems:
-        yield Check(name="incident", result="failed", message=problem)
+        yield failed("incident", problem)
     for hold in (each for each in status.incidents if each.kind in HOLDS):
-        yield Check(name="incident", result="note", message=control_wording.state(hold))
+        yield note("incident", control_wording.state(hold))
     for call in refusals:
         told = f"{refusal(call)} To read it, run: human42 calls {call.id}"
-        yield Check(name="model", result="failed", message=told)
+        yield failed("model", told)
     for channel, failure in unreached.items():
-        yield Check(name="messages", result="failed", message=f"{channel}: {failure}")
+        yield failed("messages", f"{channel}: {failure}")
     for model in status.models:
         trouble = f"{model.name} is {model_state(model)}."
         if since := model.reason == "restored" and status.recovery.spending_unstated_since:
@@ -82,19 +81,19 @@ async def check_world(owner: Owner) -> AsyncIterator[Check]:
         elif model.state == "suspended":
             trouble += f" Correct its prices, then run: human42 models resume {model.name}"
         if model.state == "failed_over" or model.reason == "hourly_budget":
-            yield Check(name="model", result="note", message=trouble)
+            yield note("model", trouble)
         else:
             yield either("model", model.state == "ok", model.name, trouble)
     for check in _safety(status.recovery, failures, logs):
         yield check
     if differs_from(owner.folders.roster, commit):
         edited = f"{owner.folders.roster} has edits. To load them, run: human42 agents apply"
-        yield Check(name="roster", result="note", message=edited)
+        yield note("roster", edited)
     else:
-        yield Check(name="roster", result="ok", message=f"{status.agents} agents, at {commit[:12]}")
+        yield ok("roster", f"{status.agents} agents, at {commit[:12]}")
     if (update := stock_update(owner.folders.roster, commit)) and update.obstacles:
         held_back = "This release's renderer does not fit the mind's. Run: human42 renderer status"
-        yield Check(name="renderer", result="note", message=held_back)
+        yield note("renderer", held_back)
 
 
 async def check_outside(settings: Settings, database: Database) -> AsyncIterator[Check]:
@@ -106,9 +105,6 @@ async def check_outside(settings: Settings, database: Database) -> AsyncIterator
         yield either("inference", host in present, f"{host} is dialling in", absent)
     for mirror in settings.mirrors:
         yield await check_mirror(mirror, database)
-    if settings.stripe:
-        for result, message in await check_polling(settings.stripe, database):
-            yield Check(name="payments", result=result, message=message)
 
 
 async def check_mirror(mirror: ForgeAccess, database: Database) -> Check:
@@ -119,19 +115,17 @@ async def check_mirror(mirror: ForgeAccess, database: Database) -> Check:
         state = await read_mirror(connection, mirror_key(mirror))
     if state.failure and state.failed_at:
         message = f"At {rfc3339(state.failed_at)}: {state.failure}"
-        return Check(name=mirror.kind, result="failed", message=message)
+        return failed(mirror.kind, message)
     if state.commit is None:
-        return Check(name=mirror.kind, result="note", message="Nothing has been mirrored yet.")
-    return Check(
-        name=mirror.kind, result="ok", message=f"{mirror.repository} has {state.commit[:12]}"
-    )
+        return note(mirror.kind, "Nothing has been mirrored yet.")
+    return ok(mirror.kind, f"{mirror.repository} has {state.commit[:12]}")
 
 
 def _safety(view: recovery.RecoveryView, failures: list[str], logs: Path) -> Iterator[Check]:
     for failure in failures:
-        yield Check(name="copies", result="failed", message=failure)
+        yield failed("copies", failure)
     for copy in () if failures else view.copies:
-        yield Check(name="copies", result="ok", message=recovery_wording.copy_state(copy))
+        yield ok("copies", recovery_wording.copy_state(copy))
     if view.drill:
         told = recovery_wording.drill_state(view.drill)
         remedy = f"See {logs / 'broker.log'}, then run: human42 snapshot --drill"
@@ -159,10 +153,10 @@ async def check_canary(address: Address) -> Check:
             )
         )
     except (WorkflowFailureError, ValidationError):
-        return Check(name="canary", result="failed", message="No runner checked a trial patch.")
+        return failed("canary", "No runner checked a trial patch.")
     if run.fault == "no_sandbox":
         blocked = "The runner has no working bubblewrap, so patches to hooks will wait."
-        return Check(name="canary", result="note", message=blocked)
+        return note("canary", blocked)
     passed = run.state == "completed" and all(run.results.values())
     return either(
         "canary",

@@ -10,7 +10,6 @@ import httpx2
 from contract.errors import Human42Error
 from contract.figures import size
 from contract.vocabulary import THINKING_ROLES
-from human42.cli.checks.check import Check, either
 from human42.stack.address import find_deployment
 from human42.stack.embedded import chat_model_folder
 from human42.stack.programs import POSTGRES, TEMPORAL
@@ -23,6 +22,7 @@ from substrate.settings.registry import omissions, shortcomings, unstaffed
 from substrate.settings.schema import Settings
 from substrate.settings.secret_files import READERS, secret_file, unusable_secrets
 from substrate.settings.values import is_loopback
+from workers.findings import Check, either, failed, note, ok
 
 _LOW_DISK_BYTES: Final = 500_000_000
 _PROVIDER_SECONDS: Final = 5
@@ -47,20 +47,20 @@ def check_machine(folders: Folders) -> Iterator[Check]:
 
 async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[Check]:
     source = str(folders.config) if folders.config.exists() else "no file, so the defaults"
-    yield Check(name="config", result="ok", message=source)
+    yield ok("config", source)
     for shortcoming in shortcomings(settings):
-        yield Check(name="models", result="failed", message=shortcoming)
+        yield failed("models", shortcoming)
     deployed, at_hand = find_deployment(folders), secrets_at_hand(folders)
     for sentence in unusable_secrets(settings, folders.home, at_hand):
-        yield Check(name="secrets", result="failed", message=sentence)
+        yield failed("secrets", sentence)
     for mirror in settings.mirrors if "broker" in at_hand else ():
         yield check_token(mirror, folders)
     for omission in omissions(settings):
-        yield Check(name="models", result="note", message=omission)
+        yield note("models", omission)
     if absent := [role for role in unstaffed(settings) if role not in THINKING_ROLES]:
         message = f"Unstaffed: {', '.join(absent)}. Each needs a model family of its own."
         message += " The grader also needs vision." * ("grader" in absent)
-        yield Check(name="roles", result="note", message=message)
+        yield note("roles", message)
     needed = {}
     if not settings.database_url and not deployed:
         needed[POSTGRES.label] = POSTGRES.folder(folders.cache)
@@ -70,9 +70,9 @@ async def check_settings(settings: Settings, folders: Folders) -> AsyncIterator[
         needed["the encoder"] = folders.encoder
         needed[settings.embedded.model] = chat_model_folder(settings.embedded, folders.cache)
     if missing := ", ".join(label for label, folder in needed.items() if not is_filled(folder)):
-        yield Check(name="downloads", result="note", message=f"Starting will fetch {missing}.")
+        yield note("downloads", f"Starting will fetch {missing}.")
     else:
-        yield Check(name="downloads", result="ok", message=str(folders.cache))
+        yield ok("downloads", str(folders.cache))
     for check in _certificates(settings, folders):
         yield check
     for provider in (each for each in settings.providers if not each.hosts):
@@ -89,19 +89,17 @@ async def _check_provider(provider: Provider) -> Check:
             for url in provider.api_urls:
                 async with client.stream("GET", f"{url}/models") as listing:
                     if listing.status_code != 404:
-                        return Check(
-                            name="provider", result="ok", message=f"{provider.name} at {url}"
-                        )
+                        return ok("provider", f"{provider.name} at {url}")
     except Human42Error as error:
-        return Check(name="provider", result="failed", message=str(error))
+        return failed("provider", str(error))
     except httpx2.HTTPError:
         unanswered = f"Nothing answers for {where}. Is it running?"
-        return Check(name="provider", result="failed", message=unanswered)
+        return failed("provider", unanswered)
     # Gemini has no such route for a request with no key.
     if provider.api_urls[0] in USUAL_URLS.values():
-        return Check(name="provider", result="ok", message=where)
+        return ok("provider", where)
     unlisted = f"{where} has no route /models. Check base_url, which usually ends in /v1."
-    return Check(name="provider", result="note", message=unlisted)
+    return note("provider", unlisted)
 
 
 def _certificates(settings: Settings, folders: Folders) -> Iterator[Check]:
@@ -109,18 +107,16 @@ def _certificates(settings: Settings, folders: Folders) -> Iterator[Check]:
     for name, each in latest.items():
         if each.state in ("due", "expired"):
             told = f"{name} lasts until {each.expires_at:%Y-%m-%d}. Run: human42 certs renew {name}"
-            yield Check(
-                name="certs", result="note" if each.state == "due" else "failed", message=told
-            )
+            yield (note if each.state == "due" else failed)("certs", told)
     for host in (host for provider in settings.providers for host in provider.hosts):
         if host not in latest or latest[host].revoked or latest[host].duty != "inference":
             told = f"{host} cannot dial in. Run: human42 certs issue {host} --duty inference"
-            yield Check(name="certs", result="failed", message=told)
+            yield failed("certs", told)
 
 
 def check_token(mirror: ForgeAccess, folders: Folders) -> Check:
     try:
         path = secret_file(folders.home, mirror.token_file, mirror.token_setting)
     except Human42Error as error:
-        return Check(name=mirror.kind, result="failed", message=str(error))
-    return Check(name=mirror.kind, result="ok", message=f"the token is in {path}")
+        return failed(mirror.kind, str(error))
+    return ok(mirror.kind, f"the token is in {path}")
