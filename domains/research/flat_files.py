@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Final
 
 from contract import events as e
-from contract.errors import InvalidRequest
 from contract.research import Judged
 from contract.text import Untrusted
 from domains.research.bundle.reading import Bundle
@@ -28,12 +27,6 @@ VOTE_COLUMNS: Final[Columns] = {
     "rationale": str,
 }
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r")
-
-
-def check_table_path(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES or path.is_dir() or not path.absolute().parent.is_dir():
-        remedy = "Name a .csv or .parquet file, in a folder that exists."
-        raise InvalidRequest(f"No table can be written to {path}.", remedy)
 
 
 def write_table(path: Path, columns: Columns, rows: Sequence[Sequence[Cell]]) -> None:

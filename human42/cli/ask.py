@@ -26,7 +26,7 @@ from domains.roster.panels import read_panel
 from domains.world.queries import is_held
 from human42.cli import decision_lines, expecting
 from human42.cli.layout import Entry, entries
-from human42.cli.output import Output
+from human42.cli.output import Output, has_place
 from human42.cli.owner import Owner, as_owner_of_any
 from human42.stack.progress import Progress
 from substrate.db.database import DatabaseUnavailable
@@ -204,8 +204,7 @@ def _at_most(names: Sequence[str], noun: str, most: int = SEATS_MAX) -> Sequence
 
 def _check_reports(paths: Sequence[Path], keep: Sequence[Path] = ()) -> None:
     for path in paths:
-        has_a_place = path.absolute().parent.is_dir() and not path.is_dir()
-        if path.suffix.lower() not in _REPORTS or not has_a_place:
+        if path.suffix.lower() not in _REPORTS or not has_place(path):
             remedy = "Name a .md or .html file, in a folder that exists."
             raise InvalidRequest(f"No report can be written to {path}.", remedy)
         if path.resolve() in (each.resolve() for each in keep):

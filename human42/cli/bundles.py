@@ -10,14 +10,13 @@ from pathlib import Path
 from temporalio.service import RPCError
 
 from contract.bundle import Manifest
-from contract.errors import InvalidRequest
 from contract.figures import counted, size
 from domains.operations.histories import archive_histories
 from domains.research.bundle.reading import Bundle
 from domains.research.bundle.writing import write_bundle
 from domains.research.flat_files import SUFFIXES, VOTE_COLUMNS, vote_rows, write_table
 from human42.cli.layout import entries
-from human42.cli.output import Output
+from human42.cli.output import Output, require_place
 from human42.cli.owners_database import owners_database
 from human42.research.replay import replay_histories, replay_log
 from human42.stack.address import NotRunning, find_world
@@ -27,10 +26,7 @@ from workers.temporal import connect_to
 
 
 async def export(out: Output, path: Path, first: int | None, last: int | None) -> None:
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise InvalidRequest(
-            f"No bundle can be written to {path}.", "Name a file in a folder that exists."
-        )
+    require_place(path, "bundle")
     if path.suffix.lower() in SUFFIXES:
         return await _export_votes(out, path, first, last)
     manifest = await _write_bundle(out, path, first, last)

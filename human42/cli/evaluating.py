@@ -17,12 +17,12 @@ from contract.chain import sha256_hex
 from contract.dollars import typed_usd
 from contract.errors import InvalidRequest
 from contract.research import EvalOrder, Judged, Labelled, Task
-from domains.research.flat_files import ANSWER_COLUMNS, answer_rows, check_table_path, write_table
+from domains.research.flat_files import ANSWER_COLUMNS, SUFFIXES, answer_rows, write_table
 from domains.research.labelled import read_labelled
 from domains.research.measures import Measures, Rate, measure
 from domains.roster.repository import LAUNCH_ROSTER
 from human42.cli.layout import Entry, entries
-from human42.cli.output import Output
+from human42.cli.output import Output, has_place
 from human42.stack.one_off_workers import run_in_scratch_world
 from human42.stack.progress import Progress
 from substrate.git.trees import read_working_tree
@@ -93,7 +93,9 @@ async def evaluate(out: Output, asked: EvalOptions) -> None:
 
 def _check(asked: EvalOptions, task: Task) -> None:
     if asked.table:
-        check_table_path(asked.table)
+        if asked.table.suffix.lower() not in SUFFIXES or not has_place(asked.table):
+            remedy = "Name a .csv or .parquet file, in a folder that exists."
+            raise InvalidRequest(f"No table can be written to {asked.table}.", remedy)
         if asked.table.resolve() == asked.path.resolve():
             raise InvalidRequest(f"--out would replace {asked.path}.", "Give it another name.")
     if asked.weigh and task != "decisions":

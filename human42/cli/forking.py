@@ -29,7 +29,7 @@ from domains.research.decision_fork import asked_again
 from domains.roster.agent_files import read_agent_files
 from human42.cli.contribute import valid_agents
 from human42.cli.layout import Entry
-from human42.cli.output import Output
+from human42.cli.output import Output, require_place
 from human42.cli.owners_database import owners_database
 from human42.cli.transcript import quoted
 from human42.stack.one_off_workers import run_in_scratch_world
@@ -109,10 +109,8 @@ async def _fork_bundle(runs: _Runs, asked: ForkOptions, change: Change) -> None:
         raise InvalidRequest(
             f"The bundle holds ticks {first} to {last}.", "Give --at one of those."
         )
-    if (keep := asked.keep) and (keep.is_dir() or not keep.absolute().parent.is_dir()):
-        raise InvalidRequest(
-            f"No bundle can be written to {keep}.", "Name a file in a folder that exists."
-        )
+    if keep := asked.keep:
+        require_place(keep, "bundle")
     order = ForkOrder(
         bundle=str(bundle.path), at=asked.at, ticks=asked.ticks, change=change, resample=0
     )

@@ -104,6 +104,16 @@ def _console(**options: Any) -> "Console":
     return Console(markup=False, emoji=False, highlight=False, **options)
 
 
+def has_place(path: Path) -> bool:
+    return path.absolute().parent.is_dir() and not path.is_dir()
+
+
+def require_place(path: Path, noun: str) -> None:
+    if not has_place(path):
+        remedy = "Name a file in a folder that exists."
+        raise InvalidRequest(f"No {noun} can be written to {path}.", remedy)
+
+
 def runnable(command: str) -> str:
     """The command as it must be typed in another terminal to reach this same world."""
     script = Path(sys.argv[0]).absolute()

@@ -22,7 +22,7 @@ from domains.workloads import queries, service
 from domains.workloads.plans import read_plan
 from human42.cli import workload_lines as lines
 from human42.cli.layout import Entry
-from human42.cli.output import Output
+from human42.cli.output import Output, require_place
 from human42.cli.owner import Owner, as_owner, as_owner_of_any
 from human42.cli.owners_database import owners_database
 from human42.stack.progress import Progress
@@ -221,10 +221,7 @@ async def _check_place(database: Database, path: Path | None) -> None:
     """A file is replaced only if it is empty, or holds a patch that can be written again."""
     if path is None:
         return
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise InvalidRequest(
-            f"No patch can be written to {path}.", "Name a file in a folder that exists."
-        )
+    require_place(path, "patch")
     if path.is_file() and (count_bytes := path.stat().st_size):
         async with database.autocommit() as connection:
             fits = count_bytes <= CHANGES_MAX_BYTES
