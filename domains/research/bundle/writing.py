@@ -2,7 +2,8 @@
 
 import json
 import zipfile
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import groupby
@@ -52,39 +53,46 @@ class _Stretch:
         return self.before.seq if self.before else 0
 
 
-async def write_bundle(
-    connection: AsyncConnection, path: Path, first_tick: int | None, last_tick: int | None
-) -> Manifest:
-    """Needs a snapshot. The file appears whole or not at all."""
-    stretch = await _stretch(connection, first_tick, last_tick)
-    within = events.c.seq.between(stretch.start_seq + 1, stretch.last.seq)
-    returning = set(await connection.scalars(select(events.c.thought).where(_COMING_BACK, within)))
+@contextmanager
+def whole_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """The file appears whole or not at all."""
     draft = path.with_name(f".{path.name}.partial")
     try:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(bundle.START, start := await _start(connection, stretch))
-            with archive.open(bundle.LOG, "w", force_zip64=True) as file:
-                gaps = await _write_log(connection, stretch, file)
-            with archive.open(bundle.HISTORIES, "w", force_zip64=True) as file:
-                count, missing = await _write_histories(connection, stretch, file)
-            manifest = Manifest(
-                release=version("human42"),
-                exported_at=now(),
-                first_tick=stretch.first_tick,
-                last_tick=stretch.last_tick,
-                start_seq=stretch.start_seq,
-                start_hash=stretch.before.hash if stretch.before else "",
-                end_seq=stretch.last.seq,
-                end_hash=stretch.last.hash,
-                start_digest=sha256_hex(start.encode()) if stretch.before else None,
-                returning=sorted(returning),
-                histories=count,
-                gaps=gaps + missing,
-            )
-            archive.writestr(bundle.MANIFEST, manifest.model_dump_json())
+            yield archive
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+async def write_bundle(
+    connection: AsyncConnection, path: Path, first_tick: int | None, last_tick: int | None
+) -> Manifest:
+    """Needs a snapshot."""
+    stretch = await _stretch(connection, first_tick, last_tick)
+    within = events.c.seq.between(stretch.start_seq + 1, stretch.last.seq)
+    returning = set(await connection.scalars(select(events.c.thought).where(_COMING_BACK, within)))
+    with whole_zip(path) as archive:
+        archive.writestr(bundle.START, start := await _start(connection, stretch))
+        with archive.open(bundle.LOG, "w", force_zip64=True) as file:
+            gaps = await _write_log(connection, stretch, file)
+        with archive.open(bundle.HISTORIES, "w", force_zip64=True) as file:
+            count, missing = await _write_histories(connection, stretch, file)
+        manifest = Manifest(
+            release=version("human42"),
+            exported_at=now(),
+            first_tick=stretch.first_tick,
+            last_tick=stretch.last_tick,
+            start_seq=stretch.start_seq,
+            start_hash=stretch.before.hash if stretch.before else "",
+            end_seq=stretch.last.seq,
+            end_hash=stretch.last.hash,
+            start_digest=sha256_hex(start.encode()) if stretch.before else None,
+            returning=sorted(returning),
+            histories=count,
+            gaps=gaps + missing,
+        )
+        archive.writestr(bundle.MANIFEST, manifest.model_dump_json())
     return manifest
 
 
