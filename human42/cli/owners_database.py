@@ -21,6 +21,6 @@ async def owners_database(out: Output) -> AsyncIterator[Database]:
             # Slow to import, and a pause is wanted at once.
             from human42.stack.database_only import database_only
 
-            starting = database_only(folders, Progress(out.aside))
-            login = (await stack.enter_async_context(starting)).owner
+            logins = await stack.enter_async_context(database_only(folders, Progress(out.aside)))
+            login = logins("owner")
         yield await stack.enter_async_context(Database(login))

@@ -48,7 +48,7 @@ async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:
     async with database_only(folders, progress) as logins:
         with progress.working("Taking a snapshot"):
             # The sealed votes and the bucket's key are read by a broker's process, not by this one.
-            lines = run_worker("snapshots", logins.broker, settings, folders, orders)
+            lines = run_worker("snapshots", logins("broker"), settings, folders, orders)
             (told,) = [json.loads(line) async for line in lines]
     out.say(
         Entry("Snapshot", f"{told['events']:,} events, {size(told['sizeBytes'])}"),

@@ -14,14 +14,14 @@ from contract.events import WorldConfigured, WorldCreated
 from contract.parameters import Shares
 from contract.steps import BROKER_QUEUE
 from domains.world.pause_guard import PauseGuard
-from human42.stack.address import NotRunning, find_world, sole_supervisor
+from human42.stack.address import NotRunning, find_world
 from human42.stack.embedded import chat_model_folder, sized_for_machine, start_models
 from human42.stack.ports import free_port
 from human42.stack.postgres import start_postgres
 from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
-from human42.stack.supervisor import Supervisor, child_environment, failure_from_log, stop_orphans
-from human42.stack.world import make_ready, open_database, process_of
+from human42.stack.supervisor import Supervisor, child_environment, failure_from_log
+from human42.stack.world import make_ready, open_database, process_of, supervise_alone
 from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.log import appending
 from substrate.db.provision import provision
@@ -117,7 +117,8 @@ async def _broker_login(
     try:
         return find_world(folders).broker_database_url
     except NotRunning:
-        return (await _start_database(stack, settings, folders, progress))[0]
+        supervisor = await supervise_alone(stack, folders, progress)
+        return (await open_database(settings, folders, supervisor, progress))["broker"]
 
 
 def _capped(settings: Settings, max_cost_usd: Decimal | None) -> Settings:
@@ -188,20 +189,11 @@ async def run_worker(
             await process.wait()
 
 
-async def _start_database(
-    stack: AsyncExitStack, settings: Settings, folders: Folders, progress: Progress
-) -> tuple[str, Supervisor]:
-    """Returns the broker's login."""
-    stack.enter_context(sole_supervisor(folders))
-    await asyncio.to_thread(stop_orphans, folders)
-    supervisor = await stack.enter_async_context(Supervisor(folders, progress))
-    return (await open_database(settings, folders, supervisor, progress))["broker"], supervisor
-
-
 async def _start_servers(
     stack: AsyncExitStack, settings: Settings, folders: Folders, progress: Progress
 ) -> tuple[str, int | None]:
-    login, supervisor = await _start_database(stack, settings, folders, progress)
+    supervisor = await supervise_alone(stack, folders, progress)
+    login = (await open_database(settings, folders, supervisor, progress))["broker"]
     at_hand = is_filled(chat_model_folder(settings.embedded, folders.cache))
     if settings.models and not (settings.embedded.fallback and at_hand):
         return login, None

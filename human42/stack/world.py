@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import Final
 
@@ -66,18 +66,16 @@ async def running_world(
         require_usable(settings.runner)
     with ExitStack() as stack:
         # A command such as `redact` opens a stopped world for a few seconds.
-        await AsyncRetrying(
+        async for attempt in AsyncRetrying(
             retry=retry_if_exception_type(OpenElsewhere),
             stop=stop_after_delay(_PATIENCE_SECONDS),
             reraise=True,
-        )(_hold, stack, folders)
+        ):
+            with attempt:
+                stack.enter_context(sole_supervisor(folders))
         await asyncio.to_thread(require_fit_to_start, folders)
         async with started_world(settings, folders, progress) as address:
             yield address
-
-
-async def _hold(stack: ExitStack, folders: Folders) -> None:
-    stack.enter_context(sole_supervisor(folders))
 
 
 @asynccontextmanager
@@ -210,6 +208,15 @@ def _with_ports(settings: Settings) -> Settings:
             "embedded": embedded.model_copy(update={"port": free_port(embedded.port)}),
         }
     )
+
+
+async def supervise_alone(
+    stack: AsyncExitStack, folders: Folders, progress: Progress
+) -> Supervisor:
+    """For a command that starts some of a stopped world's servers."""
+    stack.enter_context(sole_supervisor(folders))
+    await asyncio.to_thread(stop_orphans, folders)
+    return await stack.enter_async_context(Supervisor(folders, progress))
 
 
 async def open_database(
