@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from datetime import timedelta
 from typing import Final
 
 from temporalio.client import Client
@@ -13,12 +12,12 @@ from contract.steps import ENGINE_QUEUE, DecisionRef, decision_workflow_id
 from domains.decisions.queries import open_decisions
 from substrate.db.database import Database
 from substrate.waiting import is_set_within
+from workers.temporal import RPC_TIMEOUT
 from workflows.calling import DECISION_PRIORITY
 from workflows.decision import Decision
 
 # How soon a workflow that was terminated, or that Temporal lost, is started again.
 _RESTART_SECONDS: Final = 2
-_RPC_TIMEOUT: Final = timedelta(seconds=5)
 
 
 class DecisionStarter:
@@ -51,6 +50,6 @@ class DecisionStarter:
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     task_queue=ENGINE_QUEUE,
                     priority=DECISION_PRIORITY,
-                    rpc_timeout=_RPC_TIMEOUT,
+                    rpc_timeout=RPC_TIMEOUT,
                 )
         return set(waiting)

@@ -16,9 +16,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from contract import steps
 from contract.errors import InvalidRequest
+from workers.temporal import RPC_TIMEOUT, ignoring
 
 _USUAL_RETENTION_DAYS: Final = 7
-_RPC_TIMEOUT: Final = timedelta(seconds=5)
 _NOT_OFFERED: Final = (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED)
 _ATTRIBUTES: Final = {
     steps.TICK_ATTRIBUTE: IndexedValueType.INDEXED_VALUE_TYPE_INT,
@@ -33,11 +33,8 @@ def retention(days: int | None) -> Duration:
 
 async def prepare_namespace(client: Client, retention_days: int | None) -> None:
     """A hosted server leaves both to its own console, so there they are only checked."""
-    try:
+    with ignoring(*_NOT_OFFERED):
         await _set_retention(client, retention_days)
-    except RPCError as error:
-        if error.status not in _NOT_OFFERED:
-            raise
     try:
         await _add_attributes(client)
     except RPCError as error:
@@ -65,7 +62,7 @@ async def _require_attributes(client: Client) -> None:
 
 async def _set_retention(client: Client, days: int | None) -> None:
     described = await client.workflow_service.describe_namespace(
-        DescribeNamespaceRequest(namespace=client.namespace), timeout=_RPC_TIMEOUT
+        DescribeNamespaceRequest(namespace=client.namespace), timeout=RPC_TIMEOUT
     )
     kept, wanted = described.config.workflow_execution_retention_ttl, retention(days)
     # With no setting, an operator who has chosen to keep histories longer is left alone.
@@ -81,10 +78,7 @@ async def _add_attributes(client: Client) -> None:
         ListSearchAttributesRequest(namespace=client.namespace)
     )
     if missing := {n: kind for n, kind in _ATTRIBUTES.items() if n not in known.custom_attributes}:
-        try:
+        with ignoring(RPCStatusCode.ALREADY_EXISTS):
             await client.operator_service.add_search_attributes(
                 AddSearchAttributesRequest(namespace=client.namespace, search_attributes=missing)
             )
-        except RPCError as error:
-            if error.status != RPCStatusCode.ALREADY_EXISTS:
-                raise

@@ -1,12 +1,13 @@
 """Wakes each Idea whose task need no longer wait."""
 
 from temporalio.client import Client
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCStatusCode
 
 from contract import steps
 from domains.changes.queries import tasks_with_news
 from substrate.db.database import Database
 from substrate.db.log import head_seq
+from workers.temporal import ignoring
 
 
 class TaskWaker:
@@ -25,15 +26,8 @@ class TaskWaker:
             head = await head_seq(connection)
             news = await tasks_with_news(connection, self._seen_seq)
         for thought in sorted({thought for thought, *_ in news - self._woken}):
-            await self._wake(thought)
-        self._seen_seq, self._woken = head, news
-
-    async def _wake(self, thought: str) -> None:
-        try:
-            await self._client.get_workflow_handle(steps.idea_workflow_id(thought)).signal(
-                steps.LOOK_SIGNAL
-            )
-        except RPCError as error:
+            idea = self._client.get_workflow_handle(steps.idea_workflow_id(thought))
             # One that should be running is started by the Mind, and then reads the log.
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
+            with ignoring(RPCStatusCode.NOT_FOUND):
+                await idea.signal(steps.LOOK_SIGNAL)
+        self._seen_seq, self._woken = head, news

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Final
@@ -12,7 +12,7 @@ from temporalio import activity
 from temporalio.client import Client, TLSConfig
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.service import KeepAliveConfig
+from temporalio.service import KeepAliveConfig, RPCError, RPCStatusCode
 from temporalio.worker import (
     ActivityInboundInterceptor,
     ExecuteActivityInput,
@@ -37,6 +37,7 @@ from workers.logs import safe_summary
 from workers.tracing import TracingInterceptor
 
 HEARTBEAT_SECONDS: Final = 3
+RPC_TIMEOUT: Final = timedelta(seconds=5)
 # After a cut, a runner would otherwise wait on a dead connection for most of a minute.
 GATE_KEEPALIVE: Final = KeepAliveConfig(KEEPALIVE_MS, KEEPALIVE_MS)
 # Enough for a whole triage of 100 agents to be handed over at once.
@@ -134,6 +135,15 @@ def _pem(file: str | None, setting: str) -> bytes | None:
         f"{setting} under [temporal_tls] names no PEM file that can be read.",
         f"Give its path, relative to {home}.",
     )
+
+
+@contextmanager
+def ignoring(*statuses: RPCStatusCode) -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if error.status not in statuses:
+            raise
 
 
 def make_worker(

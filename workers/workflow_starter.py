@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from datetime import timedelta
 from typing import Final
 
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -18,6 +17,7 @@ from workers.loops import Loop, looping
 from workers.namespace import prepare_namespace
 from workers.schedules import keep_schedules
 from workers.task_waker import TaskWaker
+from workers.temporal import RPC_TIMEOUT
 from workers.workload_starter import WORKLOAD_NEWS, start_workloads
 from workflows.calling import TICK_PRIORITY
 from workflows.mind import Mind
@@ -26,7 +26,6 @@ from workflows.mind import Mind
 _GATHER_SECONDS: Final = 0.1
 # How soon a Schedule that somebody has deleted is made again.
 _SCHEDULE_SECONDS: Final = 60
-_RPC_TIMEOUT: Final = timedelta(seconds=5)
 _NEWS: Final = {
     news.event_type
     for news in (
@@ -100,7 +99,7 @@ class WorkflowStarter:
 
     async def _mind_is_running(self) -> bool:
         mind = await self._client.get_workflow_handle(steps.MIND_ID).describe(
-            rpc_timeout=_RPC_TIMEOUT
+            rpc_timeout=RPC_TIMEOUT
         )
         return mind.status == WorkflowExecutionStatus.RUNNING
 
@@ -113,5 +112,5 @@ class WorkflowStarter:
             static_summary="the mind",
             priority=TICK_PRIORITY,
             start_signal=steps.LOOK_SIGNAL,
-            rpc_timeout=_RPC_TIMEOUT,
+            rpc_timeout=RPC_TIMEOUT,
         )

@@ -1,24 +1,23 @@
 """Gives a workflow to each workload whose turn has come, and passes on the owner's cancelling."""
 
-from datetime import timedelta
 from typing import Final
 
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCStatusCode
 
 from contract import events
 from contract.steps import ENGINE_QUEUE
 from contract.workload_steps import WorkloadRef, workload_workflow_id
 from domains.workloads.queries import due_workloads
 from substrate.db.database import Database
+from workers.temporal import RPC_TIMEOUT, ignoring
 from workflows.workload import Workload
 
 WORKLOAD_NEWS: Final = {
     each.event_type
     for each in (events.WorkloadAsked, events.WorkloadCancelled, events.WorkloadEnded)
 }
-_RPC_TIMEOUT: Final = timedelta(seconds=5)
 
 
 async def start_workloads(client: Client, database: Database, at_once: int) -> None:
@@ -31,12 +30,9 @@ async def start_workloads(client: Client, database: Database, at_once: int) -> N
             id=workload_workflow_id(each.workload),
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             task_queue=ENGINE_QUEUE,
-            rpc_timeout=_RPC_TIMEOUT,
+            rpc_timeout=RPC_TIMEOUT,
         )
-        try:
-            if each.cancelling:
-                await running.cancel(rpc_timeout=_RPC_TIMEOUT)
-        except RPCError as error:
-            # It has just ended.
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
+        if each.cancelling:
+            # It may have just ended.
+            with ignoring(RPCStatusCode.NOT_FOUND):
+                await running.cancel(rpc_timeout=RPC_TIMEOUT)
