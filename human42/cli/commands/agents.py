@@ -8,7 +8,7 @@ import typer
 from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
-agents = typer.Typer(help="The roster.", no_args_is_help=True, rich_markup_mode=None)
+agents = typer.Typer(help="The roster.", no_args_is_help=True)
 
 Paths = Annotated[
     list[Path] | None,

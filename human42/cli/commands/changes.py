@@ -9,7 +9,7 @@ from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
 changes = typer.Typer()
-task = typer.Typer(help="A graduated change's task.", no_args_is_help=True, rich_markup_mode=None)
+task = typer.Typer(help="A graduated change's task.", no_args_is_help=True)
 changes.add_typer(task, name="task")
 
 Thought = Annotated[str, typer.Argument(metavar="ID", help="The thought's.")]

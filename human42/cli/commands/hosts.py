@@ -10,8 +10,8 @@ from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
 hosts = typer.Typer()
-worker = typer.Typer(help="Run one worker.", no_args_is_help=True, rich_markup_mode=None)
-certs = typer.Typer(help="Other hosts' certificates.", no_args_is_help=True, rich_markup_mode=None)
+worker = typer.Typer(help="Run one worker.", no_args_is_help=True)
+certs = typer.Typer(help="Other hosts' certificates.", no_args_is_help=True)
 hosts.add_typer(worker, name="worker")
 hosts.add_typer(certs, name="certs")
 

@@ -8,9 +8,7 @@ import typer
 from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
-library = typer.Typer(
-    help="Folders that your decisions can draw on.", no_args_is_help=True, rich_markup_mode=None
-)
+library = typer.Typer(help="Folders that your decisions can draw on.", no_args_is_help=True)
 
 
 @library.command()

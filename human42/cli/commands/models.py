@@ -9,7 +9,7 @@ import typer
 from human42.cli.commands.options import DryRun, Json
 from human42.cli.output import Output, run
 
-models = typer.Typer(help="The registry of models.", no_args_is_help=True, rich_markup_mode=None)
+models = typer.Typer(help="The registry of models.", no_args_is_help=True)
 
 
 class Source(StrEnum):

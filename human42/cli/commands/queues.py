@@ -8,7 +8,7 @@ from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
 queues = typer.Typer()
-_queue = typer.Typer(help="The task queues.", no_args_is_help=True, rich_markup_mode=None)
+_queue = typer.Typer(help="The task queues.", no_args_is_help=True)
 queues.add_typer(_queue, name="queue")
 
 

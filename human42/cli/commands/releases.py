@@ -9,9 +9,7 @@ from human42.cli.output import Output, run
 
 deploying = typer.Typer()
 releases = typer.Typer(
-    help="The commits of Human42 itself that may run this world.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
+    help="The commits of Human42 itself that may run this world.", no_args_is_help=True
 )
 
 Revision = Annotated[str, typer.Argument(metavar="REV", help="A commit's id, a branch or a tag.")]

@@ -7,9 +7,7 @@ import typer
 from human42.cli.commands.options import Json
 from human42.cli.output import Output, run
 
-renderer = typer.Typer(
-    help="The code with which the mind draws itself.", no_args_is_help=True, rich_markup_mode=None
-)
+renderer = typer.Typer(help="The code with which the mind draws itself.", no_args_is_help=True)
 
 
 @renderer.command()

@@ -6,9 +6,7 @@ from human42.cli.commands.options import Json, Yes
 from human42.cli.output import Output, run
 
 sources = typer.Typer(
-    help="Feeds, mailboxes, forges and webhooks that bring thoughts.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
+    help="Feeds, mailboxes, forges and webhooks that bring thoughts.", no_args_is_help=True
 )
 
 

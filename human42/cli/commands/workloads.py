@@ -8,10 +8,8 @@ import typer
 from human42.cli.commands.options import Json, Yes
 from human42.cli.output import Output, run
 
-workload = typer.Typer(
-    help="Carry a plan out on a copy of a repository.", no_args_is_help=True, rich_markup_mode=None
-)
-sandboxes = typer.Typer(help="A runner's sandboxes.", no_args_is_help=True, rich_markup_mode=None)
+workload = typer.Typer(help="Carry a plan out on a copy of a repository.", no_args_is_help=True)
+sandboxes = typer.Typer(help="A runner's sandboxes.", no_args_is_help=True)
 workload.add_typer(sandboxes, name="sandboxes")
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
