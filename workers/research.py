@@ -61,20 +61,18 @@ async def serve(settings: Settings, folders: Folders) -> None:
         Interpreter() as sandbox,
     ):
         try:
+            if isinstance(order, EvalOrder):
+                founded = await founded_laboratory(database, broker, sandbox)
+                async for judged in _evaluate(order, database, owners, founded):
+                    print(judged.model_dump_json(), flush=True)
+                return
+            forked: Forked | DecisionView
             if isinstance(order, ForkOrder):
                 forked = await _fork(order, database, broker, sandbox)
-                require_replacements_used()
-                print(forked.model_dump_json(), flush=True)
-                return
-            if isinstance(order, DecisionForkOrder):
-                view = await _fork_decision(order, database, broker, owners)
-                require_replacements_used()
-                print(view.model_dump_json(), flush=True)
-                return
-            async for judged in _evaluate(
-                order, database, owners, await founded_laboratory(database, broker, sandbox)
-            ):
-                print(judged.model_dump_json(), flush=True)
+            else:
+                forked = await _fork_decision(order, database, broker, owners)
+            require_replacements_used()
+            print(forked.model_dump_json(), flush=True)
         except Outage as outage:
             remedy = (
                 "Raise --max-cost, or the share of `decisions` under [budget.shares]."

@@ -14,16 +14,16 @@ from contract.steps import ENGINE_QUEUE
 from contract.text import quote_for_terminal
 from human42.cli.layout import Entry
 from human42.cli.output import Output
-from human42.stack.address import Address, find_world
+from human42.stack.address import find_world
 from substrate.settings.folders import Folders
 from workers.temporal import connect_to
 
 Act = Literal["list", "cleanup", "canary"]
 
 
-async def ask_a_runner(address: Address, act: Act) -> SandboxReport:
+async def _ask(act: Act) -> SandboxReport:
     """Raises Unavailable if none answers, or if it answers with a trouble."""
-    client = await connect_to(address)
+    client = await connect_to(find_world(Folders.from_environment()))
     try:
         report = SandboxReport.model_validate_json(
             await client.execute_workflow(
@@ -62,10 +62,6 @@ async def check(out: Output) -> None:
     report = await _ask("canary")
     out.say(f"A trial job ran as it should in a sandbox ({report.isolation}).")
     out.done({"isolation": report.isolation})
-
-
-async def _ask(act: Act) -> SandboxReport:
-    return await ask_a_runner(find_world(Folders.from_environment()), act)
 
 
 def _say(out: Output, report: SandboxReport, opening: str) -> None:
