@@ -20,6 +20,7 @@ from domains.changes.task_steps import TaskSteps
 from domains.committees.seat_steps import SeatSteps
 from domains.decisions.steps import DecisionSteps
 from domains.models.service import Broker
+from domains.operations.snapshots.archive_upkeep import ArchiveUpkeep
 from domains.operations.snapshots.drill import weekly_drill
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.queues.observer import QueueObserver
@@ -109,6 +110,14 @@ class BrokerActivities:
         """The process brings those that call an outside service."""
         bind = Binder(self.database)
         daydreamer = Daydreamer(self.database, self.broker, self.settings.daydream)
+        archive = ArchiveUpkeep(
+            self.database, self.settings.snapshots, self.folders, self.snapshots
+        )
+
+        async def put_old_records_away() -> None:
+            await pack_old_calls(self.database)
+            await archive.run_round()
+
         return [
             bind.chore(steps.DAYDREAM, daydreamer.daydream),
             bind.chore(
@@ -118,7 +127,7 @@ class BrokerActivities:
             bind.chore(steps.MIRROR, mirror),
             bind.chore(steps.REPOSITORIES, tend_repositories),
             bind.chore(steps.REMEMBER, self._intake().remember_the_rest),
-            bind.chore(steps.PACK_CALLS, partial(pack_old_calls, self.database)),
+            bind.chore(steps.PACK_CALLS, put_old_records_away),
         ]
 
     def _intake(self) -> IntakeSteps:

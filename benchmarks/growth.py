@@ -14,6 +14,9 @@ from benchmarks.full_pool import FullPool, full_pool
 from benchmarks.report import figure
 from domains.budget.packs import pack_old_calls
 from domains.operations.histories import archive_histories
+from domains.operations.snapshots.archiving import move_calls, move_histories
+from domains.operations.snapshots.places import Folder
+from substrate.db.log import now
 
 MINUTES_A_DAY: Final = 1440
 MOST_MB_A_DAY: Final = 100
@@ -32,7 +35,12 @@ _FORGET_BLOBS: Final = "DELETE FROM blobs WHERE kept_until < now() + interval '5
 _SIZES: Final = """
     SELECT relname, 'rows', pg_table_size(relid) FROM pg_stat_user_tables
     UNION ALL SELECT relname, indexrelname, pg_relation_size(indexrelid) FROM pg_stat_user_indexes
+    UNION ALL SELECT 'the archive', CASE WHEN id IN (SELECT archive FROM call_packs)
+        THEN 'packs' ELSE 'histories' END, sum(size_bytes)::bigint FROM archives GROUP BY 2
 """
+_ARCHIVE: Final = "the archive"
+_UNARCHIVED: Final = """SELECT (SELECT count(*) FROM call_packs WHERE archive IS NULL), count(*)
+    FROM histories WHERE archive IS NULL AND closed_at < now() - interval '1 second'"""
 
 
 async def growth(home: Path, ticks: int = _TICKS, ideas: int = _IDEAS) -> None:
@@ -40,36 +48,45 @@ async def growth(home: Path, ticks: int = _TICKS, ideas: int = _IDEAS) -> None:
     async with full_pool(home, ideas, pool__promotions_per_tick=1) as pool:
         before, (calls_before, ticks_before) = await _after(pool, _WARMING_TICKS), _counts(pool)
         after, (calls, committees) = await _after(pool, ticks), _counts(pool)
-        ((packed,),) = pool.world.sql("SELECT sum(json_array_length(calls)) FROM call_packs")
+        ((unpacked,),) = pool.world.sql("SELECT count(*) FROM calls")
     a_day: Counter[tuple[str, str]] = Counter()
     tables: Counter[str] = Counter()
     for (table, part), size in after.items():
         grown = size - before[table, part]
-        grown *= (calls - calls_before) / packed if table == "call_packs" else 1
+        grown *= (calls - calls_before) / (calls - unpacked) if "packs" in part + table else 1
         if table not in _BOUNDED:
             a_day[table, part] = grown / (committees - ticks_before) * MINUTES_A_DAY / 1e6
             tables[table] += a_day[table, part]
+    archived = tables.pop(_ARCHIVE)
     print(f"  MB a day, from {committees - ticks_before} committees")
     for table, total in tables.most_common():
         if total >= _SHOWN_MB_A_DAY:
             parts = (f"{p} {n:.1f}" for (t, p), n in a_day.most_common() if t == table and n > 0)
             print(f"  {total:6.1f} {table}: {', '.join(parts)}")
     figure("database a day, at a committee a minute", [tables.total()], " MB", MOST_MB_A_DAY)
+    figure("the archive a day", [archived], " MB")
 
 
-async def let_a_day_pass(pool: FullPool) -> None:
-    """Does the upkeep that a world which ticks by the minute has had time for."""
+async def let_a_week_pass(pool: FullPool) -> None:
+    """Does the upkeep that a world which ticks by the minute does within a week."""
     await archive_histories(await pool.world.temporal(), pool.database)
     await pack_old_calls(pool.database, timedelta())
+    folder, before = Folder(pool.world.folders.archive), now()
+    ((packs, histories),) = pool.world.sql(_UNARCHIVED)
+    if packs:
+        await move_calls(pool.database, folder, before, packs)
+    await move_histories(pool.database, folder, before, histories)
     async with pool.database.autocommit() as connection:
         await connection.execute(text(_FORGET_BLOBS))
         await connection.execute(text("VACUUM"))
+        # The next day's rows would take the room that those two have freed.
+        await connection.execute(text("VACUUM FULL call_packs, histories"))
 
 
 async def _after(pool: FullPool, ticks: int) -> Counter[tuple[str, str]]:
     async for _ in pool.ticks(ticks, refill=True):
         pass
-    await let_a_day_pass(pool)
+    await let_a_week_pass(pool)
     async with pool.database.transaction() as connection:
         for statement in _KEPT_BLOBS:
             await connection.execute(text(statement))

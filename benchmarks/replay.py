@@ -64,7 +64,7 @@ def _peak_mb(*arguments: object) -> float:
 
 async def _export(path: Path, url: str) -> None:
     async with Database(url) as database, database.snapshot() as connection:
-        await write_bundle(connection, path, None, None)
+        await write_bundle(connection, path.with_name("archive"), path, None, None)
 
 
 if __name__ == "__main__":

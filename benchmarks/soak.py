@@ -12,7 +12,7 @@ from typing import Final
 import psutil
 
 from benchmarks.full_pool import full_pool
-from benchmarks.growth import MINUTES_A_DAY, MOST_MB_A_DAY, let_a_day_pass
+from benchmarks.growth import MINUTES_A_DAY, MOST_MB_A_DAY, let_a_week_pass
 from benchmarks.limits import report_histories
 from benchmarks.processes import cpu_seconds
 from benchmarks.report import figure
@@ -50,7 +50,7 @@ async def soak(home: Path, ticks: int = TICKS) -> None:
         async for ticked in pool.ticks(ticks, refill=True):
             seconds.append(ticked.seconds)
             if len(seconds) % part == 0:
-                await let_a_day_pass(pool)
+                await let_a_week_pass(pool)
                 for name, value in _sample(world).items():
                     samples[name].append(value)
                 latest = ", ".join(f"{name} {values[-1]:.0f}" for name, values in samples.items())

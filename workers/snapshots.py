@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from domains.operations.snapshots.archive_upkeep import ArchiveUpkeep
 from domains.operations.snapshots.drill import run_drill
 from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.operations.snapshots.writing import Basing
@@ -47,6 +48,9 @@ async def serve(settings: Settings, folders: Folders) -> None:
     orders = json.load(sys.stdin)
     async with Database(database_url(settings)) as database:
         snapshot_writer = SnapshotWriter(database, settings.snapshots, folders)
+        await ArchiveUpkeep(
+            database, settings.snapshots, folders, snapshot_writer
+        ).mend_everything()
         shipment = await snapshot_writer.ship("now", orders["to"] and Path(orders["to"]))
         for failure in shipment.failures.values():
             raise failure

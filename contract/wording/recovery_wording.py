@@ -1,5 +1,6 @@
 """In which words a world tells of its snapshots and its redactions."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Final
 
@@ -51,6 +52,10 @@ def unstated(since: datetime) -> str:
         f"Paid calls wait until you state what was spent since {since:%Y-%m-%d %H:%M} UTC. "
         "Look it up at your providers, then run: human42 spent DOLLARS"
     )
+
+
+def lacks_archived(names: Sequence[str]) -> str:
+    return f"The snapshot lacks the old calls or histories in {', '.join(names)}."
 
 
 def what_goes(reach: RedactionReach) -> list[str]:

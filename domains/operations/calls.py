@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Final, Protocol
 
 from sqlalchemy import exists, select
@@ -14,6 +15,8 @@ from contract.calls import CallView, PromptMessage
 from contract.errors import NotFound
 from contract.text import Untrusted, cleaned
 from domains.budget.packs import UNPACKED_FOR, may_concern
+from domains.operations.snapshots.archived_calls import ArchivedCall, read_archived_calls
+from domains.operations.snapshots.places import Folder
 from domains.world.queries import read_parameters
 from substrate.db.columns import table
 from substrate.db.log import now
@@ -42,17 +45,19 @@ _CALLS: Final = table("owners_calls", _OwnersCallRow)
 _REFUSED: Final = ("rejected", "denied", "keeps_data")
 
 
-async def read_calls(connection: AsyncConnection, subject: str) -> list[CallView]:
+async def read_calls(connection: AsyncConnection, archive: Path, subject: str) -> list[CallView]:
     """Those about a thought or a decision, or the one with that id. Oldest first."""
     wanted = id_in(subject)
     about = (_CALLS.c.thought == wanted) | (_CALLS.c.decision == wanted) | (_CALLS.c.id == wanted)
     found = select(_CALLS).where(may_concern(_CALLS, [wanted]), about)
-    rows = await connection.execute(found.order_by(_CALLS.c.issued_at))
-    if not (calls := list(map(_view, rows))):
+    calls = [_view(row, sealed=row.is_sealed) for row in await connection.execute(found)]
+    archived = await read_archived_calls(connection, Folder(archive), [wanted])
+    calls += (_view(call, sealed=False) for call in archived)
+    if not calls:
         raise NotFound(
             "No call is on record for that id.", "Give a thought's, a decision's or a call's."
         )
-    return calls
+    return sorted(calls, key=lambda call: call.at)
 
 
 async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
@@ -77,11 +82,11 @@ async def standing_refusals(connection: AsyncConnection) -> list[CallView]:
     )
     standing = select(latest).where(~taken_since)
     in_use = {card.name for card in (await read_parameters(connection)).models}
-    refused = map(_view, await connection.execute(standing))
+    refused = (_view(row, sealed=row.is_sealed) for row in await connection.execute(standing))
     return [call for call in refused if call.model in in_use]
 
 
-def _view(row: _OwnersCallRow) -> CallView:
+def _view(row: _OwnersCallRow | ArchivedCall, *, sealed: bool) -> CallView:
     request = json.loads(row.request) if row.request else {}
     messages = request.get("messages") or [{"role": "input", "content": request.get("input")}]
     said = row.reply and _words_of(row.reply)
@@ -93,7 +98,7 @@ def _view(row: _OwnersCallRow) -> CallView:
         agent=row.agent,
         outcome=row.outcome,
         cost_micros=row.cost_micros,
-        sealed=row.is_sealed,
+        sealed=sealed,
         prompt=[
             PromptMessage(role=each["role"], content=words_of(each))
             for each in messages

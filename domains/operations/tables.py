@@ -13,10 +13,32 @@ class HistoryRow(Protocol):
     tick: int | None
     started_at: datetime
     closed_at: datetime
-    content: bytes
+    # It has one of these two.
+    content: bytes | None
+    archive: str | None
 
 
 histories: Final = table("histories", HistoryRow)
+
+
+class ArchiveRow(Protocol):
+    id: str
+    name: str
+    size_bytes: int
+    sha256: str
+
+
+archives: Final = table("archives", ArchiveRow)
+
+
+class ArchiveErasureRow(Protocol):
+    id: int
+    archive: str
+    passages: list[str]
+    issued_since: datetime | None
+
+
+archive_erasures: Final = table("archive_erasures", ArchiveErasureRow)
 
 
 class UnshippedChangeRow(Protocol):

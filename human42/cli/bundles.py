@@ -58,7 +58,7 @@ async def _write_bundle(out: Output, path: Path, first: int | None, last: int | 
             with suppress(NotRunning, RuntimeError, RPCError):
                 await archive_histories(await connect_to(find_world(folders)), database)
             async with database.snapshot() as connection:
-                return await write_bundle(connection, path, first, last)
+                return await write_bundle(connection, folders.archive, path, first, last)
 
 
 async def replay(out: Output, path: Path, *, histories: bool) -> None:

@@ -13,12 +13,14 @@ from domains.operations.calls import read_calls, standing_refusals
 from human42.cli.layout import Entry, entries
 from human42.cli.output import Output
 from human42.cli.owners_database import owners_database
+from substrate.settings.folders import Folders
 
 
 async def calls(out: Output, subject: str | None) -> None:
+    archive = Folders.from_environment().archive
     async with owners_database(out) as database, database.snapshot() as connection:
         found = await (
-            read_calls(connection, subject) if subject else standing_refusals(connection)
+            read_calls(connection, archive, subject) if subject else standing_refusals(connection)
         )
     for call in found:
         out.say(*_lines(call), "")

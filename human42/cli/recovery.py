@@ -12,12 +12,14 @@ from contract.figures import counted, exact_dollars, moment, size
 from contract.wording.recovery_wording import (
     PLACE,
     PREDATES_DELETIONS,
+    lacks_archived,
     tombstones_known,
     unstated,
     what_goes,
     what_stays,
 )
 from domains.operations.recovery import state_spending
+from domains.operations.snapshots.archived_calls import awaiting_erasure
 from domains.operations.snapshots.encryption import (
     keep_own_key,
     key_file_text,
@@ -133,6 +135,8 @@ async def restore(
     ]
     if restored.predates_deletions:
         notes.append(PREDATES_DELETIONS)
+    if restored.not_restored:
+        notes.append(lacks_archived(restored.not_restored))
     if since := restored.spending_unstated_since:
         notes.append(unstated(since))
     out.say(
@@ -172,8 +176,13 @@ async def redact(
             return out.done(reach.wire())
         out.confirm("Redact it, for good?", yes=yes)
         done = await privacy.redact(database, folders, subject, purge_history=purge_history)
+        async with database.autocommit() as connection:
+            archived = len(await awaiting_erasure(connection))
     gone = f"{counted(done.texts, 'text')} and the words of {counted(done.calls, 'call')}"
     out.say(Entry("Redacted", f"{done.id}: {gone}" if done.changed else "It was so already."))
+    if archived:
+        files = f"{counted(archived, 'file')} of old calls may hold the words"
+        out.say(Entry("Archive", f"{files} until the broker's next round, or `human42 snapshot`."))
     if purge_history and reach.merged_commit:
         out.say(Entry("Purged", "The roster's git history no longer has the words."))
     told = {"retired": reach.retired, "notes": what_stays(reach, purged=purge_history)}

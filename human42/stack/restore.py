@@ -26,7 +26,7 @@ from substrate.settings.schema import Settings
 from workers.temporal import connect_to
 
 # The database goes last, since it is what makes a folder a world.
-_MOVED: Final = ("roster", "postgres")
+_MOVED: Final = ("roster", "archive", "postgres")
 _PARTS_OF_A_WORLD: Final = (*_MOVED, "temporal")
 
 

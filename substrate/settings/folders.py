@@ -55,6 +55,10 @@ class Folders:
         return self.home / "snapshots"
 
     @property
+    def archive(self) -> Path:
+        return self.home / "archive"
+
+    @property
     def deploys(self) -> Path:
         return self.home / DEPLOYS
 

@@ -230,6 +230,8 @@ class Snapshots(Section):
     """How many bases are kept."""
     drill_days: float = Field(7, ge=0.0001, le=3650)
     """How often a copy is restored, as a test."""
+    archive_days: float = Field(7, ge=0, le=36_500)
+    """After how long calls and histories [leave the database](recovery.md#the-archive)."""
     folder: str | None = None
     """A folder for a second copy, best on another disk."""
     s3: S3 | None = None

@@ -190,7 +190,7 @@ class Audit:
             views += page.thoughts
             for subject in subjects:
                 with suppress(NotFound):
-                    views += await read_calls(connection, subject)
+                    views += await read_calls(connection, self._store.folders.archive, subject)
                 with suppress(NotFound):
                     views.append(await read_decision(connection, subject, SITE))
         shown = [(type(view).__name__, view.model_dump_json()) for view in views]

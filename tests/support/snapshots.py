@@ -4,6 +4,7 @@ import secrets
 
 from sqlalchemy import text
 
+from domains.operations.snapshots.archive_upkeep import ArchiveUpkeep
 from domains.operations.snapshots.dumping import read_tables
 from domains.operations.snapshots.restoring import check_snapshot, restore_into
 from domains.operations.snapshots.shipping import SnapshotWriter
@@ -41,3 +42,8 @@ async def contents(url):
 
 async def tables_that_say(url, words):
     return {name for name, rows in (await contents(url)).items() if words in "".join(rows)}
+
+
+def archive_upkeep(store, writer=None, **settings):
+    writer = writer or snapshot_writer(store, **settings)
+    return ArchiveUpkeep(store.broker, Snapshots(**settings), store.folders, writer)

@@ -16,6 +16,7 @@ from filelock import AsyncFileLock
 
 from contract.errors import Human42Error, Unavailable
 from contract.events import DrillCompleted
+from contract.wording.recovery_wording import lacks_archived
 from domains.operations.snapshots.manifest import SnapshotDamaged
 from domains.operations.snapshots.places import Folder, SnapshotStore, copy_snapshot, read_manifest
 from domains.operations.snapshots.shipping import SnapshotWriter
@@ -73,6 +74,8 @@ async def _rehearse(
     told = await _restore(fetched.path, Folders(scratch / "world", folders.cache))
     if not told["ok"]:
         raise Human42Error(told["error"]["cause"], told["error"]["remedy"])
+    if lacking := told["result"]["notRestored"]:
+        raise SnapshotDamaged(lacks_archived(lacking), "Take a new snapshot: human42 snapshot")
     return int(told["result"]["events"])
 
 

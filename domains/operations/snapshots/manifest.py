@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
-from typing import Any, Final, Self
+from typing import Any, Final, Literal, Self
 
 import rfc8785
 from pydantic import Field
@@ -14,8 +14,8 @@ from contract.errors import Conflict, Human42Error, InvalidRequest
 from contract.shape import Instant, Shape
 
 MANIFEST: Final = "manifest.json"
-FORMAT: Final = 1
-PIECE_NAME: Final = re.compile(r"^\d{12}-[0-9a-f]{8}\.(base|segment)\.zip$")
+FORMAT: Final = 2
+PIECE_NAME: Final = re.compile(r"^\d{12}-[0-9a-f]{8}\.(base|segment|archive)\.zip$")
 _DIGEST: Final = r"^[0-9a-f]{64}$"
 
 
@@ -24,12 +24,17 @@ class SnapshotDamaged(Human42Error):
         super().__init__(cause, remedy)
 
 
-class Piece(Shape):
-    """One file of a snapshot: a base, or a segment with what has changed since."""
+class StoredFile(Shape):
+    """A file that never changes once it has its name."""
 
     name: str = Field(pattern=PIECE_NAME.pattern)
     size_bytes: int
     sha256: str
+
+
+class Piece(StoredFile):
+    """One file of a snapshot: a base, or a segment with what has changed since."""
+
     taken_at: Instant
     # The log as it stood: its length, and its last hash.
     events: int
@@ -60,10 +65,16 @@ class Manifest(Shape):
     tombstones: tuple[str, ...]
     # Oldest first.
     chains: tuple[Chain, ...] = Field(min_length=1)
+    # The files of the archive, which all the chains share.
+    archive: tuple[StoredFile, ...] = ()
 
     @property
     def pieces(self) -> list[Piece]:
         return [piece for chain in self.chains for piece in chain.pieces]
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [*self.pieces, *self.archive]
 
     @property
     def last(self) -> Piece:
@@ -102,8 +113,8 @@ class Manifest(Shape):
             raise damaged from None
 
 
-def piece_name(events: int, *, base: bool) -> str:
-    return f"{events:012}-{secrets.token_hex(4)}.{'base' if base else 'segment'}.zip"
+def file_name(events: int, kind: Literal["base", "segment", "archive"]) -> str:
+    return f"{events:012}-{secrets.token_hex(4)}.{kind}.zip"
 
 
 def _checksum(body: dict[str, Any]) -> str:

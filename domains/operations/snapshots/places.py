@@ -14,8 +14,8 @@ from domains.operations.snapshots.manifest import (
     MANIFEST,
     PIECE_NAME,
     Manifest,
-    Piece,
     SnapshotDamaged,
+    StoredFile,
 )
 from substrate.settings.folders import sync_to_disk
 
@@ -85,7 +85,7 @@ def write_manifest(place: SnapshotStore, manifest: Manifest) -> None:
     place.put(MANIFEST, io.BytesIO(manifest.encoded()))
     if read_manifest(place) != manifest:
         raise SnapshotDamaged(f"{MANIFEST} in {place} is not what was written.", "Check the disk.")
-    for name in place.sizes().keys() - {piece.name for piece in manifest.pieces}:
+    for name in place.sizes().keys() - {file.name for file in manifest.files}:
         if PIECE_NAME.match(name):
             place.delete(name)
 
@@ -98,7 +98,7 @@ def digest_of(place: SnapshotStore, name: str) -> str:
     return digest.hexdigest()
 
 
-def fault_in(place: SnapshotStore, piece: Piece) -> str | None:
+def fault_in(place: SnapshotStore, piece: StoredFile) -> str | None:
     try:
         whole = digest_of(place, piece.name) == piece.sha256
     except FileNotFoundError:
@@ -109,8 +109,10 @@ def fault_in(place: SnapshotStore, piece: Piece) -> str | None:
 def copy_snapshot(manifest: Manifest, source: SnapshotStore, target: SnapshotStore) -> None:
     """Sends what the target lacks, and reads each piece back. A store's own checksums vary."""
     sizes, theirs = target.sizes(), read_manifest(target)
-    verified = {piece.name for piece in theirs.pieces} if theirs else set()
-    for piece in manifest.pieces:
+    verified = {piece.name for piece in theirs.files} if theirs else set()
+    # A lost file of the archive cannot be made again, and must not stop the rest from being copied.
+    held = source.sizes() if manifest.archive else {}
+    for piece in (*manifest.pieces, *(file for file in manifest.archive if file.name in held)):
         if piece.name in verified and sizes.get(piece.name, 0) >= piece.size_bytes:
             continue
         with source.reading(piece.name) as content:

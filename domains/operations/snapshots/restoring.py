@@ -18,6 +18,7 @@ from domains.chat.tables import chat_inbox, chat_outbox, chat_positions
 from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
+from domains.operations.snapshots.archive_upkeep import restore_archive
 from domains.operations.snapshots.encryption import SUFFIX, Encrypted, own_key
 from domains.operations.snapshots.loading import load_chain, naming_damage
 from domains.operations.snapshots.manifest import MANIFEST, Chain, Manifest, SnapshotDamaged
@@ -56,6 +57,8 @@ class Restored(Shape):
     # Its release kept no record of deleted accounts and revoked keys.
     predates_deletions: bool
     spending_unstated_since: Instant | None
+    # Files of the archive that the snapshot lacked, or that were damaged.
+    not_restored: tuple[str, ...]
 
 
 def check_snapshot(
@@ -101,6 +104,7 @@ async def restore_into(
     log = await Log.lock(connection)
     redacted = await _redact_again(log, folders, checked.tombstones)
     deleted = await _delete_again(log, checked.tombstones)
+    lacking = await restore_archive(connection, checked.folder, Folder(folders.archive))
     await _start_chat_afresh(connection)
     await hold_paid_calls(connection, last.taken_at)
     if thorough:
@@ -115,6 +119,7 @@ async def restore_into(
         tombstones_until=checked.tombstones_until,
         predates_deletions=chain.revision < "0003",
         spending_unstated_since=await paid_calls_wait_since(connection),
+        not_restored=lacking,
     )
 
 

@@ -103,7 +103,7 @@ class SnapshotWriter:
 
     def _drop_rotten_pieces(self, manifest: Manifest) -> None:
         """The next shipment then does without their chains, instead of failing on them again."""
-        for piece in manifest.pieces:
+        for piece in manifest.files:
             if fault_in(self._own, piece):
                 self._own.delete(piece.name)
 

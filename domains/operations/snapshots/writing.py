@@ -10,13 +10,16 @@ from sqlalchemy import exists, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domains.operations.snapshots import world_files
+from domains.operations.snapshots.archive_files import absent_from, fetch, list_archive
+from domains.operations.snapshots.archived_calls import awaiting_erasure
 from domains.operations.snapshots.dumping import dump_changes, dump_everything
 from domains.operations.snapshots.manifest import (
     Chain,
     Manifest,
     Piece,
     SnapshotDamaged,
-    piece_name,
+    StoredFile,
+    file_name,
 )
 from domains.operations.snapshots.places import Folder, digest_of, read_manifest, write_manifest
 from domains.operations.tables import shipped, unshipped
@@ -49,6 +52,8 @@ class _Moment:
     shipped: str | None
     changes: int
     belongings: str
+    archive: frozenset[StoredFile]
+    archive_awaits_erasure: bool
 
 
 async def add_piece(
@@ -63,7 +68,10 @@ async def add_piece(
         moment = await _read_moment(connection, folders)
         earlier = await _own_manifest(connection, folder)
         chains = _whole_chains(earlier, folder) if earlier else []
-        followed = _chain_to_follow(chains, moment, settings, basing)
+        await asyncio.to_thread(_add_archive, moment, folders)
+        # These files have since been written again without redacted words.
+        replaced = set(earlier.archive if earlier else ()) - moment.archive
+        followed = _chain_to_follow(chains, moment, settings, basing, outdated=bool(replaced))
         idle = followed is not None and _nothing_new(followed.last, moment)
         if earlier and idle and tuple(chains) == earlier.chains:
             return earlier
@@ -73,10 +81,14 @@ async def add_piece(
         else:
             # A chain from before a redaction still holds the words.
             redactions = count_erasures(moment.tombstones)
-            chains = [chain for chain in chains if chain.tombstones == redactions]
+            chains = [chain for chain in chains if chain.tombstones == redactions and not replaced]
             chains.append(Chain(revision=moment.revision, tombstones=redactions, pieces=(piece,)))
+        archive = moment.archive | replaced if followed else moment.archive
         manifest = Manifest(
-            world=moment.world, tombstones=moment.tombstones, chains=tuple(chains[-settings.keep :])
+            world=moment.world,
+            tombstones=moment.tombstones,
+            chains=tuple(chains[-settings.keep :]),
+            archive=sorted(archive, key=lambda file: file.name),
         )
         await asyncio.to_thread(write_manifest, folder, manifest)
         # If this never commits, the piece is not the one on record, and a base comes next.
@@ -105,7 +117,14 @@ async def _read_moment(connection: AsyncConnection, folders: Folders) -> _Moment
         changes=await connection.scalar(select(func.count()).select_from(unshipped)) or 0,
         # Read after the log, so that the repository has every commit that the log names.
         belongings=await asyncio.to_thread(world_files.fingerprint, folders),
+        archive=frozenset(await list_archive(connection)),
+        archive_awaits_erasure=bool(await awaiting_erasure(connection)),
     )
+
+
+def _add_archive(moment: _Moment, folders: Folders) -> None:
+    own = Folder(folders.snapshots)
+    fetch(absent_from(own, moment.archive), Folder(folders.archive), own)
 
 
 async def _own_manifest(connection: AsyncConnection, folder: Folder) -> Manifest | None:
@@ -130,7 +149,7 @@ def _whole_chains(manifest: Manifest, folder: Folder) -> list[Chain]:
 
 
 def _chain_to_follow(
-    chains: list[Chain], moment: _Moment, settings: Snapshots, basing: Basing
+    chains: list[Chain], moment: _Moment, settings: Snapshots, basing: Basing, *, outdated: bool
 ) -> Chain | None:
     """None if the next piece is to be a base."""
     if basing == "now" or not chains or moment.changes > _SEGMENT_CHANGES_MAX:
@@ -140,6 +159,7 @@ def _chain_to_follow(
         return None
     due = (
         chain.tombstones != count_erasures(moment.tombstones)
+        or (outdated and not moment.archive_awaits_erasure)
         or len(chain.pieces) >= _CHAIN_PIECES_MAX
         or moment.at - chain.pieces[0].taken_at >= timedelta(hours=settings.base_hours)
     )
@@ -155,7 +175,7 @@ async def _write(
     connection: AsyncConnection, folders: Folders, moment: _Moment, after: Piece | None
 ) -> Piece:
     folder = Folder(folders.snapshots)
-    name = piece_name(moment.events, base=after is None)
+    name = file_name(moment.events, "segment" if after else "base")
     with folder.draft() as draft:
         with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as piece:
             if after:

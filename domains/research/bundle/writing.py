@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -22,7 +23,10 @@ from contract.figures import counted
 from domains.budget.packs import may_concern
 from domains.committees.tables import committees
 from domains.operations.history_format import as_json
-from domains.operations.tables import histories
+from domains.operations.snapshots.archive_files import history_member, read_members
+from domains.operations.snapshots.archived_calls import read_archived_calls
+from domains.operations.snapshots.places import Folder
+from domains.operations.tables import archives, histories
 from domains.research.bundle.reading import LINE_START, STATE
 from domains.world.queries import latest_tick
 from mind.world_state import WorldState
@@ -66,18 +70,22 @@ def whole_zip(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 async def write_bundle(
-    connection: AsyncConnection, path: Path, first_tick: int | None, last_tick: int | None
+    connection: AsyncConnection,
+    archive: Path,
+    path: Path,
+    first_tick: int | None,
+    last_tick: int | None,
 ) -> Manifest:
-    """Needs a snapshot."""
+    """Needs a snapshot. `archive` is the world's folder of old calls and histories."""
     stretch = await _stretch(connection, first_tick, last_tick)
     within = events.c.seq.between(stretch.start_seq + 1, stretch.last.seq)
     returning = set(await connection.scalars(select(events.c.thought).where(_COMING_BACK, within)))
-    with whole_zip(path) as archive:
-        archive.writestr(bundle.START, start := await _start(connection, stretch))
-        with archive.open(bundle.LOG, "w", force_zip64=True) as file:
-            gaps = await _write_log(connection, stretch, file)
-        with archive.open(bundle.HISTORIES, "w", force_zip64=True) as file:
-            count, missing = await _write_histories(connection, stretch, file)
+    with whole_zip(path) as parts:
+        parts.writestr(bundle.START, start := await _start(connection, stretch))
+        with parts.open(bundle.LOG, "w", force_zip64=True) as file:
+            gaps = await _write_log(connection, Folder(archive), stretch, file)
+        with parts.open(bundle.HISTORIES, "w", force_zip64=True) as file:
+            count, missing = await _write_histories(connection, Folder(archive), stretch, file)
         manifest = Manifest(
             release=version("human42"),
             exported_at=now(),
@@ -92,7 +100,7 @@ async def write_bundle(
             histories=count,
             gaps=gaps + missing,
         )
-        archive.writestr(bundle.MANIFEST, manifest.model_dump_json())
+        parts.writestr(bundle.MANIFEST, manifest.model_dump_json())
     return manifest
 
 
@@ -157,7 +165,9 @@ async def _start(connection: AsyncConnection, stretch: _Stretch) -> str:
     return json.dumps({"state": STATE.dump_python(state, mode="json")} | enclosed.wire())
 
 
-async def _write_log(connection: AsyncConnection, stretch: _Stretch, file: IO[bytes]) -> list[str]:
+async def _write_log(
+    connection: AsyncConnection, archive: Folder, stretch: _Stretch, file: IO[bytes]
+) -> list[str]:
     texts_left_out = calls_left_out = 0
     async for rows in _batches(connection, stretch.start_seq, stretch.last.seq):
         payloads = [stored_event(row).decoded() for row in rows]
@@ -165,11 +175,7 @@ async def _write_log(connection: AsyncConnection, stretch: _Stretch, file: IO[by
         public = await _texts(connection, [name for names in ids for name in names])
         contents = await _blobs(connection, [d for payload in payloads for d in _digests(payload)])
         called = [payload.call for payload in payloads if isinstance(payload, e.CallRecorded)]
-        among = may_concern(_SHAREABLE, called), _SHAREABLE.c.id.in_(called)
-        found = await connection.execute(select(_SHAREABLE).where(*among))
-        calls = {
-            row.id: SharedCall(request=row.request, reply=row.reply, salt=row.salt) for row in found
-        }
+        calls = await _calls(connection, archive, called)
         texts_left_out += sum(map(len, ids)) - len(public)
         calls_left_out += len(called) - len(calls)
         for row, payload, names in zip(rows, payloads, ids, strict=True):
@@ -193,21 +199,29 @@ async def _write_log(connection: AsyncConnection, stretch: _Stretch, file: IO[by
 
 
 async def _write_histories(
-    connection: AsyncConnection, stretch: _Stretch, file: IO[bytes]
+    connection: AsyncConnection, archive: Folder, stretch: _Stretch, file: IO[bytes]
 ) -> tuple[int, list[str]]:
     overlapping = histories.c.started_at <= stretch.last.occurred_at
     if stretch.before:
         overlapping &= histories.c.closed_at >= stretch.before.occurred_at
     its_ticks = histories.c.tick.between(stretch.first_tick, stretch.last_tick)
-    wanted = select(histories).where(
-        histories.c.workflow_type.in_(_SHARED_WORKFLOWS),
-        its_ticks | (histories.c.tick.is_(None) & overlapping),
+    stored = histories.outerjoin(archives, archives.c.id == histories.c.archive)
+    wanted = (
+        select(histories, archives.c.name)
+        .select_from(stored)
+        .where(
+            histories.c.workflow_type.in_(_SHARED_WORKFLOWS),
+            its_ticks | (histories.c.tick.is_(None) & overlapping),
+        )
     )
     count, missing = 0, set(range(stretch.first_tick, stretch.last_tick + 1))
+    # Files are filled in the order in which runs closed, so the next is nearly always in these.
+    members_of = lru_cache(2)(partial(read_members, archive))
     async for row in await connection.stream(
-        wanted.order_by(histories.c.started_at).execution_options(yield_per=20)
+        wanted.order_by(*histories.c["started_at", "run_id"]).execution_options(yield_per=20)
     ):
-        run = {"workflowId": row.workflow_id, "history": as_json(row.content)}
+        content = row.content or members_of(row.name)[history_member(row.run_id)]
+        run = {"workflowId": row.workflow_id, "history": as_json(content)}
         file.write(json.dumps(run, separators=(",", ":")).encode() + b"\n")
         count += 1
         missing.discard(row.tick)
@@ -236,6 +250,21 @@ async def _texts(connection: AsyncConnection, ids: Sequence[str]) -> dict[str, S
     )
     return {
         row.id: SharedText(body=row.body, salt=row.salt) for row in await connection.execute(wanted)
+    }
+
+
+async def _calls(
+    connection: AsyncConnection, archive: Folder, ids: Sequence[str]
+) -> dict[str, SharedCall]:
+    among = may_concern(_SHAREABLE, ids), _SHAREABLE.c.id.in_(ids)
+    kept = await connection.execute(select(_SHAREABLE).where(*among))
+    archived = await read_archived_calls(connection, archive, ids)
+    # What they quote was public when they moved, and may since have been hidden.
+    public = await _texts(connection, list({name for call in archived for name in call.quotes}))
+    still = (call for call in archived if call.request and public.keys() >= set(call.quotes))
+    return {
+        call.id: SharedCall(request=call.request, reply=call.reply, salt=call.salt)
+        for call in (*kept, *still)
     }
 
 

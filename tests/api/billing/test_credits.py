@@ -58,7 +58,9 @@ async def endings(store):
 
 async def bundle_of(store):
     async with store.owner.snapshot() as connection:
-        await write_bundle(connection, path := store.folders.home / "life.zip", None, None)
+        await write_bundle(
+            connection, store.folders.archive, path := store.folders.home / "life.zip", None, None
+        )
     return Bundle(path)
 
 

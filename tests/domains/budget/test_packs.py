@@ -18,7 +18,7 @@ from domains.research.bundle.writing import write_bundle
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from tests.support.brokers import PAID, moderate
-from tests.support.packs import PACK, pack_every_call
+from tests.support.packs import PACK, debated, every_call, pack_every_call
 from tests.support.provider import Raw, echoing, vote
 from tests.support.snapshots import contents, restored, snapshot_writer, tables_that_say
 from tests.support.stepped_world import stepped_world
@@ -36,23 +36,6 @@ async def stepped(store, provider):
         yield made
 
 
-async def every_call(store):
-    rows = await store.sql("SELECT id, to_jsonb(all_calls) - 'pack' FROM all_calls", "broker")
-    assert len(dict(rows)) == len(rows)
-    return dict(rows)
-
-
-async def debated(stepped, words, *, recalls=False):
-    thought = await stepped.store.submit(words)
-    await stepped.moderate(thought)
-    await stepped.store.sql("UPDATE thoughts SET stage = 'moderating' WHERE id = :id", id=thought)
-    await stepped.store.admit(thought)
-    if recalls:
-        await stepped.store.sql("INSERT INTO memories VALUES (DEFAULT, :id, 'v')", id=thought)
-    await stepped.run_tick(rounds=1)
-    return thought
-
-
 async def test_every_reader_finds_what_it_found_before(store, stepped, tmp_path):
     thought = await debated(stepped, "Plant a \\n park\n\nof “oaks” 🌳 \\")
     decision = (await stepped.decide("Which?", options=["Tea", "Coffee"]))["id"]
@@ -60,9 +43,14 @@ async def test_every_reader_finds_what_it_found_before(store, stepped, tmp_path)
 
     async def everything():
         async with store.owner.snapshot() as connection:
-            shown = [await read_calls(connection, each) for each in (thought, decision, one_call)]
+            shown = [
+                await read_calls(connection, store.folders.archive, each)
+                for each in (thought, decision, one_call)
+            ]
             tokens = await read_tokens(connection, decision)
-            await write_bundle(connection, tmp_path / "bundle.zip", None, None)
+            await write_bundle(
+                connection, store.folders.archive, tmp_path / "bundle.zip", None, None
+            )
         async with store.broker.snapshot() as connection:
             answered = await purse_calls(connection, decision)
         with zipfile.ZipFile(tmp_path / "bundle.zip") as bundle:
@@ -138,9 +126,10 @@ async def test_the_votes_of_a_void_ballot_stay_sealed_in_a_pack(store, provider,
     await packs.pack_old_calls(store.broker, timedelta(days=-1))
     assert await tables_that_say(store.admin_url, "marzipan") == {"call_packs", "sealed_votes"}
     async with store.owner.snapshot() as connection:
-        assert [(call.sealed, call.reply) for call in await read_calls(connection, thought)] == [
-            (True, None)
-        ]
+        assert [
+            (call.sealed, call.reply)
+            for call in await read_calls(connection, store.folders.archive, thought)
+        ] == [(True, None)]
     assert await store.sql("TABLE shareable_calls", "owner") == []
     for role in ("engine", "api", "owner", "gate"):
         for statement in (

@@ -21,7 +21,9 @@ HOOK = "def react(ideas, outcomes, memory):\n    return [1 for idea in ideas]\n"
 
 async def holds_together(store):
     async with store.owner.snapshot() as connection:
-        await write_bundle(connection, path := store.folders.home / "life.zip", None, None)
+        await write_bundle(
+            connection, store.folders.archive, path := store.folders.home / "life.zip", None, None
+        )
         await verify(connection, rebuild=True)
     return replay_log(Bundle(path))
 

@@ -91,7 +91,7 @@ async def test_a_model_that_refuses_only_votes_is_quoted_and_set_aside(store, pr
         assert (await room.read(thought)).status == "graduated"
         async with store.owner.snapshot() as connection:
             (standing,) = await standing_refusals(connection)
-            calls = await read_calls(connection, thought)
+            calls = await read_calls(connection, store.folders.archive, thought)
         assert (standing.purpose, standing.error.unquoted) == ("vote", "This schema is too deep.")
         assert {call.outcome for call in calls} == {"ok", "rejected"}
         assert all("Plant a park" in call.prompt[-1].content.unquoted for call in calls)
@@ -109,7 +109,10 @@ async def test_a_model_that_refuses_only_votes_is_quoted_and_set_aside(store, pr
 async def test_the_owner_cannot_read_a_vote_from_its_call_before_the_reveal(store, provider):
     async def replies():
         async with store.owner.snapshot() as connection:
-            return [bool(call.reply) for call in await read_calls(connection, thought)]
+            return [
+                bool(call.reply)
+                for call in await read_calls(connection, store.folders.archive, thought)
+            ]
 
     async with stepped_world(
         store, scripted_settings(provider.url, committee={"seats": 3})

@@ -19,7 +19,9 @@ from tests.support.store import scripted_settings
 
 async def replays(store):
     async with store.owner.snapshot() as connection:
-        await write_bundle(connection, path := store.folders.home / "life.zip", None, None)
+        await write_bundle(
+            connection, store.folders.archive, path := store.folders.home / "life.zip", None, None
+        )
     return replay_log(Bundle(path))
 
 

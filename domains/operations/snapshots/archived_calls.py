@@ -1,0 +1,124 @@
+"""Reads the calls that have moved to the archive, and erases from it the words of redacted ones."""
+
+import asyncio
+import lzma
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from typing import Final
+
+from pydantic import BaseModel, Field, TypeAdapter
+from sqlalchemy import ARRAY, Text, any_, func, literal, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from domains.operations.snapshots.archive_files import opened, read_members, write_file
+from domains.operations.snapshots.places import Folder
+from domains.operations.tables import ArchiveErasureRow, archive_erasures, archives
+from domains.privacy.tables import erased
+from substrate.db.log import head_seq
+
+# Its dictionary of 4 MB spans a whole pack, whose prompts repeat each other.
+_XZ_PRESET: Final = 3
+
+
+class ArchivedCall(BaseModel, extra="forbid", hide_input_in_errors=True):
+    """A seat's call, with the columns that it had in `calls`. One with any other cannot move."""
+
+    id: str
+    key: str
+    purpose: str
+    role: str
+    sub_cap: str
+    model: str
+    provider: str
+    thought: str
+    tick: int
+    agent: str | None
+    quotes: list[str]
+    request: str = Field(repr=False)
+    reply: str | None = Field(repr=False)
+    salt: str
+    day: date
+    reserved_micros: int
+    cost_micros: int | None
+    outcome: str | None
+    issued_at: datetime
+    deadline: datetime
+    returned_at: datetime | None
+    sealed: bool
+
+
+_CALLS: Final = TypeAdapter(list[ArchivedCall])
+
+
+def calls_member(pack: str) -> str:
+    return f"calls/{pack}.json.xz"
+
+
+def encoded(calls: list[ArchivedCall]) -> bytes:
+    return lzma.compress(_CALLS.dump_json(calls), preset=_XZ_PRESET)
+
+
+async def read_archived_calls(
+    connection: AsyncConnection, folder: Folder, names: Collection[str]
+) -> list[ArchivedCall]:
+    """Those with one of these as their id or thought. A redaction shows at once."""
+    naming = func.archived_packs(literal(list(names), ARRAY(Text)))
+    packs = naming.table_valued("pack", "archive")
+    where = select(packs.c.pack, archives.c.id, archives.c.name).join_from(
+        packs, archives, archives.c.id == packs.c.archive
+    )
+    wanted, found = set(names), []
+    for pack, archive, name in await connection.execute(where):
+        calls = await asyncio.to_thread(_decoded, folder, name, calls_member(pack))
+        calls = [call for call in calls if call.id in wanted or call.thought in wanted]
+        found += await _without_erased(connection, calls, await _erasures(connection, archive))
+    return found
+
+
+async def follow_erasures(connection: AsyncConnection, folder: Folder, archive: str) -> None:
+    """Writes the file again under a new name. A redaction that comes meanwhile stays on record."""
+    erasures = await _erasures(connection, archive)
+    name = (await connection.execute(select(archives.c.name).filter_by(id=archive))).scalar_one()
+    members = await asyncio.to_thread(read_members, folder, name)
+    for member in members:
+        calls = await asyncio.to_thread(_decoded, folder, name, member)
+        if (left := await _without_erased(connection, calls, erasures)) != calls:
+            members[member] = await asyncio.to_thread(encoded, left)
+    written = await asyncio.to_thread(write_file, folder, await head_seq(connection), members)
+    await connection.execute(archives.update().filter_by(id=archive).values(dict(written)))
+    followed = archive_erasures.c.id.in_([each.id for each in erasures])
+    await connection.execute(archive_erasures.delete().where(followed))
+
+
+async def awaiting_erasure(connection: AsyncConnection) -> list[str]:
+    waiting = select(archive_erasures.c.archive).distinct().order_by(archive_erasures.c.archive)
+    return list(await connection.scalars(waiting))
+
+
+def _decoded(folder: Folder, name: str, member: str) -> list[ArchivedCall]:
+    with opened(folder, name) as file:
+        return _CALLS.validate_json(lzma.decompress(file.read(member)))
+
+
+async def _erasures(connection: AsyncConnection, archive: str) -> Sequence[ArchiveErasureRow]:
+    return (await connection.execute(select(archive_erasures).filter_by(archive=archive))).all()
+
+
+async def _without_erased(
+    connection: AsyncConnection, calls: list[ArchivedCall], erasures: Sequence[ArchiveErasureRow]
+) -> list[ArchivedCall]:
+    """By the rules that `erase_calls` and `erase_from_roster` apply in the database."""
+    named = list({name for call in calls for name in (call.thought, *call.quotes)})
+    among = erased.c.id == any_(literal(named, ARRAY(Text)))
+    gone = set(await connection.scalars(select(erased.c.id).where(among)))
+
+    def must_go(call: ArchivedCall) -> bool:
+        return not gone.isdisjoint((call.thought, *call.quotes)) or any(
+            passage in call.request
+            for each in erasures
+            if each.issued_since and call.issued_at >= each.issued_since
+            for passage in each.passages
+        )
+
+    blank = {"request": "", "reply": None, "salt": ""}
+    return [call.model_copy(update=blank) if must_go(call) else call for call in calls]

@@ -1,0 +1,222 @@
+"""What has left the database is still exported, shown, redacted, copied and restored."""
+
+import asyncio
+import shutil
+import zipfile
+from datetime import timedelta
+
+import pytest
+
+from domains.operations.calls import read_calls
+from domains.operations.snapshots import archiving
+from domains.operations.snapshots.archive_files import ArchiveDamaged
+from domains.operations.snapshots.places import Folder
+from domains.operations.tables import histories
+from domains.privacy.service import redact
+from domains.research.bundle.writing import write_bundle
+from substrate.db.database import Database
+from substrate.db.log import now
+from tests.support.packs import (
+    archive_every_pack,
+    debated,
+    every_call,
+    files_that_say,
+    pack_every_call,
+)
+from tests.support.provider import echoing, vote
+from tests.support.record import RELEASES
+from tests.support.snapshots import (
+    archive_upkeep,
+    contents,
+    restored,
+    snapshot_writer,
+    tables_that_say,
+)
+from tests.support.stepped_world import stepped_world
+from tests.support.store import scripted_settings
+from tests.support.task_driver import task_driver
+
+NAME = "Ottoline"
+
+
+@pytest.fixture
+async def stepped(store, provider):
+    provider.script("remark", echoing(NAME))
+    provider.script("vote", echoing(NAME))
+    settings = scripted_settings(provider.url, committee={"seats": 3})
+    async with stepped_world(store, settings) as made:
+        yield made
+
+
+async def archived(store):
+    await pack_every_call(store)
+    await archive_every_pack(store)
+
+
+async def keep_a_history(store, tick):
+    (recorded,) = (RELEASES[0] / "histories").glob("*.tick-1.json.gz")
+    run = {"workflow_id": f"tick-{tick}", "run_id": f"run-{tick}", "workflow_type": "Tick"}
+    rest = {"tick": tick, "started_at": now(), "closed_at": now(), "content": recorded.read_bytes()}
+    async with store.engine.transaction() as connection:
+        await connection.execute(histories.insert().values(run | rest))
+
+
+async def exported(database, folders):
+    async with database.snapshot() as connection:
+        await write_bundle(connection, folders.archive, folders.home / "bundle.zip", None, None)
+    with zipfile.ZipFile(folders.home / "bundle.zip") as bundle:
+        return bundle.read("log.jsonl"), bundle.read("histories.jsonl")
+
+
+async def shown(store, subject):
+    async with store.owner.snapshot() as connection:
+        calls = await read_calls(connection, store.folders.archive, subject)
+    return {call.id: call for call in calls}
+
+
+def names_in(folder):
+    return {path.name for path in folder.glob("*.archive.zip")}
+
+
+async def test_a_bundle_and_the_calls_are_the_same_after_the_move_and_after_a_restore(
+    store, stepped, clock, monkeypatch
+):
+    monkeypatch.setattr(archiving, "FILE_PACKS", 1)
+    monkeypatch.setattr(archiving, "FILE_HISTORIES", 2)
+    thoughts = [await debated(stepped, words) for words in ("Plant “oaks” 🌳 \\n\n", "Dig a pond")]
+    await stepped.decide("Which?", options=["Tea", "Coffee"])
+    for tick in (1, 2, 3):
+        await keep_a_history(store, tick)
+    calls = await every_call(store)
+    subjects = [*thoughts, next(call["id"] for call in calls.values() if call["tick"])]
+    bundle = await exported(store.owner, store.folders)
+    views = [await shown(store, each) for each in subjects]
+    assert (bundle[0].count(b'"request"'), bundle[1].count(b"\n")) == (14, 2)
+    await pack_every_call(store)
+    await snapshot_writer(store).ship()
+
+    await archive_upkeep(store).run_round()
+    assert names_in(store.folders.archive) == set()
+    clock.advance(days=7, seconds=1)
+    await archive_upkeep(store).run_round()
+    assert await every_call(store) == {name: c for name, c in calls.items() if not c["tick"]}
+    assert len(await store.sql("SELECT 1 FROM histories WHERE content IS NULL")) == 2
+    assert await exported(store.owner, store.folders) == bundle
+    assert [await shown(store, each) for each in subjects] == views
+
+    await snapshot_writer(store).ship("only_if_needed")
+    told, url, folders = await restored(store)
+    assert (told.pieces, told.not_restored) == (2, ())
+    assert await contents(url) == await contents(store.admin_url)
+    async with Database(url) as database:
+        assert await exported(database, folders) == bundle
+
+
+async def test_what_is_sealed_or_private_stays_in_the_database(store, provider, stepped):
+    provider.script("vote", vote(-7, "Because of the marzipan"))
+    await store.pool("Plant a park")
+    seats = await stepped.convene()
+    await stepped.seat_steps.vote(seats[0])
+    await stepped.close(seats)
+    await stepped.decide("Marzipan or more marzipan?", options=["Tea", "Coffee"])
+    before = await every_call(store)
+    await archived(store)
+    assert await every_call(store) == before
+    assert files_that_say(store.folders.archive, "marzipan") == set()
+
+
+async def test_a_redaction_shows_at_once_and_then_leaves_every_file_and_copy(
+    store, stepped, tmp_path
+):
+    other = await debated(stepped, "Dig a pond")
+    secret = await debated(stepped, f"Give {NAME} a bench", recalls=True)
+    reminded = await debated(stepped, "Plant a park", recalls=True)
+    await archived(store)
+    writer, others = snapshot_writer(store, folder="copy"), await shown(store, other)
+    await writer.ship(also_to=tmp_path / "older")
+    places = store.folders.archive, store.folders.snapshots, store.folders.home / "copy"
+    assert all(files_that_say(place, NAME) for place in places)
+
+    await redact(store.owner, store.folders, secret)
+    assert NAME.encode() not in (await exported(store.owner, store.folders))[0]
+    for thought in (secret, reminded):
+        seats = [call for call in (await shown(store, thought)).values() if call.agent]
+        assert [(call.prompt, call.reply) for call in seats] == [((), None)] * 6
+    # The base that follows the redaction still lists the old files.
+    await writer.ship()
+    await archive_upkeep(store, writer).run_round()
+    manifest = (await writer.ship()).manifest
+    assert not any(files_that_say(place, NAME) for place in places)
+    assert [names_in(place) for place in places] == [{file.name for file in manifest.archive}] * 3
+    assert (len(manifest.pieces), await shown(store, other)) == (1, others)
+
+    _, url, folders = await restored(store, tmp_path / "older", newer=[store.folders.snapshots])
+    assert files_that_say(folders.archive, "Dig a pond")
+    assert (files_that_say(folders.archive, NAME), await tables_that_say(url, NAME)) == (
+        set(),
+        set(),
+    )
+
+
+async def test_a_merged_framing_is_erased_from_the_calls_that_never_named_it(store, provider):
+    framing = f"Think of {NAME} and of the old mill before you speak.\n"
+    async with task_driver(store, provider, committee={"seats": 3, "rounds": 1}) as mind:
+        old = (await mind.files())[path := "framings/conversation.md"]
+        thought, _ = await mind.patched("Be mindful", old, framing, path)
+        await mind.approve(thought)
+        later = await store.pool("Plant a park")
+        await mind.room.run_tick(rounds=1)
+        await archived(store)
+        assert files_that_say(store.folders.archive, NAME)
+        await redact(store.owner, store.folders, thought)
+    kept = {call.purpose for call in (await shown(store, later)).values() if call.prompt}
+    assert ("vote" in kept, "remark" in kept) == (True, False)
+    await archive_upkeep(store).run_round()
+    assert files_that_say(store.folders.archive, NAME) == set()
+    assert await tables_that_say(store.admin_url, NAME) == set()
+
+
+async def test_a_file_that_a_redaction_overtakes_is_not_kept(store, stepped, monkeypatch):
+    thought = await debated(stepped, f"Give {NAME} a bench")
+    await pack_every_call(store)
+    loop, write_file = asyncio.get_running_loop(), archiving.write_file
+
+    def redacting_meanwhile(*arguments):
+        asyncio.run_coroutine_threadsafe(redact(store.owner, store.folders, thought), loop).result()
+        return write_file(*arguments)
+
+    monkeypatch.setattr(archiving, "write_file", redacting_meanwhile)
+    later = now() + timedelta(days=1)
+    assert not await archiving.move_calls(store.broker, Folder(store.folders.archive), later, 2)
+    assert files_that_say(store.folders.archive, NAME)
+    await archive_upkeep(store).run_round()
+    assert (names_in(store.folders.archive), len(await every_call(store))) == (set(), 7)
+
+
+async def test_a_lost_or_rotten_file_is_fetched_back_from_whichever_copy_has_it(store, stepped):
+    thought = await debated(stepped, "Plant a park")
+    await archived(store)
+    writer, before = snapshot_writer(store, folder="copy"), await shown(store, thought)
+    (file,) = (await writer.ship()).manifest.archive
+    shutil.rmtree(store.folders.snapshots)
+    assert await shown(store, thought) == before
+    shutil.rmtree(store.folders.archive)
+    with pytest.raises(ArchiveDamaged, match=file.name):
+        await shown(store, thought)
+    assert (await writer.ship()).failures == {}
+    await archive_upkeep(store, writer).run_round()
+    assert await shown(store, thought) == before
+
+    (store.folders.archive / file.name).write_bytes(bytes(file.size_bytes))
+    await writer.ship()
+    await archive_upkeep(store, writer).mend_everything()
+    assert await shown(store, thought) == before
+
+
+async def test_a_world_is_restored_without_a_damaged_file_and_says_so(store, stepped):
+    await debated(stepped, "Plant a park")
+    await archived(store)
+    (file,) = (await snapshot_writer(store).ship()).manifest.archive
+    (store.folders.snapshots / file.name).write_bytes(bytes(file.size_bytes))
+    told, _, folders = await restored(store)
+    assert (told.not_restored, names_in(folders.archive)) == ((file.name,), set())
