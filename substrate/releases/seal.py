@@ -33,10 +33,7 @@ def seal_of(folder: Path) -> Seal:
 
 def digest_of(path: str | Path, algorithm: str = "sha256") -> bytes:
     with open(path, "rb", buffering=0) as file:
-        digest = hashlib.new(algorithm)
-        while chunk := file.read(2**16):
-            digest.update(chunk)
-        return digest.digest()
+        return hashlib.file_digest(file, algorithm).digest()
 
 
 def _fingerprint(path: str) -> str:
