@@ -10,6 +10,7 @@ from domains.repositories.reports import Reports
 from substrate.db.database import Database
 from substrate.forges.api import Pace
 from substrate.forges.connecting import connect
+from substrate.llm.together import together
 from substrate.settings.folders import Folders
 from substrate.settings.forges import Repository
 from substrate.settings.schema import Settings
@@ -31,13 +32,9 @@ class RepositorySteps:
     async def tend(self) -> None:
         """One round. A forge is called only if something is due there."""
         await asyncio.to_thread(remove_abandoned_folders)
-        rounds = (
+        await together(
             retries.run(partial(self._round, each)) for each, retries in self._retries.items()
         )
-        # A fault of ours in one round is raised only once the others have ended.
-        for outcome in await asyncio.gather(*rounds, return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
 
     async def _round(self, repository: Repository, _: MirrorState) -> None:
         retries, site = self._retries[repository], self._settings.observatory.public_url

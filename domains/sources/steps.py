@@ -22,6 +22,7 @@ from domains.world.pause_guard import PauseGuard
 from substrate.db.database import Database
 from substrate.db.log import Log, now
 from substrate.db.texts import new_salt
+from substrate.llm.together import together
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.settings.sources import Source
@@ -56,10 +57,7 @@ class SourceSteps:
         # Two brokers would each poll.
         async with self._database.advisory_lock("sources") as alone:
             if alone:
-                tending = map(self._tend, self._settings.sources)
-                for ended in await asyncio.gather(*tending, return_exceptions=True):
-                    if ended:
-                        raise ended
+                await together(map(self._tend, self._settings.sources))
 
     async def _tend(self, source: Source) -> None:
         state = await self._state(source)

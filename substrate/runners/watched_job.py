@@ -18,6 +18,7 @@ from substrate.runners.output import BoundedOutput
 from substrate.runners.runner import Outcome
 from substrate.runners.sandbox_folders import environment_for, uninterrupted
 from substrate.runners.usage import Usage
+from substrate.waiting import is_set_within
 
 _SAMPLE_SECONDS: Final = 0.05
 _START_SECONDS: Final = 30
@@ -87,9 +88,7 @@ class WatchedJob:
         await asyncio.to_thread(self._open.close)
 
     async def _watched(self) -> Usage | None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_START_SECONDS):
-                await self._spoke.wait()
+        await is_set_within(self._spoke, _START_SECONDS)
         if not self._opening.endswith(_STARTED):
             return None
         first = json.loads(os.pread(self.info_descriptor, 4096, 0))["child-pid"]
