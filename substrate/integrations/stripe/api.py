@@ -1,10 +1,10 @@
 """Reads from Stripe through its SDK. Nothing is ever written there."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 import stripe
 from pydantic import ValidationError
@@ -13,6 +13,9 @@ from contract.errors import Unavailable
 from substrate.integrations.stripe.facts import Checkout, Link, Reversal
 from substrate.settings.payments import Stripe
 from substrate.settings.secret_files import STRIPE_KEY, read_key
+
+_Read = TypeVar("_Read")
+_Reader = Callable[[dict[str, Any]], _Read]
 
 PAGE_SIZE: Final = 100
 _TIMEOUT_SECONDS: Final = 20
@@ -70,41 +73,29 @@ class StripeApi:
             key, base_addresses={"api": self._settings.api_base}, http_client=self._http
         ).v1
 
-    async def news(self, since: datetime) -> AsyncIterator[list[Checkout | Reversal]]:
+    def news(self, since: datetime) -> AsyncIterator[list[Checkout | Reversal]]:
         """The objects of the events since then, newest first."""
-        async for page in self._pages("Events", self._v1.events, since, types=_EVENT_TYPES):
-            with _understanding("Events"):
-                facts = [_subject(event) for event in page]
-            yield facts
+        return self._pages("Events", self._v1.events, _subject, since, types=_EVENT_TYPES)
 
-    async def checkouts(self, link: str, since: datetime | None) -> AsyncIterator[list[Checkout]]:
+    def checkouts(self, link: str, since: datetime | None) -> AsyncIterator[list[Checkout]]:
         """Those opened since then and completed, whether or not the money has come."""
-        name, sessions = "Checkout Sessions", self._v1.checkout.sessions
-        async for page in self._pages(name, sessions, since, payment_link=link, status="complete"):
-            with _understanding(name):
-                facts = [Checkout.model_validate(each) for each in page]
-            yield facts
+        sessions, wanted = self._v1.checkout.sessions, {"payment_link": link, "status": "complete"}
+        return self._pages("Checkout Sessions", sessions, Checkout.model_validate, since, **wanted)
 
     async def reversals(self, since: datetime | None) -> AsyncIterator[list[Reversal]]:
         for name, service in (("Refunds", self._v1.refunds), ("Disputes", self._v1.disputes)):
-            async for page in self._pages(name, service, since):
-                with _understanding(name):
-                    facts = [Reversal.model_validate(each) for each in page]
-                yield facts
+            async for page in self._pages(name, service, Reversal.model_validate, since):
+                yield page
 
     async def checkout(self, session: str) -> Checkout:
-        name, sessions = "Checkout Sessions", self._v1.checkout.sessions
-        found = await self._read(name, lambda: sessions.retrieve_async(session))
-        with _understanding(name):
-            return Checkout.model_validate(found)
+        with _reading("Checkout Sessions"):
+            found = await self._v1.checkout.sessions.retrieve_async(session)
+            return Checkout.model_validate(found.to_dict())
 
     async def link(self, link: str) -> Link:
-        name, links = "Payment Links", self._v1.payment_links
-        found = await self._read(
-            name, lambda: links.retrieve_async(link, {"expand": ["line_items"]})
-        )
-        with _understanding(name):
-            return Link.model_validate(found)
+        with _reading("Payment Links"):
+            found = await self._v1.payment_links.retrieve_async(link, {"expand": ["line_items"]})
+            return Link.model_validate(found.to_dict())
 
     async def refusals(self) -> list[Refused]:
         """Tries the least read of each list that a poll needs."""
@@ -117,52 +108,27 @@ class StripeApi:
         }
         for name, service in services.items():
             try:
-                await anext(self._pages(name, service, None, limit=1))
+                await anext(self._pages(name, service, lambda each: each, None, limit=1))
             except Refused as refusal:
                 refused.append(refusal)
         return refused
 
     async def _pages(
-        self, name: str, service: Any, since: datetime | None, **filters: Any
-    ) -> AsyncIterator[list[dict[str, Any]]]:
+        self, name: str, service: Any, read: _Reader[_Read], since: datetime | None, **filters: Any
+    ) -> AsyncIterator[list[_Read]]:
         """A page at a time, so that each is booked in a few queries."""
         query = {"limit": PAGE_SIZE} | filters
         if since:
             query["created"] = {"gte": int(since.timestamp())}
         while True:
-            page = await self._read(name, lambda: service.list_async(query))
-            with _understanding(name):
-                found = page["data"]
-                last = found[-1]["id"] if page["has_more"] else None
+            with _reading(name):
+                page = (await service.list_async(query)).to_dict()
+                found = list(map(read, page["data"]))
+                last = page["data"][-1]["id"] if page["has_more"] else None
             yield found
             if last is None:
                 return
             query["starting_after"] = last
-
-    async def _read(
-        self, name: str, request: Callable[[], Awaitable[stripe.StripeObject]]
-    ) -> dict[str, Any]:
-        # Stripe's own words are never repeated: they quote part of the key.
-        try:
-            with _understanding(name):
-                return (await request()).to_dict()
-        except stripe.AuthenticationError:
-            raise Unavailable(
-                "Stripe does not accept the key.", f"Put a new one in the file of {STRIPE_KEY}."
-            ) from None
-        except stripe.PermissionError:
-            raise Refused(f"The key may not read {name}.", "Allow that at Stripe.") from None
-        except stripe.RateLimitError:
-            raise Unavailable("Stripe is limiting requests.", _HEALS) from None
-        except stripe.APIConnectionError:
-            raise Unavailable("Stripe did not answer.", _HEALS) from None
-        except stripe.StripeError as error:
-            if error.http_status in (400, 404):
-                raise Missing(
-                    f"Stripe does not have what was asked of its {name}.",
-                    "Check the id, and that the key is of the same account and mode.",
-                ) from None
-            raise Unavailable(f"Stripe answered {error.http_status}.", _HEALS) from None
 
 
 def _subject(event: dict[str, Any]) -> Checkout | Reversal:
@@ -173,10 +139,28 @@ def _subject(event: dict[str, Any]) -> Checkout | Reversal:
 
 
 @contextmanager
-def _understanding(name: str) -> Iterator[None]:
+def _reading(name: str) -> Iterator[None]:
     """What cannot be read fails the poll. To skip it could lose a payment."""
+    # Stripe's own words are never repeated: they quote part of the key.
     try:
         yield
+    except stripe.AuthenticationError:
+        raise Unavailable(
+            "Stripe does not accept the key.", f"Put a new one in the file of {STRIPE_KEY}."
+        ) from None
+    except stripe.PermissionError:
+        raise Refused(f"The key may not read {name}.", "Allow that at Stripe.") from None
+    except stripe.RateLimitError:
+        raise Unavailable("Stripe is limiting requests.", _HEALS) from None
+    except stripe.APIConnectionError:
+        raise Unavailable("Stripe did not answer.", _HEALS) from None
+    except stripe.StripeError as error:
+        if error.http_status in (400, 404):
+            raise Missing(
+                f"Stripe does not have what was asked of its {name}.",
+                "Check the id, and that the key is of the same account and mode.",
+            ) from None
+        raise Unavailable(f"Stripe answered {error.http_status}.", _HEALS) from None
     except (ValidationError, LookupError, TypeError, AttributeError):
         raise Refused(
             f"Stripe's {name} came in a form that this release cannot read.",
