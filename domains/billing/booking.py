@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Final
 
 from sqlalchemy import func, select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract import events as e
@@ -15,6 +14,7 @@ from domains.billing.tables import accounts, checkouts, payments, reversals
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
 from substrate.integrations.stripe.facts import MICROS_PER_CENT, Checkout, Reversal
+from substrate.upserts import upsert
 
 # A checkout only ever moves up, so old news of it changes nothing.
 _PROGRESS: Final = {None: 0, "pending": 1, "failed": 2, "set_aside": 3, "paid": 4}
@@ -50,12 +50,9 @@ async def book_reversals(database: Database, found: Sequence[Reversal]) -> None:
         news = await _changed(connection, found)
     for reversal, payment, minor_units in news:
         async with appending(database) as log:
-            row = insert(reversals).values(
-                id=reversal.id, payment=payment, cause=reversal.object, minor_units=minor_units
-            )
-            await log.connection.execute(
-                row.on_conflict_do_update(index_elements=["id"], set_={"minor_units": minor_units})
-            )
+            key, taken = {"id": reversal.id}, {"minor_units": minor_units}
+            row = upsert(reversals, key, taken, payment=payment, cause=reversal.object)
+            await log.connection.execute(row)
             await _square(log, payment, reversal.object)
 
 
@@ -98,18 +95,18 @@ async def _book(log: Log, checkout: Checkout, purpose: Purpose) -> None:
         # The payer can edit it, so it counts only if it is exactly one that was given out.
         given = accounts.c.reference == printable(checkout.client_reference_id)
         account = await connection.scalar(select(accounts.c.id).where(given))
-    moving = {"state": checkout.state, "payment_intent": checkout.payment_intent}
-    row = insert(checkouts).values(
-        payment=checkout.payment,
+    row = upsert(
+        checkouts,
+        {"payment": checkout.payment},
+        {"state": checkout.state, "payment_intent": checkout.payment_intent},
         session=checkout.id,
         purpose=purpose,
         account=account,
         currency=checkout.currency,
         minor_units=checkout.amount_total,
         opened_at=checkout.created,
-        **moving,
     )
-    await connection.execute(row.on_conflict_do_update(index_elements=["payment"], set_=moving))
+    await connection.execute(row)
     if checkout.state == "set_aside":
         aside = e.PaymentSetAside(
             payment=checkout.payment, currency=checkout.currency, minor_units=checkout.amount_total

@@ -13,6 +13,7 @@ from contract.money import Purpose
 from domains.billing.polling_pace import ALLOWANCE_DAYS, AWAITED_FOR, EXPECTED_FOR, Polling, Usage
 from domains.billing.tables import payment_links, payments, polling, stripe_reads
 from substrate.db.log import now
+from substrate.upserts import upsert
 
 # Past this many payments, the allowance covers a poll every second.
 _PAYMENTS_COUNTED = 6000
@@ -90,8 +91,7 @@ async def record_link(
         "amount_micros": state.amount_micros,
         "problem": state.problem,
     }
-    row = insert(payment_links).values(id=link, **told)
-    await connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=told))
+    await connection.execute(upsert(payment_links, {"id": link}, told))
 
 
 async def record_sweep(connection: AsyncConnection, links: Sequence[str], began: datetime) -> None:

@@ -3,11 +3,11 @@
 from datetime import timedelta
 
 from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domains.chat.tables import ConnectionRow, chat_connections, chat_outbox
 from substrate.db.log import now
+from substrate.upserts import upsert
 
 
 async def note_connection(
@@ -15,8 +15,7 @@ async def note_connection(
 ) -> None:
     """A failure stays on record through the next attempts, until one of them is listening."""
     values = {"state": state, "at": now()} | ({} if state == "connecting" else {"failure": failure})
-    row = insert(chat_connections).values(platform=platform, **values)
-    await connection.execute(row.on_conflict_do_update(index_elements=["platform"], set_=values))
+    await connection.execute(upsert(chat_connections, {"platform": platform}, values))
 
 
 async def read_connection(connection: AsyncConnection, platform: str) -> ConnectionRow | None:

@@ -18,6 +18,7 @@ from substrate.chat.adapter import Inbound
 from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.settings.chat import Account
+from substrate.upserts import upsert
 
 # An older message is not taken, since the record of having run it may be gone.
 REMEMBERED: Final = timedelta(days=30)
@@ -43,12 +44,8 @@ class DurableInbox:
                 adding = insert(chat_inbox).values(number=_NEXT_NUMBER).on_conflict_do_nothing()
                 await connection.execute(adding, rows)
             for name, position in (positions or {}).items():
-                row = insert(chat_positions).values(platform=platform, name=name, position=position)
-                await connection.execute(
-                    row.on_conflict_do_update(
-                        index_elements=["platform", "name"], set_={"position": position}
-                    )
-                )
+                key = {"platform": platform, "name": name}
+                await connection.execute(upsert(chat_positions, key, {"position": position}))
             if not self._is_listening:
                 await note_connection(connection, platform, "listening")
         self._is_listening = True

@@ -26,6 +26,7 @@ from substrate.documents.files import MEANT_TO_BE_READ, content_of, files_in
 from substrate.documents.reading import Reader, UnreadableFile, document_of
 from substrate.encoder.embedder import Embedder
 from substrate.git.commands import GitFailed, git
+from substrate.upserts import upsert
 
 # About 25 million characters.
 _VECTORS_MAX_BYTES: Final = 100_000_000
@@ -210,11 +211,8 @@ async def _keep(
         "document": document.wire(),
         "vectors": await embed_once(database, embedder, [document]),
     }
-    keeping = insert(library_files).values(library=library, name=name, **row)
     async with database.autocommit() as connection:
-        await connection.execute(
-            keeping.on_conflict_do_update(index_elements=["library", "name"], set_=row)
-        )
+        await connection.execute(upsert(library_files, {"library": library, "name": name}, row))
 
 
 def _entries(folder: Path) -> list[tuple[str, str, Callable[[], bytes | None]]]:

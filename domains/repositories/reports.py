@@ -23,6 +23,7 @@ from substrate.forges.forge import Forge
 from substrate.forges.scratch import scratch_repository
 from substrate.settings.forges import Repository
 from substrate.settings.owning import Messages
+from substrate.upserts import upsert
 
 # So that a fault which comes and goes cannot bury a repository's own issues.
 ISSUES_A_DAY: Final = 10
@@ -108,8 +109,5 @@ class Reports:
         await self._note(digested=before)
 
     async def _note(self, **facts: object) -> None:
-        row = insert(repository_reports).values(address=self._address, **facts)
         async with self.database.transaction() as connection:
-            await connection.execute(
-                row.on_conflict_do_update(index_elements=["address"], set_=facts)
-            )
+            await connection.execute(upsert(repository_reports, {"address": self._address}, facts))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Final
 
 from sqlalchemy import Update, select
-from sqlalchemy.dialects.postgresql import insert
 
 from contract import steps
 from contract.chain import sha256_hex
@@ -28,6 +27,7 @@ from substrate.settings.schema import Settings
 from substrate.settings.sources import Source
 from substrate.sources.items import Cursor, Item, Poll, SourceFailed
 from substrate.sources.polling import poll_apart
+from substrate.upserts import upsert
 
 Poller = Callable[[Source, Path, Cursor | None], Awaitable[Poll]]
 
@@ -80,13 +80,8 @@ class SourceSteps:
         async with self._database.transaction() as connection:
             if await connection.scalar(its.with_only_columns(sources.c.address)) != address:
                 afresh = dict.fromkeys(("began_at", "cursor", "polled_at", "not_before"))
-                await connection.execute(
-                    insert(sources)
-                    .values(name=source.name, salt=new_salt(), address=address)
-                    .on_conflict_do_update(
-                        index_elements=["name"], set_=afresh | {"address": address}
-                    )
-                )
+                key, changed = {"name": source.name}, afresh | {"address": address}
+                await connection.execute(upsert(sources, key, changed, salt=new_salt()))
             state: SourceRow = (await connection.execute(its)).one()
         return state
 

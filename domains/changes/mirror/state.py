@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Final
 
 from sqlalchemy import and_, func, or_, select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.tasks import TaskStage
@@ -15,6 +14,7 @@ from domains.thoughts.tables import thoughts
 from mind.tasks import Task
 from substrate.db.log import now
 from substrate.settings.forges import ForgeAccess
+from substrate.upserts import upsert
 
 MERGED_STAGES: Final[tuple[TaskStage, ...]] = ("merged", "judged", "graded", "reverted")
 _OFFERED_STAGES: Final[tuple[TaskStage, ...]] = ("awaiting_approval", "snapshotting", "merging")
@@ -55,16 +55,14 @@ async def read_mirror(connection: AsyncConnection, repository: str) -> MirrorSta
 
 
 async def note_mirror(connection: AsyncConnection, repository: str, **facts: object) -> None:
-    row = insert(mirrors).values(repository=repository, **facts)
-    await connection.execute(row.on_conflict_do_update(index_elements=["repository"], set_=facts))
+    await connection.execute(upsert(mirrors, {"repository": repository}, facts))
 
 
 async def note_task(
     connection: AsyncConnection, repository: str, task: Task, **facts: object
 ) -> None:
     key = {"repository": repository, "thought": task.thought, "number": task.number}
-    row = insert(mirrored).values(key | facts)
-    await connection.execute(row.on_conflict_do_update(index_elements=list(key), set_=facts))
+    await connection.execute(upsert(mirrored, key, facts))
 
 
 async def tasks_behind(connection: AsyncConnection, repository: str) -> list[UnmirroredTask]:
