@@ -1,23 +1,19 @@
 """The settings of docs/money.md."""
 
-import re
 from decimal import Decimal
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from contract.dollars import micros_of
 from contract.money import Item, Purpose
-from substrate.settings.values import SafeAddress, Section, Usd
+from substrate.settings.values import SafeAddress, Section, Usd, written_as
 
-
-def _link(written: str) -> str:
-    if not re.fullmatch(r"plink_[A-Za-z0-9_]{1,200}", written):
-        raise ValueError("give the link's id, which begins with plink_, and not its address")
-    return written
-
-
-Links = tuple[Annotated[str, AfterValidator(_link)], ...]
+_LINK = written_as(
+    r"plink_[A-Za-z0-9_]{1,200}",
+    "give the link's id, which begins with plink_, and not its address",
+)
+Links = tuple[Annotated[str, _LINK], ...]
 Price = Annotated[Decimal, Field(gt=0, le=10_000, decimal_places=6, allow_inf_nan=False)]
 
 
