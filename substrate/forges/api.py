@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, Final, Self
+from typing import Any, Final
 
 import httpx2
 
@@ -64,10 +64,7 @@ class Api:
             trust_env=not is_loopback(access.api_url),
         )
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def login(self) -> str:
