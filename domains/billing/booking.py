@@ -13,8 +13,8 @@ from contract.text import printable
 from domains.billing.tables import accounts, checkouts, payments, reversals
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
+from substrate.db.upserts import upsert
 from substrate.integrations.stripe.facts import MICROS_PER_CENT, Checkout, Reversal
-from substrate.upserts import upsert
 
 # A checkout only ever moves up, so old news of it changes nothing.
 _PROGRESS: Final = {None: 0, "pending": 1, "failed": 2, "set_aside": 3, "paid": 4}

@@ -13,7 +13,7 @@ from contract.money import Purpose
 from domains.billing.polling_pace import ALLOWANCE_DAYS, AWAITED_FOR, EXPECTED_FOR, Polling, Usage
 from domains.billing.tables import payment_links, payments, polling, stripe_reads
 from substrate.db.log import now
-from substrate.upserts import upsert
+from substrate.db.upserts import upsert
 
 # Past this many payments, the allowance covers a poll every second.
 _PAYMENTS_COUNTED = 6000

@@ -45,7 +45,7 @@ from substrate.git.patches import added_words, packed
 from substrate.git.trees import Edits, read_tree
 from substrate.llm.by_schema import Question
 from substrate.llm.failures import NoAnswer
-from substrate.llm.together import together
+from substrate.together import together
 
 _STANDARD_SIGNAL: Final[dict[Topic | None, Signal]] = {
     None: "fidelity",

@@ -31,7 +31,7 @@ from domains.roster.queries import read_personas
 from mind.ballot import has_quorum
 from mind.chance import shuffled
 from mind.tasks import GRADE_COMMITTEES, Task, grade_by_signal
-from substrate.llm.together import together
+from substrate.together import together
 
 
 @dataclass(frozen=True, repr=False)

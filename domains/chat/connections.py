@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domains.chat.tables import ConnectionRow, chat_connections, chat_outbox
 from substrate.db.log import now
-from substrate.upserts import upsert
+from substrate.db.upserts import upsert
 
 
 async def note_connection(

@@ -17,8 +17,8 @@ from domains.chat.tables import InboxRow, chat_inbox, chat_positions
 from substrate.chat.adapter import Inbound
 from substrate.db.database import Database
 from substrate.db.log import now
+from substrate.db.upserts import upsert
 from substrate.settings.chat import Account
-from substrate.upserts import upsert
 
 # An older message is not taken, since the record of having run it may be gone.
 REMEMBERED: Final = timedelta(days=30)

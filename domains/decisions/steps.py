@@ -35,7 +35,7 @@ from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
 from substrate.llm.replies import Parsed, Scored
-from substrate.llm.together import together
+from substrate.together import together
 
 _UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="unmoderated")
 

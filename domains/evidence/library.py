@@ -22,11 +22,11 @@ from domains.evidence.index import Index, embed_passages, vectors_of
 from domains.evidence.tables import LibraryRow, libraries, library_files
 from substrate.db.database import Database
 from substrate.db.log import now
+from substrate.db.upserts import upsert
 from substrate.documents.files import MEANT_TO_BE_READ, content_of, files_in
 from substrate.documents.reading import Reader, UnreadableFile, document_of
 from substrate.encoder.embedder import Embedder
 from substrate.git.commands import GitFailed, git
-from substrate.upserts import upsert
 
 # About 25 million characters.
 _VECTORS_MAX_BYTES: Final = 100_000_000

@@ -8,13 +8,13 @@ from statistics import median
 from typing import Final
 
 from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.recovery import DiskForecast
 from domains.operations.tables import DiskSampleRow, disk_samples
 from substrate.db.database import Database
 from substrate.db.log import now
+from substrate.db.upserts import upsert
 from substrate.settings.folders import Folders
 
 SAMPLE_SECONDS: Final = 60
@@ -27,9 +27,9 @@ _SAMPLES_MIN: Final = 6
 async def sample_disk(database: Database, folders: Folders) -> None:
     usage, at = shutil.disk_usage(folders.home), now()
     read = {"at": at, "free_bytes": usage.free, "total_bytes": usage.total}
-    row = insert(disk_samples).values(hour=at.replace(minute=0, second=0, microsecond=0), **read)
+    hour = at.replace(minute=0, second=0, microsecond=0)
     async with database.transaction() as connection:
-        await connection.execute(row.on_conflict_do_update(index_elements=["hour"], set_=read))
+        await connection.execute(upsert(disk_samples, {"hour": hour}, read))
         await connection.execute(disk_samples.delete().where(disk_samples.c.at < at - _REMEMBERED))
 
 

@@ -16,6 +16,7 @@ from domains.budget.tables import unstated_spending
 from domains.operations.tables import copies
 from domains.world.queries import read_parameters
 from substrate.db.log import Log, latest_event, now
+from substrate.db.upserts import upsert
 
 
 async def read_recovery(connection: AsyncConnection) -> RecoveryView:
@@ -46,8 +47,7 @@ async def note_copy(connection: AsyncConnection, place: PlaceName, outcome: int 
         if isinstance(outcome, str)
         else {"failure": None, "seq": outcome, "verified_at": now()}
     )
-    row = insert(copies).values(place=place, **noted)
-    await connection.execute(row.on_conflict_do_update(index_elements=["place"], set_=noted))
+    await connection.execute(upsert(copies, {"place": place}, noted))
 
 
 async def forget_other_copies(connection: AsyncConnection, kept: Collection[PlaceName]) -> None:

@@ -19,11 +19,11 @@ from domains.world.queries import read_world_id
 from domains.world.tables import IncidentRow, incidents
 from substrate.db.database import Database
 from substrate.db.log import now
+from substrate.db.upserts import upsert
 from substrate.forges.forge import Forge
 from substrate.forges.scratch import scratch_repository
 from substrate.settings.forges import Repository
 from substrate.settings.owning import Messages
-from substrate.upserts import upsert
 
 # So that a fault which comes and goes cannot bury a repository's own issues.
 ISSUES_A_DAY: Final = 10

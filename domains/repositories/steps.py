@@ -10,11 +10,11 @@ from domains.repositories.reports import Reports
 from substrate.db.database import Database
 from substrate.forges.api import Pace
 from substrate.forges.connecting import connect
-from substrate.llm.together import together
 from substrate.settings.folders import Folders
 from substrate.settings.forges import Repository
 from substrate.settings.schema import Settings
 from substrate.temporary_folders import remove_abandoned_folders
+from substrate.together import together
 
 
 class RepositorySteps:

@@ -27,10 +27,10 @@ from substrate.llm.dialects import model_of
 from substrate.llm.failures import NoAnswer
 from substrate.llm.model import Model
 from substrate.llm.replies import Parsed
-from substrate.llm.together import together
 from substrate.runners.interpreter import Interpreter
 from substrate.settings.models import Provider
 from substrate.settings.registry import Pair
+from substrate.together import together
 
 _NOWHERE: Final = Provider(name="record", base_url="http://record.invalid")
 _UNKEPT: Final = e.TextRef(id="", digest="")

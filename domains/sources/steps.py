@@ -21,13 +21,13 @@ from domains.world.pause_guard import PauseGuard
 from substrate.db.database import Database
 from substrate.db.log import Log, now
 from substrate.db.texts import new_salt
-from substrate.llm.together import together
+from substrate.db.upserts import upsert
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
 from substrate.settings.sources import Source
 from substrate.sources.items import Cursor, Item, Poll, SourceFailed
 from substrate.sources.polling import poll_apart
-from substrate.upserts import upsert
+from substrate.together import together
 
 Poller = Callable[[Source, Path, Cursor | None], Awaitable[Poll]]
 

@@ -39,8 +39,8 @@ class Needs:
     @classmethod
     def of(cls, source: Path) -> Self:
         try:
-            project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
-            lines = (source / CONSTRAINTS).read_text().splitlines()
+            project = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
+            lines = (source / CONSTRAINTS).read_text("utf-8").splitlines()
             pins = _parsed(filter(None, (line.partition("#")[0].strip() for line in lines)))
             extras = project.get("optional-dependencies", {})
             return cls(

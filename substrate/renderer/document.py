@@ -18,7 +18,7 @@ from urllib.parse import quote
 from substrate.git.trees import Tree
 from substrate.renderer.files import renderer_files
 
-_BOOTSTRAP: Final = (files(__package__) / "bootstrap.js").read_text()
+_BOOTSTRAP: Final = (files(__package__) / "bootstrap.js").read_text("utf-8")
 _BASE_STYLE: Final = (files(__package__) / "base.css").read_bytes()
 # A module that comes from a data: address has no folder, so an import map stands for it.
 _RELATIVE_IMPORT: Final = re.compile(rb"""(?<=["'])\./(?=[\w-]+\.js["'])""")

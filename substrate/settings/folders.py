@@ -8,6 +8,8 @@ from typing import Self
 
 import platformdirs
 
+from substrate.folder_locks import locked
+
 HOME_VARIABLE = "HUMAN42_HOME"
 CACHE_VARIABLE = "HUMAN42_CACHE"
 OWNER_SECRET = "owner"  # noqa: S105  # pragma: allowlist secret
@@ -86,7 +88,11 @@ class Folders:
         """A secret of this world's own, made on first use."""
         path = self.secret_file(name)
         if renew or not path.exists():
-            write_private(path, secrets.token_hex(32))
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Several processes may start together, and must agree on it.
+            with locked(path.parent):
+                if renew or not path.exists():
+                    write_private(path, secrets.token_hex(32))
         return path.read_text().strip()
 
     def secret_file(self, name: str) -> Path:
@@ -117,8 +123,8 @@ def write_private(path: Path, content: str) -> None:
     """Written whole or not at all, and never readable by another user."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-        file.write(content)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(content.encode())
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)

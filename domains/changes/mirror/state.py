@@ -13,8 +13,8 @@ from domains.changes.views import PROPOSAL_LIFE
 from domains.thoughts.tables import thoughts
 from mind.tasks import Task
 from substrate.db.log import now
+from substrate.db.upserts import upsert
 from substrate.settings.forges import ForgeAccess
-from substrate.upserts import upsert
 
 MERGED_STAGES: Final[tuple[TaskStage, ...]] = ("merged", "judged", "graded", "reverted")
 _OFFERED_STAGES: Final[tuple[TaskStage, ...]] = ("awaiting_approval", "snapshotting", "merging")

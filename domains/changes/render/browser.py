@@ -24,10 +24,8 @@ Result = TypeVar("Result")
 
 # Never looked up: both of its pages are answered from here.
 _SITE: Final = "https://observatory.invalid"
-_HOST_PAGE: Final = (
-    f'<!doctype html><body><script type="module">{(files(__package__) / "link.js").read_text()}'
-    "</script>"
-)
+_LINK: Final = (files(__package__) / "link.js").read_text("utf-8")
+_HOST_PAGE: Final = f'<!doctype html><body><script type="module">{_LINK}</script>'
 # The frames share the page's process, so that one session can read them all.
 _FLAGS: Final = (
     *("--disable-site-isolation-trials", "--disable-gpu", "--in-process-gpu"),
@@ -151,7 +149,7 @@ class RendererTab:
     async def axe_violations(self) -> list[str]:
         """Contrast is left out, since axe cannot see a canvas and the pixels can."""
         world = await self._send("Page.createIsolatedWorld", frameId=self._frame_id)
-        source = (files("axe_playwright_python") / "axe.min.js").read_text()
+        source = (files("axe_playwright_python") / "axe.min.js").read_text("utf-8")
         ran = await self._send(
             "Runtime.evaluate",
             expression=f"{source};\n{_AXE}",

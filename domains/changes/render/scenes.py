@@ -124,7 +124,7 @@ def pictured(moment: Moment) -> Scene:
 
 @cache
 def _recorded() -> tuple[Json, list[Json]]:
-    stored = json.loads(RECORDED.read_text())
+    stored = json.loads(RECORDED.read_text("utf-8"))
     sittings = [
         {name: committee[name] for name in ("text", "kind", "seats", "activation")}
         | {"ballot": ballot, "lines": list(committee["lines"].values())}

@@ -166,4 +166,4 @@ async def _main(program: str) -> Verdict:
 
 
 if __name__ == "__main__":
-    Path(ARTIFACT).write_text(asyncio.run(_main(sys.argv[1])).model_dump_json())
+    Path(ARTIFACT).write_text(asyncio.run(_main(sys.argv[1])).model_dump_json(), "utf-8")

@@ -175,7 +175,7 @@ def _container(
     resources: dict[str, Any],
     settings: Kubernetes,
 ) -> dict[str, Any]:
-    script = files(__package__).joinpath(f"{name}.sh").read_text()
+    script = files(__package__).joinpath(f"{name}.sh").read_text("utf-8")
     return {
         "name": name,
         "image": settings.image,

@@ -1,4 +1,4 @@
-"""Calls that go out side by side."""
+"""Work that is done side by side."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
