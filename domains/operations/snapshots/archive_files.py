@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
-from domains.operations.snapshots.manifest import SnapshotDamaged, StoredFile, file_name
+from domains.operations.snapshots.manifest import PIECE_NAME, SnapshotDamaged, StoredFile, file_name
 from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in
 from domains.operations.tables import archives
 from substrate.zips import reading_zip
@@ -25,8 +25,15 @@ class ArchiveDamaged(SnapshotDamaged):
 
 
 async def list_archive(connection: AsyncConnection) -> tuple[StoredFile, ...]:
-    listed = select(archives.c["name", "size_bytes", "sha256"]).order_by(archives.c.name)
+    listed = select(*archives.c["name", "size_bytes", "sha256"]).order_by(archives.c.name)
     return tuple(StoredFile(**row) for row in (await connection.execute(listed)).mappings())
+
+
+async def delete_unlisted(connection: AsyncConnection, folder: Folder) -> None:
+    """Those that were rewritten, and any that a crash left, which no redaction would reach."""
+    listed = {file.name for file in await list_archive(connection)}
+    for name in filter(PIECE_NAME.match, folder.sizes().keys() - listed):
+        folder.delete(name)
 
 
 def write_file(folder: Folder, events: int, members: Mapping[str, bytes]) -> StoredFile:

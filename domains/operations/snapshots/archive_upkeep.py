@@ -9,19 +9,18 @@ from datetime import timedelta
 from typing import Final
 
 from filelock import AsyncFileLock
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.errors import Human42Error
 from domains.operations.snapshots import archiving
 from domains.operations.snapshots.archive_files import (
-    ArchiveDamaged,
     absent_from,
+    delete_unlisted,
     fetch,
     list_archive,
 )
-from domains.operations.snapshots.archived_calls import awaiting_erasure, follow_erasures
-from domains.operations.snapshots.manifest import PIECE_NAME, StoredFile
-from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in
+from domains.operations.snapshots.archived_calls import follow_redactions
+from domains.operations.snapshots.manifest import StoredFile
+from domains.operations.snapshots.places import Folder, fault_in
 from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import Database
 from substrate.db.log import now
@@ -59,7 +58,7 @@ class ArchiveUpkeep:
                 while has_time() and await move(self._database, self._folder, before, size):
                     pass
             async with self._database.autocommit() as connection:
-                await _delete_unlisted(connection, self._folder)
+                await delete_unlisted(connection, self._folder)
 
     async def mend_everything(self) -> None:
         """Checks every file against its hash, and follows every redaction, with no time limit."""
@@ -87,34 +86,7 @@ class ArchiveUpkeep:
         if lacking:
             logging.getLogger(__name__).error("no copy has %d archived files", len(lacking))
         async with self._database.autocommit() as connection:
-            await _follow_redactions(connection, self._folder, has_time)
-
-
-async def restore_archive(
-    connection: AsyncConnection, source: SnapshotStore, folder: Folder
-) -> list[str]:
-    """Returns the files that the source lacks, since a world is better restored without them."""
-    lacking = await asyncio.to_thread(fetch, await list_archive(connection), source, folder)
-    await _follow_redactions(connection, folder, lambda: True)
-    return [file.name for file in lacking]
-
-
-async def _follow_redactions(
-    connection: AsyncConnection, folder: Folder, has_time: Callable[[], bool]
-) -> None:
-    for archive in await awaiting_erasure(connection):
-        if has_time():
-            # It is tried again once the file is back.
-            with suppress(ArchiveDamaged):
-                await follow_erasures(connection, folder, archive)
-    await _delete_unlisted(connection, folder)
-
-
-async def _delete_unlisted(connection: AsyncConnection, folder: Folder) -> None:
-    """Those that were rewritten, and any that a crash left, which no redaction would reach."""
-    listed = {file.name for file in await list_archive(connection)}
-    for name in filter(PIECE_NAME.match, folder.sizes().keys() - listed):
-        folder.delete(name)
+            await follow_redactions(connection, self._folder, has_time)
 
 
 def _damaged_in(folder: Folder, files: Sequence[StoredFile]) -> list[StoredFile]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import lzma
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Final
 
@@ -10,7 +11,13 @@ from pydantic import BaseModel, Field, TypeAdapter
 from sqlalchemy import ARRAY, Text, any_, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from domains.operations.snapshots.archive_files import opened, read_members, write_file
+from domains.operations.snapshots.archive_files import (
+    ArchiveDamaged,
+    delete_unlisted,
+    opened,
+    read_members,
+    write_file,
+)
 from domains.operations.snapshots.places import Folder
 from domains.operations.tables import ArchiveErasureRow, archive_erasures, archives
 from domains.privacy.tables import erased
@@ -75,7 +82,18 @@ async def read_archived_calls(
     return found
 
 
-async def follow_erasures(connection: AsyncConnection, folder: Folder, archive: str) -> None:
+async def follow_redactions(
+    connection: AsyncConnection, folder: Folder, has_time: Callable[[], bool] = lambda: True
+) -> None:
+    for archive in await awaiting_erasure(connection):
+        if has_time():
+            # It is tried again once the file is back.
+            with suppress(ArchiveDamaged):
+                await _rewrite(connection, folder, archive)
+    await delete_unlisted(connection, folder)
+
+
+async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str) -> None:
     """Writes the file again under a new name. A redaction that comes meanwhile stays on record."""
     erasures = await _erasures(connection, archive)
     name = (await connection.execute(select(archives.c.name).filter_by(id=archive))).scalar_one()

@@ -66,7 +66,7 @@ async def move_histories(database: Database, folder: Folder, before: datetime, c
     old = select(histories.c.run_id, histories.c.content).where(*waiting)
     old = old.order_by(histories.c.closed_at).limit(count)
     async with database.autocommit() as connection:
-        if await connection.scalar(select(func.count()).select_from(old.subquery())) < count:
+        if await connection.scalar(select(func.count()).select_from(old.subquery())) != count:
             return False
         contents = {row.run_id: row.content for row in await connection.execute(old)}
         events = await head_seq(connection)

@@ -18,7 +18,8 @@ from domains.chat.tables import chat_inbox, chat_outbox, chat_positions
 from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
-from domains.operations.snapshots.archive_upkeep import restore_archive
+from domains.operations.snapshots.archive_files import fetch, list_archive
+from domains.operations.snapshots.archived_calls import follow_redactions
 from domains.operations.snapshots.encryption import SUFFIX, Encrypted, own_key
 from domains.operations.snapshots.loading import load_chain, naming_damage
 from domains.operations.snapshots.manifest import MANIFEST, Chain, Manifest, SnapshotDamaged
@@ -104,7 +105,7 @@ async def restore_into(
     log = await Log.lock(connection)
     redacted = await _redact_again(log, folders, checked.tombstones)
     deleted = await _delete_again(log, checked.tombstones)
-    lacking = await restore_archive(connection, checked.folder, Folder(folders.archive))
+    lacking = await _restore_archive(connection, checked.folder, Folder(folders.archive))
     await _start_chat_afresh(connection)
     await hold_paid_calls(connection, last.taken_at)
     if thorough:
@@ -158,6 +159,15 @@ async def _delete_again(log: Log, wanted: Collection[str]) -> list[str]:
     for name, account in (deleted := of_kind("account", fresh)).items():
         await erase_account(log, account, name)
     return sorted(set(deleted.values()))
+
+
+async def _restore_archive(
+    connection: AsyncConnection, source: SnapshotStore, folder: Folder
+) -> list[str]:
+    """Returns the files that the source lacks, since a world is better restored without them."""
+    lacking = await asyncio.to_thread(fetch, await list_archive(connection), source, folder)
+    await follow_redactions(connection, folder)
+    return [file.name for file in lacking]
 
 
 async def _start_chat_afresh(connection: AsyncConnection) -> None:
