@@ -40,7 +40,8 @@ _SIZES: Final = """
 """
 _ARCHIVE: Final = "the archive"
 _UNARCHIVED: Final = """SELECT (SELECT count(*) FROM call_packs WHERE archive IS NULL), count(*)
-    FROM histories WHERE archive IS NULL AND closed_at < now() - interval '1 second'"""
+    FROM histories WHERE archive IS NULL AND closed_at < now() - interval '1 second'
+        AND workflow_type IN ('Mind', 'Tick', 'Idea')"""
 
 
 async def growth(home: Path, ticks: int = _TICKS, ideas: int = _IDEAS) -> None:

@@ -12,6 +12,8 @@ MANIFEST: Final = "manifest.json"
 START: Final = "start.json"
 LOG: Final = "log.jsonl"
 HISTORIES: Final = "histories.jsonl"
+# Those whose histories may be shared.
+WORKFLOW_TYPES: Final = ("Mind", "Tick", "Idea")
 # Only in a bundle that a fork kept.
 FORK: Final = "fork.json"
 FORK_CALLS: Final = "fork-calls.jsonl"

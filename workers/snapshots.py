@@ -48,15 +48,15 @@ async def serve(settings: Settings, folders: Folders) -> None:
     orders = json.load(sys.stdin)
     async with Database(database_url(settings)) as database:
         snapshot_writer = SnapshotWriter(database, settings.snapshots, folders)
-        await ArchiveUpkeep(
-            database, settings.snapshots, folders, snapshot_writer
-        ).mend_everything()
+        archive = ArchiveUpkeep(database, settings.snapshots, folders, snapshot_writer)
+        lost = await archive.mend_everything()
         shipment = await snapshot_writer.ship("now", orders["to"] and Path(orders["to"]))
         for failure in shipment.failures.values():
             raise failure
         piece = shipment.manifest.last
         told = {
             "folder": orders["to"] or str(folders.snapshots),
+            "lost": lost,
             "copies": snapshot_writer.places,
             **piece.model_dump(mode="json", exclude={"belongings"}),
         }

@@ -55,7 +55,7 @@ def unstated(since: datetime) -> str:
 
 
 def lacks_archived(names: Sequence[str]) -> str:
-    return f"The snapshot lacks the old calls or histories in {', '.join(names)}."
+    return f"It lacks the old calls or histories in {', '.join(names)}, lost or damaged."
 
 
 def what_goes(reach: RedactionReach) -> list[str]:

@@ -15,6 +15,7 @@ from contract.calls import CallView, PromptMessage
 from contract.errors import NotFound
 from contract.text import Untrusted, cleaned
 from domains.budget.packs import UNPACKED_FOR, may_concern
+from domains.operations.snapshots.archive_files import ArchiveDamaged
 from domains.operations.snapshots.archived_calls import ArchivedCall, read_archived_calls
 from domains.operations.snapshots.places import Folder
 from domains.world.queries import read_parameters
@@ -51,7 +52,10 @@ async def read_calls(connection: AsyncConnection, archive: Path, subject: str) -
     about = (_CALLS.c.thought == wanted) | (_CALLS.c.decision == wanted) | (_CALLS.c.id == wanted)
     found = select(_CALLS).where(may_concern(_CALLS, [wanted]), about)
     calls = [_view(row, sealed=row.is_sealed) for row in await connection.execute(found)]
-    archived = await read_archived_calls(connection, Folder(archive), [wanted])
+    damaged: set[str] = set()
+    archived = await read_archived_calls(connection, Folder(archive), [wanted], damaged)
+    if damaged:
+        raise ArchiveDamaged(min(damaged), Folder(archive))
     calls += (_view(call, sealed=False) for call in archived)
     if not calls:
         raise NotFound(

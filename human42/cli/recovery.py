@@ -58,6 +58,7 @@ async def snapshot(out: Output, to: Path | None, *, drill: bool) -> None:
         Entry("Folder", told["folder"]),
         *entries("Copied", [PLACE[place] for place in told["copies"][1:]]),
         *entries("Drill", ["It was restored into scratch space, and verified."] if drill else []),
+        *entries("Note", [lacks_archived(told["lost"])] if told["lost"] else []),
     )
     out.done(told, ["status"])
 
@@ -181,9 +182,10 @@ async def redact(
     gone = f"{counted(done.texts, 'text')} and the words of {counted(done.calls, 'call')}"
     out.say(Entry("Redacted", f"{done.id}: {gone}" if done.changed else "It was so already."))
     if archived:
-        files = f"{counted(archived, 'file')} of old calls may hold the words"
-        out.say(Entry("Archive", f"{files} until the broker's next round, or `human42 snapshot`."))
+        files = f"More calls may be in {counted(archived, 'file')} of the archive"
+        when = "which the broker rewrites within ten minutes, and `human42 snapshot` at once"
+        out.say(Entry("Archive", f"{files}, {when}."))
     if purge_history and reach.merged_commit:
         out.say(Entry("Purged", "The roster's git history no longer has the words."))
     told = {"retired": reach.retired, "notes": what_stays(reach, purged=purge_history)}
-    out.done(done.wire() | told, ["verify", "snapshot"])
+    out.done(done.wire() | told | {"archiveFiles": archived}, ["verify", "snapshot"])

@@ -17,11 +17,11 @@ CREATE TABLE archive_erasures (
 ALTER TABLE call_packs ADD archive text REFERENCES archives;
 ALTER TABLE histories ADD archive text REFERENCES archives, ALTER content DROP NOT NULL,
     ADD CHECK ((content IS NULL) = (archive IS NOT NULL)) NOT VALID;
-CREATE INDEX ON histories (closed_at) WHERE archive IS NULL;
+CREATE INDEX ON histories (workflow_type, closed_at) WHERE archive IS NULL;
 
 GRANT SELECT ON archives, archive_erasures TO human42_owner;
 GRANT INSERT, UPDATE ON archives TO human42_broker;
-GRANT DELETE ON archive_erasures TO human42_broker;
+GRANT UPDATE (passages), DELETE ON archive_erasures TO human42_broker;
 GRANT UPDATE (content, archive) ON histories TO human42_broker;
 GRANT SELECT ON shareable_calls TO human42_broker;
 

@@ -20,7 +20,7 @@ class ArchiveDamaged(SnapshotDamaged):
     def __init__(self, name: str, folder: Folder) -> None:
         super().__init__(
             f"The file {name} in {folder} is missing or damaged.",
-            "Run `human42 snapshot`, which fetches it back from a copy, and try again.",
+            "Run `human42 snapshot`, which fetches it back if any copy has it.",
         )
 
 
@@ -74,6 +74,18 @@ def read_members(folder: Folder, name: str) -> dict[str, bytes]:
 def absent_from(folder: Folder, files: Iterable[StoredFile]) -> list[StoredFile]:
     sizes = folder.sizes()
     return [file for file in files if sizes.get(file.name) != file.size_bytes]
+
+
+def damaged_in(place: SnapshotStore, files: Iterable[StoredFile]) -> list[StoredFile]:
+    """Those that are missing too."""
+
+    def is_damaged(file: StoredFile) -> bool:
+        try:
+            return bool(fault_in(place, file))
+        except SnapshotDamaged:
+            return True
+
+    return list(filter(is_damaged, files))
 
 
 def fetch(files: Sequence[StoredFile], source: SnapshotStore, target: Folder) -> list[StoredFile]:

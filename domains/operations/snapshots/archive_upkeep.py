@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 from typing import Final
@@ -14,13 +14,14 @@ from contract.errors import Human42Error
 from domains.operations.snapshots import archiving
 from domains.operations.snapshots.archive_files import (
     absent_from,
+    damaged_in,
     delete_unlisted,
     fetch,
     list_archive,
 )
-from domains.operations.snapshots.archived_calls import follow_redactions
+from domains.operations.snapshots.archived_calls import awaiting_erasure, follow_redactions
 from domains.operations.snapshots.manifest import StoredFile
-from domains.operations.snapshots.places import Folder, fault_in
+from domains.operations.snapshots.places import Folder
 from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import Database
 from substrate.db.log import now
@@ -50,7 +51,7 @@ class ArchiveUpkeep:
             return time.monotonic() < deadline
 
         async with self._lock():
-            await self._mend(absent_from, has_time)
+            await self._mend(has_time, thorough=False)
             for move, size in (
                 (archiving.move_calls, archiving.FILE_PACKS),
                 (archiving.move_histories, archiving.FILE_HISTORIES),
@@ -60,34 +61,46 @@ class ArchiveUpkeep:
             async with self._database.autocommit() as connection:
                 await delete_unlisted(connection, self._folder)
 
-    async def mend_everything(self) -> None:
-        """Checks every file against its hash, and follows every redaction, with no time limit."""
+    async def mend_everything(self) -> list[str]:
+        """Checks every copy of every file, and follows every redaction. Returns the lost files."""
         async with self._lock():
-            await self._mend(_damaged_in, lambda: True)
+            lost = await self._mend(lambda: True, thorough=True)
+            async with self._database.autocommit() as connection:
+                whole = set(await list_archive(connection)) - set(lost)
+            # The next shipment sends them again.
+            await self._delete_damaged_copies(whole)
+        return [file.name for file in lost]
 
     def _lock(self) -> AsyncFileLock:
         self._folders.run.mkdir(mode=0o700, exist_ok=True)
         return AsyncFileLock(self._folders.run / "archive.lock")
 
-    async def _mend(
-        self,
-        find_lacking: Callable[[Folder, Sequence[StoredFile]], list[StoredFile]],
-        has_time: Callable[[], bool],
-    ) -> None:
+    async def _mend(self, has_time: Callable[[], bool], *, thorough: bool) -> list[StoredFile]:
+        """Returns the files that no copy within reach has whole."""
         async with self._database.autocommit() as connection:
-            listed = await list_archive(connection)
-        lacking = await asyncio.to_thread(find_lacking, self._folder, listed)
+            listed, redacted = await list_archive(connection), await awaiting_erasure(connection)
+        checked = listed if thorough else [file for file in listed if file.name in redacted]
+        damaged = await asyncio.to_thread(damaged_in, self._folder, checked)
+        lost = list({*damaged, *absent_from(self._folder, listed)})
         for name in self._writer.places:
-            if lacking:
-                # A copy that is out of reach is reported by its next shipment.
-                with suppress(Human42Error):
+            # A copy that is out of reach is reported by its next shipment.
+            with suppress(Human42Error):
+                if lost:
                     copy = await self._writer.open(name)
-                    lacking = await asyncio.to_thread(fetch, lacking, copy, self._folder)
-        if lacking:
-            logging.getLogger(__name__).error("no copy has %d archived files", len(lacking))
+                    lost = await asyncio.to_thread(fetch, lost, copy, self._folder)
+        if lost:
+            logging.getLogger(__name__).error("no copy has %d files of the archive", len(lost))
+        # What is left of such a file may still hold the words.
+        for file in (unerasable := [file for file in lost if file.name in redacted]):
+            self._folder.delete(file.name)
+        await self._delete_damaged_copies(unerasable)
         async with self._database.autocommit() as connection:
             await follow_redactions(connection, self._folder, has_time)
+        return lost
 
-
-def _damaged_in(folder: Folder, files: Sequence[StoredFile]) -> list[StoredFile]:
-    return [file for file in files if fault_in(folder, file)]
+    async def _delete_damaged_copies(self, files: Collection[StoredFile]) -> None:
+        for name in self._writer.places if files else ():
+            with suppress(Human42Error):
+                copy = await self._writer.open(name)
+                for file in await asyncio.to_thread(damaged_in, copy, files):
+                    await asyncio.to_thread(copy.delete, file.name)

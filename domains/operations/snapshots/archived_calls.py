@@ -3,7 +3,6 @@
 import asyncio
 import lzma
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from datetime import date, datetime
 from typing import Final
 
@@ -66,9 +65,12 @@ def encoded(calls: list[ArchivedCall]) -> bytes:
 
 
 async def read_archived_calls(
-    connection: AsyncConnection, folder: Folder, names: Collection[str]
+    connection: AsyncConnection, folder: Folder, names: Collection[str], damaged: set[str]
 ) -> list[ArchivedCall]:
-    """Those with one of these as their id or thought. A redaction shows at once."""
+    """Those with one of these as their id or thought. A redaction shows at once.
+
+    Each file that cannot be read is added to `damaged`.
+    """
     naming = func.archived_packs(literal(list(names), ARRAY(Text)))
     packs = naming.table_valued("pack", "archive")
     where = select(packs.c.pack, archives.c.id, archives.c.name).join_from(
@@ -76,7 +78,11 @@ async def read_archived_calls(
     )
     wanted, found = set(names), []
     for pack, archive, name in await connection.execute(where):
-        calls = await asyncio.to_thread(_decoded, folder, name, calls_member(pack))
+        try:
+            calls = await asyncio.to_thread(_decoded, folder, name, calls_member(pack))
+        except ArchiveDamaged:
+            damaged.add(name)
+            continue
         calls = [call for call in calls if call.id in wanted or call.thought in wanted]
         found += await _without_erased(connection, calls, await _erasures(connection, archive))
     return found
@@ -85,18 +91,20 @@ async def read_archived_calls(
 async def follow_redactions(
     connection: AsyncConnection, folder: Folder, has_time: Callable[[], bool] = lambda: True
 ) -> None:
-    for archive in await awaiting_erasure(connection):
-        if has_time():
-            # It is tried again once the file is back.
-            with suppress(ArchiveDamaged):
-                await _rewrite(connection, folder, archive)
+    for name, archive in (await awaiting_erasure(connection)).items():
+        try:
+            if has_time():
+                await _rewrite(connection, folder, archive, name)
+        except ArchiveDamaged:
+            # No passage may wait for a lost file. Should it come back, the empty one erases more.
+            its = archive_erasures.update().filter_by(archive=archive)
+            await connection.execute(its.values(passages=[""]))
     await delete_unlisted(connection, folder)
 
 
-async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str) -> None:
+async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str, name: str) -> None:
     """Writes the file again under a new name. A redaction that comes meanwhile stays on record."""
     erasures = await _erasures(connection, archive)
-    name = (await connection.execute(select(archives.c.name).filter_by(id=archive))).scalar_one()
     members = await asyncio.to_thread(read_members, folder, name)
     for member in members:
         calls = await asyncio.to_thread(_decoded, folder, name, member)
@@ -108,9 +116,10 @@ async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str) ->
     await connection.execute(archive_erasures.delete().where(followed))
 
 
-async def awaiting_erasure(connection: AsyncConnection) -> list[str]:
-    waiting = select(archive_erasures.c.archive).distinct().order_by(archive_erasures.c.archive)
-    return list(await connection.scalars(waiting))
+async def awaiting_erasure(connection: AsyncConnection) -> dict[str, str]:
+    """The id of each such file, by its name."""
+    waiting = select(archives).where(archives.c.id.in_(select(archive_erasures.c.archive)))
+    return {row.name: row.id for row in await connection.execute(waiting.order_by(archives.c.id))}
 
 
 def _decoded(folder: Folder, name: str, member: str) -> list[ArchivedCall]:

@@ -7,6 +7,7 @@ from typing import Final
 from sqlalchemy import ARRAY, Text, any_, func, literal, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from contract.bundle import WORKFLOW_TYPES
 from domains.operations.snapshots.archive_files import history_member, write_file
 from domains.operations.snapshots.archived_calls import ArchivedCall, calls_member, encoded
 from domains.operations.snapshots.manifest import StoredFile
@@ -23,7 +24,7 @@ _OLD_PACKS: Final = text("""
     SELECT id FROM call_packs WHERE archive IS NULL AND last_issued_at < :before
     ORDER BY last_issued_at, id LIMIT :most
 """)
-# Every process can read the archive, so it holds only what a bundle may. No step of the world
+# Other processes may see the archive, so it holds only what a bundle may. No step of the world
 # looks for such a call again, whereas a task's and a decision's count towards their purses.
 _MOVABLE: Final = text("""
     SELECT (to_jsonb(packed_calls) - '{decision, purse, logged, pack}'::text[])::text
@@ -62,7 +63,8 @@ async def move_calls(database: Database, folder: Folder, before: datetime, packs
 
 async def move_histories(database: Database, folder: Folder, before: datetime, count: int) -> bool:
     """Returns whether there were that many. Each leaves a row that says where it is."""
-    waiting = histories.c.archive.is_(None), histories.c.closed_at < before
+    shared = histories.c.workflow_type.in_(WORKFLOW_TYPES)
+    waiting = shared, histories.c.archive.is_(None), histories.c.closed_at < before
     old = select(histories.c.run_id, histories.c.content).where(*waiting)
     old = old.order_by(histories.c.closed_at).limit(count)
     async with database.autocommit() as connection:

@@ -74,7 +74,10 @@ async def _rehearse(
     told = await _restore(fetched.path, Folders(scratch / "world", folders.cache))
     if not told["ok"]:
         raise Human42Error(told["error"]["cause"], told["error"]["remedy"])
-    if lacking := told["result"]["notRestored"]:
+    # A file that the world itself has lost would fail every drill, and hide any other fault.
+    if lacking := [
+        name for name in told["result"]["notRestored"] if (folders.archive / name).exists()
+    ]:
         raise SnapshotDamaged(lacks_archived(lacking), "Take a new snapshot: human42 snapshot")
     return int(told["result"]["events"])
 

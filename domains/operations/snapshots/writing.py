@@ -11,7 +11,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domains.operations.snapshots import world_files
 from domains.operations.snapshots.archive_files import absent_from, fetch, list_archive
-from domains.operations.snapshots.archived_calls import awaiting_erasure
 from domains.operations.snapshots.dumping import dump_changes, dump_everything
 from domains.operations.snapshots.manifest import (
     Chain,
@@ -53,7 +52,6 @@ class _Moment:
     changes: int
     belongings: str
     archive: frozenset[StoredFile]
-    archive_awaits_erasure: bool
 
 
 async def add_piece(
@@ -118,7 +116,6 @@ async def _read_moment(connection: AsyncConnection, folders: Folders) -> _Moment
         # Read after the log, so that the repository has every commit that the log names.
         belongings=await asyncio.to_thread(world_files.fingerprint, folders),
         archive=frozenset(await list_archive(connection)),
-        archive_awaits_erasure=bool(await awaiting_erasure(connection)),
     )
 
 
@@ -159,7 +156,7 @@ def _chain_to_follow(
         return None
     due = (
         chain.tombstones != count_erasures(moment.tombstones)
-        or (outdated and not moment.archive_awaits_erasure)
+        or outdated
         or len(chain.pieces) >= _CHAIN_PIECES_MAX
         or moment.at - chain.pieces[0].taken_at >= timedelta(hours=settings.base_hours)
     )

@@ -4,8 +4,7 @@ import json
 import zipfile
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -20,10 +19,11 @@ from contract.bundle import Enclosed, Manifest, SharedCall, SharedText
 from contract.chain import sha256_hex
 from contract.errors import InvalidRequest
 from contract.figures import counted
+from contract.wording.recovery_wording import lacks_archived
 from domains.budget.packs import may_concern
 from domains.committees.tables import committees
 from domains.operations.history_format import as_json
-from domains.operations.snapshots.archive_files import history_member, read_members
+from domains.operations.snapshots.archive_files import ArchiveDamaged, history_member, read_members
 from domains.operations.snapshots.archived_calls import read_archived_calls
 from domains.operations.snapshots.places import Folder
 from domains.operations.tables import archives, histories
@@ -38,7 +38,6 @@ _BATCH_EVENTS: Final = 500
 _SHAREABLE: Final = table(
     "shareable_calls", *map(column, ("id", "request", "reply", "salt", "pack"))
 )
-_SHARED_WORKFLOWS: Final = ("Mind", "Tick", "Idea")
 _RANGES_NAMED: Final = 20
 
 
@@ -55,6 +54,26 @@ class _Stretch:
     @property
     def start_seq(self) -> int:
         return self.before.seq if self.before else 0
+
+
+@dataclass
+class _Archive:
+    """The world's old calls and histories. A file that cannot be read becomes a gap."""
+
+    folder: Folder
+    damaged: set[str] = field(default_factory=set)
+    # Histories are read in the order in which they filled the files, so one file is enough.
+    _name: str = ""
+    _members: dict[str, bytes] = field(default_factory=dict)
+
+    def history(self, name: str, run_id: str) -> bytes | None:
+        if name != self._name:
+            self._name, self._members = name, {}
+            try:
+                self._members = read_members(self.folder, name)
+            except ArchiveDamaged:
+                self.damaged.add(name)
+        return self._members.get(history_member(run_id))
 
 
 @contextmanager
@@ -80,12 +99,13 @@ async def write_bundle(
     stretch = await _stretch(connection, first_tick, last_tick)
     within = events.c.seq.between(stretch.start_seq + 1, stretch.last.seq)
     returning = set(await connection.scalars(select(events.c.thought).where(_COMING_BACK, within)))
+    old = _Archive(Folder(archive))
     with whole_zip(path) as parts:
         parts.writestr(bundle.START, start := await _start(connection, stretch))
         with parts.open(bundle.LOG, "w", force_zip64=True) as file:
-            gaps = await _write_log(connection, Folder(archive), stretch, file)
+            gaps = await _write_log(connection, old, stretch, file)
         with parts.open(bundle.HISTORIES, "w", force_zip64=True) as file:
-            count, missing = await _write_histories(connection, Folder(archive), stretch, file)
+            count, missing = await _write_histories(connection, old, stretch, file)
         manifest = Manifest(
             release=version("human42"),
             exported_at=now(),
@@ -98,7 +118,7 @@ async def write_bundle(
             start_digest=sha256_hex(start.encode()) if stretch.before else None,
             returning=sorted(returning),
             histories=count,
-            gaps=gaps + missing,
+            gaps=gaps + missing + [lacks_archived(sorted(old.damaged))] * bool(old.damaged),
         )
         parts.writestr(bundle.MANIFEST, manifest.model_dump_json())
     return manifest
@@ -166,7 +186,7 @@ async def _start(connection: AsyncConnection, stretch: _Stretch) -> str:
 
 
 async def _write_log(
-    connection: AsyncConnection, archive: Folder, stretch: _Stretch, file: IO[bytes]
+    connection: AsyncConnection, archive: _Archive, stretch: _Stretch, file: IO[bytes]
 ) -> list[str]:
     texts_left_out = calls_left_out = 0
     async for rows in _batches(connection, stretch.start_seq, stretch.last.seq):
@@ -199,7 +219,7 @@ async def _write_log(
 
 
 async def _write_histories(
-    connection: AsyncConnection, archive: Folder, stretch: _Stretch, file: IO[bytes]
+    connection: AsyncConnection, archive: _Archive, stretch: _Stretch, file: IO[bytes]
 ) -> tuple[int, list[str]]:
     overlapping = histories.c.started_at <= stretch.last.occurred_at
     if stretch.before:
@@ -210,17 +230,16 @@ async def _write_histories(
         select(histories, archives.c.name)
         .select_from(stored)
         .where(
-            histories.c.workflow_type.in_(_SHARED_WORKFLOWS),
+            histories.c.workflow_type.in_(bundle.WORKFLOW_TYPES),
             its_ticks | (histories.c.tick.is_(None) & overlapping),
         )
     )
     count, missing = 0, set(range(stretch.first_tick, stretch.last_tick + 1))
-    # Files are filled in the order in which runs closed, so the next is nearly always in these.
-    members_of = lru_cache(2)(partial(read_members, archive))
     async for row in await connection.stream(
-        wanted.order_by(*histories.c["started_at", "run_id"]).execution_options(yield_per=20)
+        wanted.order_by(*histories.c["closed_at", "run_id"]).execution_options(yield_per=20)
     ):
-        content = row.content or members_of(row.name)[history_member(row.run_id)]
+        if not (content := row.content or archive.history(row.name, row.run_id)):
+            continue
         run = {"workflowId": row.workflow_id, "history": as_json(content)}
         file.write(json.dumps(run, separators=(",", ":")).encode() + b"\n")
         count += 1
@@ -254,11 +273,11 @@ async def _texts(connection: AsyncConnection, ids: Sequence[str]) -> dict[str, S
 
 
 async def _calls(
-    connection: AsyncConnection, archive: Folder, ids: Sequence[str]
+    connection: AsyncConnection, archive: _Archive, ids: Sequence[str]
 ) -> dict[str, SharedCall]:
     among = may_concern(_SHAREABLE, ids), _SHAREABLE.c.id.in_(ids)
     kept = await connection.execute(select(_SHAREABLE).where(*among))
-    archived = await read_archived_calls(connection, archive, ids)
+    archived = await read_archived_calls(connection, archive.folder, ids, archive.damaged)
     # What they quote was public when they moved, and may since have been hidden.
     public = await _texts(connection, list({name for call in archived for name in call.quotes}))
     still = (call for call in archived if call.request and public.keys() >= set(call.quotes))

@@ -10,7 +10,8 @@ import pytest
 from domains.operations.calls import read_calls
 from domains.operations.snapshots import archiving
 from domains.operations.snapshots.archive_files import ArchiveDamaged
-from domains.operations.snapshots.places import Folder
+from domains.operations.snapshots.encryption import keep_own_key, new_key
+from domains.operations.snapshots.places import Folder, fault_in
 from domains.operations.tables import histories
 from domains.privacy.service import redact
 from domains.research.bundle.writing import write_bundle
@@ -37,6 +38,7 @@ from tests.support.store import scripted_settings
 from tests.support.task_driver import task_driver
 
 NAME = "Ottoline"
+TOMORROW = now() + timedelta(days=1)
 
 
 @pytest.fixture
@@ -53,9 +55,9 @@ async def archived(store):
     await archive_every_pack(store)
 
 
-async def keep_a_history(store, tick):
+async def keep_a_history(store, tick, kind="Tick"):
     (recorded,) = (RELEASES[0] / "histories").glob("*.tick-1.json.gz")
-    run = {"workflow_id": f"tick-{tick}", "run_id": f"run-{tick}", "workflow_type": "Tick"}
+    run = {"workflow_id": f"tick-{tick}", "run_id": f"run-{tick}", "workflow_type": kind}
     rest = {"tick": tick, "started_at": now(), "closed_at": now(), "content": recorded.read_bytes()}
     async with store.engine.transaction() as connection:
         await connection.execute(histories.insert().values(run | rest))
@@ -63,15 +65,21 @@ async def keep_a_history(store, tick):
 
 async def exported(database, folders):
     async with database.snapshot() as connection:
-        await write_bundle(connection, folders.archive, folders.home / "bundle.zip", None, None)
-    with zipfile.ZipFile(folders.home / "bundle.zip") as bundle:
-        return bundle.read("log.jsonl"), bundle.read("histories.jsonl")
+        path = folders.home / "bundle.zip"
+        manifest = await write_bundle(connection, folders.archive, path, None, None)
+    with zipfile.ZipFile(path) as bundle:
+        return bundle.read("log.jsonl"), bundle.read("histories.jsonl"), manifest.gaps
 
 
 async def shown(store, subject):
     async with store.owner.snapshot() as connection:
         calls = await read_calls(connection, store.folders.archive, subject)
     return {call.id: call for call in calls}
+
+
+def rot(file, *folders):
+    for folder in folders:
+        (folder / file.name).write_bytes(bytes(file.size_bytes))
 
 
 def names_in(folder):
@@ -85,6 +93,7 @@ async def test_a_bundle_and_the_calls_are_the_same_after_the_move_and_after_a_re
     monkeypatch.setattr(archiving, "FILE_HISTORIES", 2)
     thoughts = [await debated(stepped, words) for words in ("Plant “oaks” 🌳 \\n\n", "Dig a pond")]
     await stepped.decide("Which?", options=["Tea", "Coffee"])
+    await keep_a_history(store, 0, "Decision")
     for tick in (1, 2, 3):
         await keep_a_history(store, tick)
     calls = await every_call(store)
@@ -100,7 +109,10 @@ async def test_a_bundle_and_the_calls_are_the_same_after_the_move_and_after_a_re
     clock.advance(days=7, seconds=1)
     await archive_upkeep(store).run_round()
     assert await every_call(store) == {name: c for name, c in calls.items() if not c["tick"]}
-    assert len(await store.sql("SELECT 1 FROM histories WHERE content IS NULL")) == 2
+    assert await store.sql("SELECT tick FROM histories WHERE content IS NULL ORDER BY 1") == [
+        (1,),
+        (2,),
+    ]
     assert await exported(store.owner, store.folders) == bundle
     assert [await shown(store, each) for each in subjects] == views
 
@@ -169,11 +181,15 @@ async def test_a_merged_framing_is_erased_from_the_calls_that_never_named_it(sto
         await archived(store)
         assert files_that_say(store.folders.archive, NAME)
         await redact(store.owner, store.folders, thought)
+    await snapshot_writer(store).ship()
     kept = {call.purpose for call in (await shown(store, later)).values() if call.prompt}
     assert ("vote" in kept, "remark" in kept) == (True, False)
     await archive_upkeep(store).run_round()
     assert files_that_say(store.folders.archive, NAME) == set()
-    assert await tables_that_say(store.admin_url, NAME) == set()
+    (base,) = (await snapshot_writer(store).ship()).manifest.pieces
+    with zipfile.ZipFile(store.folders.snapshots / base.name) as piece:
+        rows = b"".join(piece.read(name) for name in piece.namelist() if name.startswith("rows/"))
+    assert (b"Plant a park" in rows, NAME.encode() in rows) == (True, False)
 
 
 async def test_a_file_that_a_redaction_overtakes_is_not_kept(store, stepped, monkeypatch):
@@ -186,8 +202,7 @@ async def test_a_file_that_a_redaction_overtakes_is_not_kept(store, stepped, mon
         return write_file(*arguments)
 
     monkeypatch.setattr(archiving, "write_file", redacting_meanwhile)
-    later = now() + timedelta(days=1)
-    assert not await archiving.move_calls(store.broker, Folder(store.folders.archive), later, 2)
+    assert not await archiving.move_calls(store.broker, Folder(store.folders.archive), TOMORROW, 2)
     assert files_that_say(store.folders.archive, NAME)
     await archive_upkeep(store).run_round()
     assert (names_in(store.folders.archive), len(await every_call(store))) == (set(), 7)
@@ -207,16 +222,51 @@ async def test_a_lost_or_rotten_file_is_fetched_back_from_whichever_copy_has_it(
     await archive_upkeep(store, writer).run_round()
     assert await shown(store, thought) == before
 
-    (store.folders.archive / file.name).write_bytes(bytes(file.size_bytes))
     await writer.ship()
-    await archive_upkeep(store, writer).mend_everything()
-    assert await shown(store, thought) == before
+    places = store.folders.archive, store.folders.snapshots, store.folders.home / "copy"
+    for rotten in (places[:2], places[1:]):
+        rot(file, *rotten)
+        assert await archive_upkeep(store, writer).mend_everything() == []
+        await writer.ship("now")
+        assert [fault_in(Folder(place), file) for place in places] == [None] * 3
 
 
-async def test_a_world_is_restored_without_a_damaged_file_and_says_so(store, stepped):
-    await debated(stepped, "Plant a park")
+@pytest.mark.parametrize("has_a_whole_copy", [True, False])
+async def test_a_rotten_file_does_not_keep_redacted_words(store, stepped, has_a_whole_copy):
+    thought = await debated(stepped, f"Give {NAME} a bench")
     await archived(store)
     (file,) = (await snapshot_writer(store).ship()).manifest.archive
-    (store.folders.snapshots / file.name).write_bytes(bytes(file.size_bytes))
-    told, _, folders = await restored(store)
-    assert (told.not_restored, names_in(folders.archive)) == ((file.name,), set())
+    places = store.folders.archive, store.folders.snapshots
+    rot(file, *places[: 2 - has_a_whole_copy])
+    await redact(store.owner, store.folders, thought)
+    await archive_upkeep(store).run_round()
+    await snapshot_writer(store).ship()
+    assert [names_in(place) & {file.name} for place in places] == [set(), set()]
+    assert [len(names_in(place)) for place in places] == [has_a_whole_copy] * 2
+
+
+async def test_a_world_is_restored_and_exported_without_a_lost_file_and_says_so(store, stepped):
+    await debated(stepped, "Plant a park")
+    await archived(store)
+    await keep_a_history(store, 1)
+    await archiving.move_histories(store.broker, Folder(store.folders.archive), TOMORROW, 1)
+    for file in (files := (await snapshot_writer(store).ship()).manifest.archive):
+        rot(file, store.folders.snapshots)
+    told, url, folders = await restored(store)
+    first, second = lost = tuple(file.name for file in files)
+    assert (told.not_restored, names_in(folders.archive)) == (lost, set())
+    async with Database(url) as database:
+        log, runs, gaps = await exported(database, folders)
+    assert (log.count(b'"request"'), runs, f"{first}, {second}" in gaps[-1]) == (1, b"", True)
+
+
+async def test_the_archive_is_encrypted_in_a_bucket_and_restored_from_it(store, stepped, bucket):
+    keep_own_key(store.folders, key := new_key())
+    bucket.create()
+    await debated(stepped, "Plant a park")
+    await archived(store)
+    (file,) = (await bucket.snapshot_writer().ship()).manifest.archive
+    fetched = bucket.fetched("fetched")
+    assert [path.name for path in fetched.glob("*.archive.*")] == [f"{file.name}.age"]
+    folders = (await restored(store, fetched, key=key))[2]
+    assert files_that_say(folders.archive, "Plant a park") == {file.name}
