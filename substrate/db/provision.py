@@ -53,7 +53,8 @@ async def _require_own_login(role: Role, login: str) -> None:
     except DatabaseUnavailable as error:
         raise InvalidRequest(
             f"The database's pooler refused the {role}'s new login ({error.__cause__}).",
-            "Let it look logins up in PostgreSQL. In PgBouncer, set auth_user.",
+            "Let it look logins up in PostgreSQL. "
+            "In PgBouncer, set auth_user to a role that may connect to this database.",
         ) from None
     if not user.endswith(f"_{role}_login"):
         raise InvalidRequest(

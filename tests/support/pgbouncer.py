@@ -93,6 +93,7 @@ def _let_look_up(admin_url):
     login = make_url(admin_url).set(username=name, password=secrets.token_hex(8))
     granting = (
         f"CREATE ROLE {name} LOGIN PASSWORD '{login.password}';"
+        f"GRANT CONNECT ON DATABASE {login.database} TO {name};"
         f"GRANT SELECT (rolname, rolpassword) ON pg_authid TO {name}"
     )
     subprocess.run([fetched(POSTGRES) / "psql", "-qc", granting, admin_url], check=True)

@@ -14,6 +14,7 @@ from substrate.db.database import Database, DatabaseUnavailable
 from substrate.db.provision import provision
 from tests.support.brokers import until
 from tests.support.pgbouncer import carrying_statements, pgbouncer, version
+from tests.support.store import empty_database
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +54,13 @@ async def test_session_mode_needs_nothing_more(store):
     with pgbouncer(store.admin_url) as pooler:
         logins = await provision(pooler.url(), "secret")
         assert await hears_an_event(logins["engine"], store)
+
+
+async def test_a_new_database_is_set_up_through_it_although_that_shuts_strangers_out(postgres):
+    with pgbouncer(await empty_database(postgres)) as pooler:
+        logins = await provision(pooler.url(), "secret")
+        async with Database(logins["api"]) as database, database.autocommit() as connection:
+            assert await connection.scalar(text("SELECT count(*) FROM events")) == 0
 
 
 async def test_a_certificate_for_another_name_is_refused(store):
