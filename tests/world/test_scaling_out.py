@@ -40,6 +40,7 @@ PATIENCE_SECONDS = 600
 @dataclass
 class Scene:
     world: Fleet
+    slower: int = 1
     thoughts: list = field(default_factory=list)
     decisions: list = field(default_factory=list)
     # By observer, what it believes.
