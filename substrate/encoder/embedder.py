@@ -47,20 +47,21 @@ class Embedder:
         """A few at a time, so that a thought never waits long behind a large document."""
         if not (texts and is_filled(self._folder)):
             return None
-        rows = np.empty((len(texts), DIMENSIONS), np.int8)
+        # Logs and boilerplate repeat whole passages.
+        distinct, vectors = list(dict.fromkeys(texts)), {}
 
-        def fill(numbers: range) -> None:
-            for number in numbers:
-                rows[number] = _vector(self._folder, texts[number])
+        def fill(some: Sequence[str]) -> None:
+            for text in some:
+                vectors[text] = _vector(self._folder, text)
 
         await asyncio.to_thread(shared_encoder, self._folder)
-        for start in range(0, len(texts), _BATCH):
-            batch = range(start, min(start + _BATCH, len(texts)))
+        for start in range(0, len(distinct), _BATCH):
+            batch = distinct[start : start + _BATCH]
             async with self._one_at_a_time:
                 await asyncio.gather(
                     *(asyncio.to_thread(fill, batch[n::_THREADS]) for n in range(_THREADS))
                 )
-        return rows
+        return np.stack([vectors[text] for text in texts])
 
 
 def _vector(folder: Path, text: str) -> NDArray[np.int8]:
