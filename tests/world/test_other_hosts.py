@@ -67,7 +67,8 @@ def test_one_trace_runs_from_the_request_to_each_model_call(world, thought, coll
         found = [s for s in collector.spans if s.trace in roots and s.name == "chat script-1"]
         return {tuple(collector.ancestry(span)) for span in found}
 
-    steps = ("moderate", "assess", "remark", "vote")
+    # A proposal that graduates is screened once more.
+    steps = ("moderate", "assess", "remark", "vote", "screen")
     eventually(
         lambda: calls() == {("POST /v1/thoughts", "Idea", s, "chat script-1") for s in steps}
     )

@@ -126,6 +126,8 @@ def test_a_visitors_suggestion_redraws_a_page_that_is_already_open(open_page, wo
     assert_shows_before_and_after(console)
 
     world.command("approve", thought)
+    # Playwright gives up on a frame that closes while it is looking inside.
+    expect(page.locator("#scene")).to_have_attribute("data-renderer", re.compile("^(?!stock$)"))
     expect(verdict_on(page)).to_have_css("background-color", f"rgb{WHITE}")
     assert page.evaluate("window.neverReloaded")
     assert task_at_rest(world, thought, "graded")["grade"] == "helped"
