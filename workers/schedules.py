@@ -12,12 +12,13 @@ from temporalio.client import (
     ScheduleUpdate,
     ScheduleUpdateInput,
 )
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCStatusCode
 
 from contract import steps
 from contract.steps import Chore
 from contract.workload_steps import TIDY_WORKLOADS
 from substrate.settings.schema import Settings
+from workers.temporal import ignoring
 from workflows.calling import IDEA_PRIORITY
 
 
@@ -54,11 +55,8 @@ def _workflow_of(chore: str) -> str:
 
 
 async def _drop(client: Client, chore: str) -> None:
-    try:
+    with ignoring(RPCStatusCode.NOT_FOUND):
         await client.get_schedule_handle(steps.upkeep_workflow_id(chore)).delete()
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
 
 
 async def _keep(client: Client, chore: str, every: timedelta) -> None:

@@ -14,6 +14,7 @@ from contract.vocabulary import ModelRole, SubCap
 from domains.budget.tables import model_states, spend, suspensions
 from mind.allowance import Draw, still_drawn_micros
 from substrate.db.projections import Changes, LogPosition, adds_up, changes
+from substrate.db.upserts import upsert
 
 # Every call runs these while it holds the log's lock, so they do much in few statements.
 _DRAWS: Final = text(
@@ -89,11 +90,7 @@ def _(event: e.LedgerRestated, place: LogPosition) -> Changes:
 
 def _model(name: str, place: LogPosition, state: str, reason: str | None) -> Executable:
     changed = {"state": state, "reason": reason, "since": place.at}
-    return (
-        insert(model_states)
-        .values(name=name, **changed)
-        .on_conflict_do_update(index_elements=["name"], set_=changed)
-    )
+    return upsert(model_states, {"name": name}, changed)
 
 
 @changes.register

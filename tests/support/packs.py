@@ -7,8 +7,18 @@ from domains.operations.snapshots.archive_files import read_members
 from domains.operations.snapshots.archiving import move_calls
 from domains.operations.snapshots.places import Folder
 from substrate.db.log import now
+from tests.support.provider import echoing
+from tests.support.stepped_world import stepped_world
+from tests.support.store import scripted_settings
 
 PACK = "SELECT pack_calls('infinity', :calls, :bytes, -1)"
+
+
+def repeating_world(store, provider, word):
+    """Its three seats repeat the word whenever they are shown it."""
+    provider.script("remark", echoing(word))
+    provider.script("vote", echoing(word))
+    return stepped_world(store, scripted_settings(provider.url, committee={"seats": 3}))
 
 
 async def pack_every_call(store):

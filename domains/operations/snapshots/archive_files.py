@@ -10,8 +10,8 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
-from domains.operations.snapshots.manifest import PIECE_NAME, SnapshotDamaged, StoredFile, file_name
-from domains.operations.snapshots.places import Folder, SnapshotStore, fault_in
+from domains.operations.snapshots.manifest import SnapshotDamaged, StoredFile, file_name
+from domains.operations.snapshots.places import Folder, SnapshotStore, delete_all_but, fault_in
 from domains.operations.tables import archives
 from substrate.zips import reading_zip
 
@@ -31,9 +31,7 @@ async def list_archive(connection: AsyncConnection) -> tuple[StoredFile, ...]:
 
 async def delete_unlisted(connection: AsyncConnection, folder: Folder) -> None:
     """Those that were rewritten, and any that a crash left, which no redaction would reach."""
-    listed = {file.name for file in await list_archive(connection)}
-    for name in filter(PIECE_NAME.match, folder.sizes().keys() - listed):
-        folder.delete(name)
+    delete_all_but(folder, await list_archive(connection))
 
 
 def write_file(folder: Folder, events: int, members: Mapping[str, bytes]) -> StoredFile:
@@ -74,18 +72,6 @@ def read_members(folder: Folder, name: str) -> dict[str, bytes]:
 def absent_from(folder: Folder, files: Iterable[StoredFile]) -> list[StoredFile]:
     sizes = folder.sizes()
     return [file for file in files if sizes.get(file.name) != file.size_bytes]
-
-
-def damaged_in(place: SnapshotStore, files: Iterable[StoredFile]) -> list[StoredFile]:
-    """Those that are missing too."""
-
-    def is_damaged(file: StoredFile) -> bool:
-        try:
-            return bool(fault_in(place, file))
-        except SnapshotDamaged:
-            return True
-
-    return list(filter(is_damaged, files))
 
 
 def fetch(files: Sequence[StoredFile], source: SnapshotStore, target: Folder) -> list[StoredFile]:

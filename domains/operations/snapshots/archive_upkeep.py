@@ -14,14 +14,13 @@ from contract.errors import Human42Error
 from domains.operations.snapshots import archiving
 from domains.operations.snapshots.archive_files import (
     absent_from,
-    damaged_in,
     delete_unlisted,
     fetch,
     list_archive,
 )
 from domains.operations.snapshots.archived_calls import awaiting_erasure, follow_redactions
 from domains.operations.snapshots.manifest import StoredFile
-from domains.operations.snapshots.places import Folder
+from domains.operations.snapshots.places import Folder, damaged_in
 from domains.operations.snapshots.shipping import SnapshotWriter
 from substrate.db.database import Database
 from substrate.db.log import now

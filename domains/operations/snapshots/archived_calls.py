@@ -14,7 +14,6 @@ from domains.operations.snapshots.archive_files import (
     ArchiveDamaged,
     delete_unlisted,
     opened,
-    read_members,
     write_file,
 )
 from domains.operations.snapshots.places import Folder
@@ -79,7 +78,7 @@ async def read_archived_calls(
     wanted, found = set(names), []
     for pack, archive, name in await connection.execute(where):
         try:
-            calls = await asyncio.to_thread(_decoded, folder, name, calls_member(pack))
+            calls = await asyncio.to_thread(_read_pack, folder, name, pack)
         except ArchiveDamaged:
             damaged.add(name)
             continue
@@ -105,11 +104,13 @@ async def follow_redactions(
 async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str, name: str) -> None:
     """Writes the file again under a new name. A redaction that comes meanwhile stays on record."""
     erasures = await _erasures(connection, archive)
-    members = await asyncio.to_thread(read_members, folder, name)
-    for member in members:
-        calls = await asyncio.to_thread(_decoded, folder, name, member)
-        if (left := await _without_erased(connection, calls, erasures)) != calls:
-            members[member] = await asyncio.to_thread(encoded, left)
+    members = {}
+    with opened(folder, name) as file:
+        for member in file.namelist():
+            stored = await asyncio.to_thread(file.read, member)
+            calls = await asyncio.to_thread(_decoded, stored)
+            left = await _without_erased(connection, calls, erasures)
+            members[member] = stored if left == calls else await asyncio.to_thread(encoded, left)
     written = await asyncio.to_thread(write_file, folder, await head_seq(connection), members)
     await connection.execute(archives.update().filter_by(id=archive).values(dict(written)))
     followed = archive_erasures.c.id.in_([each.id for each in erasures])
@@ -122,9 +123,13 @@ async def awaiting_erasure(connection: AsyncConnection) -> dict[str, str]:
     return {row.name: row.id for row in await connection.execute(waiting.order_by(archives.c.id))}
 
 
-def _decoded(folder: Folder, name: str, member: str) -> list[ArchivedCall]:
+def _read_pack(folder: Folder, name: str, pack: str) -> list[ArchivedCall]:
     with opened(folder, name) as file:
-        return _CALLS.validate_json(lzma.decompress(file.read(member)))
+        return _decoded(file.read(calls_member(pack)))
+
+
+def _decoded(stored: bytes) -> list[ArchivedCall]:
+    return _CALLS.validate_json(lzma.decompress(stored))
 
 
 async def _erasures(connection: AsyncConnection, archive: str) -> Sequence[ArchiveErasureRow]:

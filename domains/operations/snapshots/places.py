@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +85,12 @@ def write_manifest(place: SnapshotStore, manifest: Manifest) -> None:
     place.put(MANIFEST, io.BytesIO(manifest.encoded()))
     if read_manifest(place) != manifest:
         raise SnapshotDamaged(f"{MANIFEST} in {place} is not what was written.", "Check the disk.")
-    for name in place.sizes().keys() - {file.name for file in manifest.files}:
+    delete_all_but(place, manifest.files)
+
+
+def delete_all_but(place: SnapshotStore, kept: Iterable[StoredFile]) -> None:
+    """A file whose name is not of our making is left alone."""
+    for name in place.sizes().keys() - {file.name for file in kept}:
         if PIECE_NAME.match(name):
             place.delete(name)
 
@@ -104,6 +109,18 @@ def fault_in(place: SnapshotStore, piece: StoredFile) -> str | None:
     except FileNotFoundError:
         return f"The piece {piece.name} is missing from {place}."
     return None if whole else f"The piece {piece.name} in {place} does not match its hash."
+
+
+def damaged_in(place: SnapshotStore, files: Iterable[StoredFile]) -> list[StoredFile]:
+    """Those that are missing too."""
+
+    def is_damaged(file: StoredFile) -> bool:
+        try:
+            return bool(fault_in(place, file))
+        except SnapshotDamaged:
+            return True
+
+    return list(filter(is_damaged, files))
 
 
 def copy_snapshot(manifest: Manifest, source: SnapshotStore, target: SnapshotStore) -> None:

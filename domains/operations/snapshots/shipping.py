@@ -18,7 +18,7 @@ from domains.operations.snapshots.places import (
     Folder,
     SnapshotStore,
     copy_snapshot,
-    fault_in,
+    damaged_in,
     read_manifest,
 )
 from domains.operations.snapshots.writing import Basing, add_piece, is_own_past
@@ -103,9 +103,8 @@ class SnapshotWriter:
 
     def _drop_rotten_pieces(self, manifest: Manifest) -> None:
         """The next shipment then does without their chains, instead of failing on them again."""
-        for piece in manifest.files:
-            if fault_in(self._own, piece):
-                self._own.delete(piece.name)
+        for file in damaged_in(self._own, manifest.files):
+            self._own.delete(file.name)
 
     @asynccontextmanager
     async def _noting(self, name: PlaceName) -> AsyncIterator[None]:

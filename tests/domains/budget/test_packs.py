@@ -18,21 +18,16 @@ from domains.research.bundle.writing import write_bundle
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer
 from tests.support.brokers import PAID, moderate
-from tests.support.packs import PACK, debated, every_call, pack_every_call
-from tests.support.provider import Raw, echoing, vote
+from tests.support.packs import PACK, debated, every_call, pack_every_call, repeating_world
+from tests.support.provider import Raw, vote
 from tests.support.snapshots import contents, restored, snapshot_writer, tables_that_say
-from tests.support.stepped_world import stepped_world
-from tests.support.store import scripted_settings
 
 NAME = "Ottoline"
 
 
 @pytest.fixture
 async def stepped(store, provider):
-    provider.script("remark", echoing(NAME))
-    provider.script("vote", echoing(NAME))
-    settings = scripted_settings(provider.url, committee={"seats": 3})
-    async with stepped_world(store, settings) as made:
+    async with repeating_world(store, provider, NAME) as made:
         yield made
 
 

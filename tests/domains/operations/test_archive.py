@@ -23,8 +23,9 @@ from tests.support.packs import (
     every_call,
     files_that_say,
     pack_every_call,
+    repeating_world,
 )
-from tests.support.provider import echoing, vote
+from tests.support.provider import vote
 from tests.support.record import RELEASES
 from tests.support.snapshots import (
     archive_upkeep,
@@ -33,8 +34,6 @@ from tests.support.snapshots import (
     snapshot_writer,
     tables_that_say,
 )
-from tests.support.stepped_world import stepped_world
-from tests.support.store import scripted_settings
 from tests.support.task_driver import task_driver
 
 NAME = "Ottoline"
@@ -43,10 +42,7 @@ TOMORROW = now() + timedelta(days=1)
 
 @pytest.fixture
 async def stepped(store, provider):
-    provider.script("remark", echoing(NAME))
-    provider.script("vote", echoing(NAME))
-    settings = scripted_settings(provider.url, committee={"seats": 3})
-    async with stepped_world(store, settings) as made:
+    async with repeating_world(store, provider, NAME) as made:
         yield made
 
 
