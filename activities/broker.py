@@ -91,6 +91,7 @@ class BrokerActivities:
             bind.step(steps.PROPOSE, deciding.propose, answering(blocked, stop)),
             bind.step(steps.DISCUSS, deciding.discuss, answering(blocked, stop)),
             bind.step(steps.SCORE, deciding.score, answering(blocked, stop)),
+            bind.step(steps.ACT_TOGETHER, deciding.act_together),
             bind.step(steps.DECIDE, deciding.decide, answering(Nothing(), stop)),
         ]
 

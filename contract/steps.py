@@ -28,6 +28,8 @@ APPROVE_SIGNAL: Final = "approve"
 REJECT_SIGNAL: Final = "reject"
 SIGNALLED_MAX_CHARS: Final = 500
 
+SyncAct = Literal["research", "propose", "speak", "vote"]
+
 TICK_ATTRIBUTE: Final = "Tick"
 IDEA_ATTRIBUTE: Final = "Idea"
 STAGE_ATTRIBUTE: Final = "Stage"
@@ -224,6 +226,23 @@ class DecisionTurn(DecisionRef):
     round: int = 0
 
 
+class DecisionSync(DecisionRef):
+    """The turns that seats take at the same time."""
+
+    act: SyncAct
+    seats: tuple[int, ...]
+    round: int = 0
+
+    @property
+    def turns(self) -> list[DecisionTurn]:
+        return [DecisionTurn(decision=self.decision, seat=n, round=self.round) for n in self.seats]
+
+
+class ActedTogether(Shape):
+    # By seat, in the order given. None for one that could not finish.
+    acts: tuple[Acted | None, ...]
+
+
 class WaitingForModel(Exception):
     """A step cannot go on just now, and is to be tried again."""
 
@@ -275,6 +294,7 @@ RESEARCH: Final = Step("research", BROKER_QUEUE, DecisionTurn, Acted)
 PROPOSE: Final = Step("propose", BROKER_QUEUE, DecisionTurn, Acted)
 DISCUSS: Final = Step("discuss", BROKER_QUEUE, DecisionTurn, Acted)
 SCORE: Final = Step("score", BROKER_QUEUE, DecisionTurn, Acted)
+ACT_TOGETHER: Final = Step("act_together", BROKER_QUEUE, DecisionSync, ActedTogether)
 DECIDE: Final = Step("decide", BROKER_QUEUE, DecisionRef, Nothing)
 
 PREPARE_CHECK: Final = Step("prepare_check", ENGINE_QUEUE, IdeaRef, Checking)

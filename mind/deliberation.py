@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Final
 
 from contract.decisions import Convened
 from contract.parameters import ModelCard
-from contract.steps import Acted, Procedure
+from contract.steps import Acted, Procedure, SyncAct
 
 # A slow model's time goes to the votes, each of which has its own reason.
 _SPEAKERS_IN_TURN: Final = 3
@@ -16,7 +16,7 @@ _SPEAKERS_IN_TURN: Final = 3
 class Sync:
     """Seats that act together. The next sync begins when all of them have."""
 
-    act: Literal["research", "propose", "speak", "vote"]
+    act: SyncAct
     seats: tuple[int, ...]
     round: int = 0
 

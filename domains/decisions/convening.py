@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from math import isqrt
-from operator import mul
 from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from contract.decisions import (
     OPTION_MAX_CHARS,
@@ -69,6 +71,10 @@ class DecisionInput:
     # The documents' passages, the best first. Without it, only the cost of the plan is right.
     ranking: Sequence[Passage] | None = None
     accuracy_milli: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def longest_persona(self) -> Untrusted:
+        return max((each.persona for each in self.candidates), key=prompt_tokens)
 
 
 def seed_of(asked: Asked, budget_snapshot: BudgetSnapshot) -> int:
@@ -161,10 +167,9 @@ async def with_relevance(
     topic = await embedder.embed(Untrusted(" ".join(t.unquoted[:_TOPIC_CHARS] for t in texts)))
     if topic is None or asked.is_panel:
         return decision_input
-    relevance = {}
-    for each in shortlist(decision_input.candidates, SEATS_MAX, seed_of(asked, budget_snapshot)):
-        if (persona := await embedder.embed(each.persona, cached=True)) is not None:
-            relevance[each.name] = _likeness_milli(topic.tolist(), persona.tolist())
+    listed = shortlist(decision_input.candidates, SEATS_MAX, seed_of(asked, budget_snapshot))
+    vectors = await embedder.embed_personas({each.name: each.persona for each in listed})
+    relevance = {name: _likeness_milli(topic, vector) for name, vector in vectors.items()}
     return replace(decision_input, relevance=relevance)
 
 
@@ -190,9 +195,9 @@ def _absences(
     return absent
 
 
-def _likeness_milli(one: Sequence[int], other: Sequence[int]) -> int:
-    lengths = isqrt(sum(map(mul, one, one)) * sum(map(mul, other, other)))
-    return int(1000 * sum(map(mul, one, other)) // lengths)
+def _likeness_milli(one: NDArray[np.int8], other: NDArray[np.int8]) -> int:
+    a, b = one.astype(np.int64), other.astype(np.int64)
+    return 1000 * int(a @ b) // isqrt(int(a @ a) * int(b @ b))
 
 
 def _panels(
@@ -254,7 +259,7 @@ def _fixed_texts(decision_input: DecisionInput) -> list[Untrusted]:
     proposed = [Untrusted("x" * OPTION_MAX_CHARS)] * PROPOSED_OPTIONS_MAX
     kept = list(earlier.options if earlier else ())
     options = asked.options or (kept if len(kept) > len(proposed) else proposed)
-    persona = max((each.persona for each in decision_input.candidates), key=prompt_tokens)
+    persona = decision_input.longest_persona
     # A small model is shown each option twice.
     return [asked.question, persona, *options, *options, *(earlier.questions if earlier else ())]
 

@@ -12,7 +12,6 @@ from contract.vocabulary import Failure
 from domains.budget.calls import count_failures
 from domains.budget.model_states import read_troubles
 from domains.decisions.tables import questions
-from domains.world.queries import read_parameters
 from mind.routing import Troubles, is_out
 from substrate.db.batches import Batches
 from substrate.db.database import Database
@@ -35,10 +34,13 @@ _STOP_WAITING: Final = text("""
 class OutageGuard:
     """Every seat asks it before and after its call, so those that ask together share a query."""
 
-    def __init__(self, database: Database, patience: timedelta) -> None:
+    def __init__(
+        self, database: Database, models: Sequence[ModelCard], patience: timedelta
+    ) -> None:
         self.database = database
         self.patience = patience
-        self._models = Batches(self._read_models)
+        self._models = models
+        self._troubles = Batches(self._read_troubles)
         self._answered = Batches(self._stop_all_waiting)
 
     async def wait_for_models(self, call_context: CallContext) -> None:
@@ -60,12 +62,9 @@ class OutageGuard:
             await connection.execute(_STOP_WAITING, {"decisions": list(decisions)})
         return [None] * len(decisions)
 
-    async def _read_models(
-        self, readers: Sequence[None]
-    ) -> list[tuple[Sequence[ModelCard], Troubles]]:
+    async def _read_troubles(self, readers: Sequence[None]) -> list[Troubles]:
         async with self.database.autocommit() as connection:
-            registry = (await read_parameters(connection)).models
-            return [(registry, await read_troubles(connection, registry))] * len(readers)
+            return [await read_troubles(connection, self._models)] * len(readers)
 
     async def _may_pass(self, call_context: CallContext, reason: Failure) -> bool:
         if reason != "timeout":
@@ -74,8 +73,8 @@ class OutageGuard:
             return await count_failures(connection, None, call_context.key, reason) < _TIMEOUTS_MAX
 
     async def _all_set_aside(self, call_context: CallContext) -> Failure | None:
-        registry, troubles = await self._models.add(None)
-        able = [m for m in registry if call_context.role in m.roles and call_context.allows(m)]
+        troubles = await self._troubles.add(None)
+        able = [m for m in self._models if call_context.role in m.roles and call_context.allows(m)]
         out = able and all(is_out(model, troubles) for model in able)
         return troubles[able[0].name].reason if out else None
 

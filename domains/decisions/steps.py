@@ -1,7 +1,7 @@
 """A decision's steps. All run in the broker, since the engine may read nothing private."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -12,7 +12,15 @@ from weakref import WeakValueDictionary
 from contract import steps
 from contract.decisions import Asked, Convened
 from contract.parameters import RULES_VERSION
-from contract.steps import Acted, DecisionRef, DecisionTurn, Nothing, Procedure
+from contract.steps import (
+    Acted,
+    ActedTogether,
+    DecisionRef,
+    DecisionSync,
+    DecisionTurn,
+    Nothing,
+    Procedure,
+)
 from contract.text import Untrusted
 from domains.decisions import deliberation
 from domains.decisions.convening import convene
@@ -24,6 +32,7 @@ from domains.decisions.planning import plan
 from domains.decisions.queries import find_decision
 from domains.decisions.recommending import recommend
 from domains.decisions.sitting import Sitting
+from domains.decisions.tables import AskedDecisionRow
 from domains.decisions.tools import OutsideTools, RecordedTools, Toolbox
 from domains.models.service import Broker
 from mind.brief import Brief
@@ -53,9 +62,12 @@ class DecisionSteps:
     outside: OutsideTools = field(default_factory=RecordedTools)
 
     async def convene(self, ref: DecisionRef) -> Procedure:
-        planned = await self._screen(ref.decision) or await self._plan(ref.decision)
-        async with self.database.transaction() as connection:
-            await deliberation.record_convened(connection, ref.decision, planned)
+        async with self.database.autocommit() as connection:
+            row = await find_decision(connection, ref.decision)
+        planned = None if row.convened else await self._screen(row) or await self._plan(row)
+        async with self.database.autocommit() as connection:
+            if planned:
+                await deliberation.record_convened(connection, ref.decision, planned)
             return decision_procedure((await read_state(connection, ref.decision)).convened)
 
     async def research(self, turn: DecisionTurn) -> Acted:
@@ -103,6 +115,11 @@ class DecisionSteps:
         voted = any(act.seat == turn.seat and act.act for act in state.of_step(steps.SCORE.name))
         return Acted(act="voted" if voted else "blocked", settled=state.is_settled)
 
+    async def act_together(self, sync: DecisionSync) -> ActedTogether:
+        """A seat that fails here is left to a step of its own, which waits, retries and reports."""
+        ends = await asyncio.gather(*self._turns(sync), return_exceptions=True)
+        return ActedTogether(acts=tuple(end if isinstance(end, Acted) else None for end in ends))
+
     async def decide(self, ref: DecisionRef) -> Nothing:
         # The votes stand without their write-up.
         with suppress(NoAnswer):
@@ -122,24 +139,23 @@ class DecisionSteps:
 
     async def sit(self, ref: DecisionRef) -> None:
         """The workflow's steps up to the last vote, for a scratch world that has no Temporal."""
-        activities = {
+
+        def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
+            return together(self._turns(DecisionSync(**ref.wire(), **vars(sync))))
+
+        await deliberate(await self.convene(ref), run_sync)
+
+    def _turns(self, sync: DecisionSync) -> Iterator[Awaitable[Acted]]:
+        take_turn = {
             "research": self.research,
             "propose": self.propose,
             "speak": self.discuss,
             "vote": self.score,
         }
+        return map(take_turn[sync.act], sync.turns)
 
-        def run_sync(sync: Sync) -> Awaitable[list[Acted]]:
-            turns = (DecisionTurn(**ref.wire(), seat=n, round=sync.round) for n in sync.seats)
-            return together(map(activities[sync.act], turns))
-
-        await deliberate(await self.convene(ref), run_sync)
-
-    async def _plan(self, decision: str) -> Convened:
-        async with self.database.snapshot() as connection:
-            row = await find_decision(connection, decision)
-            if row.convened:
-                return Convened.model_validate(row.convened)
+    async def _plan(self, row: AskedDecisionRow) -> Convened:
+        decision = row.id
         planned, decision_input, budget = await plan(
             self.database, self.broker.embedder, self.outside, row
         )
@@ -198,7 +214,7 @@ class DecisionSteps:
 
     @cached_property
     def _outages(self) -> OutageGuard:
-        return OutageGuard(self.database, self.patience)
+        return OutageGuard(self.database, self.broker.models, self.patience)
 
     @cached_property
     def _sittings(self) -> WeakValueDictionary[str, Sitting]:
@@ -235,12 +251,11 @@ class DecisionSteps:
             chair = DecisionTurn(decision=ref.decision, seat=0)
             await sitting.record(NewAct(chair, "recommend", {}, sealed=written.wire()))
 
-    async def _screen(self, decision: str) -> Convened | None:
+    async def _screen(self, row: AskedDecisionRow) -> Convened | None:
         """A visitor's question is moderated as a thought is, out of the decision's own purse."""
-        async with self.database.autocommit() as connection:
-            row = await find_decision(connection, decision)
-        if row.origin == "owner" or row.convened:
+        if row.origin == "owner":
             return None
+        decision = row.id
         asked = Asked.model_validate(row.asked)
         call_context = CallContext(
             f"screen/{decision}",

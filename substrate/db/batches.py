@@ -29,11 +29,13 @@ class Batches(Generic[Entry, Result]):
         self._work = work
         self._longest_seconds = longest_seconds
         self._waiting: dict[asyncio.Future[Result], Entry] = {}
+        self._last_added_at = 0.0
         self._working: asyncio.Task[None] | None = None
 
     def add(self, entry: Entry) -> asyncio.Future[Result]:
-        done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting[done] = entry
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[Result] = loop.create_future()
+        self._waiting[done], self._last_added_at = entry, loop.time()
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._drain())
         return done
@@ -55,12 +57,11 @@ class Batches(Generic[Entry, Result]):
 
     async def _gather(self) -> None:
         """Waits a little for as long as more keep coming."""
-        known = 0
         for _ in range(_GATHERINGS_MAX):
-            if len(self._waiting) == known:
+            quiet_seconds = asyncio.get_running_loop().time() - self._last_added_at
+            if not self._waiting or quiet_seconds >= _LULL_SECONDS:
                 return
-            known = len(self._waiting)
-            await asyncio.sleep(_LULL_SECONDS)
+            await asyncio.sleep(_LULL_SECONDS - quiet_seconds)
 
     async def _in_time(self, entries: Sequence[Entry]) -> Sequence[Result]:
         try:

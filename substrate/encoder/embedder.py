@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
@@ -34,13 +34,21 @@ class Embedder:
         self._folder = folder
         self._one_at_a_time = asyncio.Lock()
 
-    async def embed(self, text: Untrusted, *, cached: bool = False) -> NDArray[np.int8] | None:
-        """The cache outlives a redaction, so it is only for the agents' personas."""
+    async def embed(self, text: Untrusted) -> NDArray[np.int8] | None:
         if not is_filled(self._folder):
             return None
         async with self._one_at_a_time:
+            return await asyncio.to_thread(_vector, self._folder, text.unquoted)
+
+    async def embed_personas(
+        self, personas: Mapping[str, Untrusted]
+    ) -> dict[str, NDArray[np.int8]]:
+        """By agent. Only personas are cached, because the cache outlives a redaction."""
+        if not is_filled(self._folder):
+            return {}
+        async with self._one_at_a_time:
             return await asyncio.to_thread(
-                _cached if cached else _vector, self._folder, text.unquoted
+                lambda: {n: _cached(self._folder, text.unquoted) for n, text in personas.items()}
             )
 
     async def embed_all(self, texts: Sequence[str]) -> NDArray[np.int8] | None:

@@ -39,6 +39,8 @@ class RecordedReplies:
 
     def find(self, model: str, request: dict[str, Any]) -> RecordedCall | None:
         """One that was answered comes before one that failed."""
+        if not self._calls:
+            return None
         same = (call for call in self._calls.get(_key(model, request), ()) if call.answers(request))
         return min(same, key=lambda call: call.outcome != "ok", default=None)
 

@@ -83,8 +83,12 @@ class Provider:
             self._fail(AssertionError(f"{attempt.key} was asked again, with a reply on record"))
 
 
-async def embed(embedder, text, *, cached=False):
+async def embed(embedder, text):
     """Stands in for the encoder. There are few topics, so most committees recall other thoughts."""
     vector = np.zeros(DIMENSIONS, np.int8)
     vector[number_from(text.unquoted) % _TOPICS] = 127
     return vector
+
+
+async def embed_personas(embedder, personas):
+    return {name: await embed(embedder, text) for name, text in personas.items()}

@@ -180,7 +180,8 @@ def _in_place_of_the_outside(scheduler, sessions, faults, provider, clock, seed)
         # Behind `secrets`, and so behind every id, salt and jitter.
         patch.setattr(random, "_urandom", lambda size: secrets[is_simulated()].randbytes(size))
         patch.setattr("domains.models.service.ChatServer", lambda *settings: provider)
-        patch.setattr("substrate.encoder.embedder.Embedder.embed", stand_ins.embed)
+        for name in ("embed", "embed_personas"):
+            patch.setattr(f"substrate.encoder.embedder.Embedder.{name}", getattr(stand_ins, name))
         # A world this young would never fill a pack.
         patch.setattr("domains.budget.packs._PACK_CALLS", 20)
         patch.setattr("domains.budget.packs.FAILOVER_TICKS", 1)

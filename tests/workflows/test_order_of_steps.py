@@ -6,6 +6,7 @@ from contract import steps
 from contract.runs import RunRequest
 from contract.steps import (
     Acted,
+    ActedTogether,
     Allocation,
     BallotResult,
     Checking,
@@ -74,6 +75,28 @@ async def test_a_decision_in_turn_calls_no_seat_after_it_is_settled(temporal):
         ("discuss", 1),
         ("score", 3),
         ("decide", 1),
+    ]
+
+
+async def test_seats_act_together_and_only_one_that_could_not_finish_gets_a_step(temporal):
+    def together(sync):
+        acts = [Acted(act="voted" if sync.act == "vote" else "passed")] * len(sync.seats)
+        return ActedTogether(acts=[acts[0], None, acts[2]] if sync.round == 1 else acts)
+
+    answers = {
+        steps.CONVENE: Procedure(seats=3, rounds=3),
+        steps.ACT_TOGETHER: together,
+        steps.DISCUSS: Acted(act="spoke"),
+        steps.DECIDE: Nothing(),
+    }
+    async with standing_in(temporal, answers) as calls:
+        await (await start(temporal, Decision, DecisionRef(decision="d"))).result()
+    # Only that seat spoke, which is enough for a second round. In the second, nobody did.
+    assert [(name, given.wire()) for name, given in calls[1:-1]] == [
+        ("act_together", {"decision": "d", "act": "speak", "seats": [0, 1, 2], "round": 1}),
+        ("discuss", {"decision": "d", "seat": 1, "round": 1}),
+        ("act_together", {"decision": "d", "act": "speak", "seats": [0, 1, 2], "round": 2}),
+        ("act_together", {"decision": "d", "act": "vote", "seats": [0, 1, 2], "round": 0}),
     ]
 
 

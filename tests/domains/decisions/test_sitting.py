@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from contract.decisions import NewDecision
-from contract.steps import DecisionRef, DecisionTurn
-from domains.decisions.deliberation import NewAct, NewScores
+from contract.steps import Acted, DecisionRef, DecisionSync, DecisionTurn
+from domains.decisions.deliberation import NewAct, NewScores, OpenDecision
 from domains.decisions.service import ask_as_owner
 from domains.decisions.sitting import Sitting
 from domains.decisions.steps import DecisionSteps
@@ -73,3 +73,22 @@ async def test_a_step_that_runs_twice_gives_the_same_answer_for_one_call(decidin
     voted = [await deciding.score(turn(ref, 0)) for _ in range(2)]
     assert [each.act for each in spoken + voted] == ["spoke", "spoke", "voted", "voted"]
     assert [call.purpose for call in provider.calls] == ["remark", "scores"]
+
+
+async def test_a_seat_that_fails_among_others_is_left_over_and_spoils_none_of_their_turns(
+    deciding, ref, provider, monkeypatch
+):
+    brief = OpenDecision.brief
+
+    def broken_for_one(decision, step, seat, *rest):
+        if seat == 1:
+            raise LookupError
+        return brief(decision, step, seat, *rest)
+
+    sync = DecisionSync(**ref.wire(), act="vote", seats=(0, 1, 2))
+    voted = Acted(act="voted")
+    with monkeypatch.context() as patch:
+        patch.setattr(OpenDecision, "brief", broken_for_one)
+        assert (await deciding.act_together(sync)).acts == (voted, None, voted)
+    assert (await deciding.act_together(sync)).acts == (voted, voted, voted)
+    assert [call.purpose for call in provider.calls] == ["scores"] * 3
