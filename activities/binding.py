@@ -96,6 +96,8 @@ class Binder:
 def answering(
     result: Result, *first: Callable[[Input], Awaitable[object]]
 ) -> Callable[[Input], Awaitable[Result]]:
+    """A `give_up` that runs each of `first`, and then gives this result."""
+
     async def answer(given: Input) -> Result:
         for each in first:
             await each(given)

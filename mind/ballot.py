@@ -12,6 +12,8 @@ MAX_WAIT_TICKS: Final = 64
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a ballot's stances come to."""
+
     outcome: Outcome
     mean_milli: int
     in_favour: int

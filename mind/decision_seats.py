@@ -78,7 +78,7 @@ def seat_decision(
     return [
         Seated(agent=agent.name, model=model.name, family=model.family, role=role)
         for agent, role, model in zip(
-            voters + tempters, roles, cycle(_dealing_order(models, seed)), strict=False
+            voters + tempters, roles, cycle(_models_in_order(models, seed)), strict=False
         )
     ]
 
@@ -96,7 +96,7 @@ def _drawn(
     return [*fittest[: wanted - 1], max(fittest[wanted - 1 :], key=lambda c: c.contrariness)]
 
 
-def _dealing_order(models: Sequence[ModelCard], seed: int) -> list[ModelCard]:
+def _models_in_order(models: Sequence[ModelCard], seed: int) -> list[ModelCard]:
     """The best model of each family, then the second best of each, and so on."""
     best_first = shuffled(models, seed, "models", name=lambda model: model.name)
     best_first.sort(key=lambda model: -accuracy_of(model))

@@ -37,7 +37,7 @@ Symptoms = Mapping[Queue, Symptom]
 
 @dataclass(frozen=True)
 class Past:
-    """The last day. Its lists are newest first."""
+    """What the observer and the owner did in the last day. Its lists are newest first."""
 
     at: datetime
     observations: Sequence[ObservationView] = ()

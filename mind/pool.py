@@ -44,6 +44,8 @@ class PoolColumns:
 
 
 class Pool:
+    """The waiting ideas, oldest first, with each agent's score for each of them."""
+
     def __init__(self, ideas: Iterable[PooledIdea] = ()) -> None:
         self._clock = count()
         self._arrivals: dict[str, int] = {}

@@ -17,7 +17,7 @@ _SHOWN_CHARS: Final = 200
 
 
 class Divergence(Exception):
-    pass
+    """The log differs from what the rules give."""
 
 
 def is_ruled(event: e.Payload) -> bool:

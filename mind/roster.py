@@ -72,7 +72,7 @@ def departures(
         ):
             gone.append(AgentQuarantined(agent=name, reason="hook_faults"))
             del active[name]
-    for archived in _spent(tick, dict(active), sorted(shared.items()), parameters.roster):
+    for archived in _to_archive(tick, dict(active), sorted(shared.items()), parameters.roster):
         kinds = [member.kind for member in active.values()]
         both_here = {archived.agent, archived.rival or archived.agent} <= active.keys()
         if both_here and may_leave(active[archived.agent].kind, kinds, parameters):
@@ -81,7 +81,7 @@ def departures(
     return gone
 
 
-def _spent(
+def _to_archive(
     tick: int,
     active: Mapping[str, Member],
     shared: Iterable[tuple[tuple[str, str], Sequence[Sequence[int]]]],

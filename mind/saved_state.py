@@ -31,7 +31,7 @@ class Idea:
 
 @dataclass
 class AgentState:
-    """An agent's looks and words, and what its hook remembers."""
+    """An agent's hue and persona, and what its hook remembers."""
 
     hue: int
     persona_id: str

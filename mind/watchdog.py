@@ -29,6 +29,8 @@ class Vitals:
 
 @dataclass(frozen=True)
 class Limits:
+    """How long each kind of fault may last before an incident opens."""
+
     outage: timedelta
     stall: timedelta
     floor: timedelta

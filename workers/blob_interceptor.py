@@ -12,10 +12,10 @@ class BlobInterceptor(Interceptor):
         self._blobs = blobs
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
-        return _Unpacked(next, self._blobs)
+        return _ActivityWithBlobs(next, self._blobs)
 
 
-class _Unpacked(ActivityInboundInterceptor):
+class _ActivityWithBlobs(ActivityInboundInterceptor):
     def __init__(self, inner: ActivityInboundInterceptor, blobs: Blobs) -> None:
         super().__init__(inner)
         self._blobs = blobs

@@ -23,7 +23,7 @@ from workers.loops import Loop, looping
 from workers.notifications import notification_loops
 from workers.pause_interceptor import PauseInterceptor
 from workers.process import database_url, run_process, run_together
-from workers.snapshots import shipping
+from workers.snapshot_shipping import shipping
 from workers.stripe_polling import stripe_polling
 from workers.temporal import connect_patiently, make_worker
 from workflows.upkeep import Housekeeping

@@ -53,7 +53,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         activities = engine_activities(database, settings, folders, client)
         held = [PauseInterceptor(PauseGuard(database, folders))]
         starter = WorkflowStarter(client, database, settings)
-        async with looping(Loop(starter.keep_mind, _RECONNECT_SECONDS)):
+        async with looping(Loop(starter.keep_workflows_running, _RECONNECT_SECONDS)):
             await make_worker(client, ENGINE_QUEUE, activities, WORKFLOWS, held).run()
 
 

@@ -7,6 +7,8 @@ from contract.shape import Shape
 
 
 class Check(Shape):
+    """One line of `doctor`'s report."""
+
     name: str
     result: Literal["ok", "note", "failed"]
     message: str

@@ -45,14 +45,14 @@ async def serve(settings: Settings, folders: Folders) -> None:
             "relay": relays.methods,
         }
         gate = make_gate(authority, settings.gate.address, duties)
-        vouched_at = float("-inf")
+        shown_at = float("-inf")
 
-        async def vouch_for_runners() -> None:
-            nonlocal vouched_at
-            if runners.present and time.monotonic() > vouched_at + PRESENCE_SECONDS:
+        async def show_runners_present() -> None:
+            nonlocal shown_at
+            if runners.present and time.monotonic() > shown_at + PRESENCE_SECONDS:
                 async with database.autocommit() as connection:
                     await show_presence(connection, "runner")
-                vouched_at = time.monotonic()
+                shown_at = time.monotonic()
 
         async def forget_jobs() -> None:
             async with database.autocommit() as connection:
@@ -64,7 +64,7 @@ async def serve(settings: Settings, folders: Folders) -> None:
         await gate.start()
         try:
             async with looping(
-                Loop(vouch_for_runners, _LOOK_SECONDS),
+                Loop(show_runners_present, _LOOK_SECONDS),
                 Loop(forget_jobs, LEASE_SECONDS),
                 Loop(renew_certificates, _RENEW_SECONDS),
                 Loop(relays.feed.follow, _REDIAL_SECONDS),

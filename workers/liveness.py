@@ -13,13 +13,13 @@ from temporalio.service import RPCError
 
 LIVENESS_VARIABLE: Final = "HUMAN42_PULSE_FILE"
 _EVERY: Final = timedelta(seconds=5)
-_taking: Final[list[asyncio.Task[None]]] = []
+_touching: Final[list[asyncio.Task[None]]] = []
 
 
 def keep_touching(client: Client) -> None:
     """A later client takes the place of this one."""
 
-    async def take() -> None:
+    async def touch() -> None:
         while True:
             with suppress(RPCError, OSError):
                 await client.workflow_service.get_system_info(
@@ -29,6 +29,6 @@ def keep_touching(client: Client) -> None:
             await asyncio.sleep(_EVERY.total_seconds())
 
     if os.environ.get(LIVENESS_VARIABLE):
-        while _taking:
-            _taking.pop().cancel()
-        _taking.append(asyncio.create_task(take()))
+        while _touching:
+            _touching.pop().cancel()
+        _touching.append(asyncio.create_task(touch()))

@@ -1,47 +1,16 @@
-"""The broker's snapshots: each minute and at shutdown, or once for the `snapshot` command."""
+"""A broker that lives for one command: it takes a snapshot now, and prints the result."""
 
-import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 from domains.operations.snapshots.archive_upkeep import ArchiveUpkeep
 from domains.operations.snapshots.drill import run_drill
 from domains.operations.snapshots.shipping import SnapshotWriter
-from domains.operations.snapshots.writing import Basing
 from substrate.db.database import Database
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings
-from substrate.waiting import is_set_within
-from workers.loops import FailureLog
 from workers.process import database_url, run_process
-
-
-@asynccontextmanager
-async def shipping(snapshot_writer: SnapshotWriter, seconds: float) -> AsyncIterator[None]:
-    """A shipment is never cancelled half way, since its threads would carry on without its lock."""
-    stopping, failures = asyncio.Event(), FailureLog("a snapshot")
-
-    async def ship(basing: Basing) -> None:
-        with failures.catching():
-            for failure in (await snapshot_writer.ship(basing)).failures.values():
-                raise failure
-
-    async def keep_shipping() -> None:
-        while True:
-            if await is_set_within(stopping, seconds):
-                # A base might not fit in the time that a process is given to stop.
-                return await ship("only_if_needed")
-            await ship("when_due")
-
-    running = asyncio.create_task(keep_shipping())
-    try:
-        yield
-    finally:
-        stopping.set()
-        await running
 
 
 async def serve(settings: Settings, folders: Folders) -> None:

@@ -78,7 +78,7 @@ async def connect(
 
 
 async def connect_to(world: NamesTemporal) -> Client:
-    return await connect(*_way_to(world), api_key=_api_key(world))
+    return await connect(*_connection_options(world), api_key=_api_key(world))
 
 
 async def connect_when_up(
@@ -101,10 +101,10 @@ async def connect_when_up(
 
 
 async def connect_patiently(settings: Settings) -> Client:
-    return await connect_when_up(*_way_to(settings), api_key=_api_key(settings))
+    return await connect_when_up(*_connection_options(settings), api_key=_api_key(settings))
 
 
-def _way_to(world: NamesTemporal) -> tuple[str, str, TLSConfig | None]:
+def _connection_options(world: NamesTemporal) -> tuple[str, str, TLSConfig | None]:
     if world.temporal_address is None:
         raise LookupError("the process was started without a temporal_address")
     if world.temporal_tls is None:

@@ -1,4 +1,4 @@
-"""Keeps the Mind and the Schedules in being, and wakes each workflow that the log has news for."""
+"""Keeps the Mind and the Schedules running, and wakes each workflow that the log has news for."""
 
 import asyncio
 import time
@@ -55,7 +55,7 @@ class WorkflowStarter:
         self._tasks = TaskWaker(client, database)
         self._decisions = DecisionStarter(client, database)
 
-    async def keep_mind(self) -> None:
+    async def keep_workflows_running(self) -> None:
         """Runs until Temporal or the database is lost."""
         news, heard = asyncio.Event(), set[str]()
 

@@ -46,6 +46,8 @@ def repository_for(folders: Folders, typed: str | None) -> str:
 
 
 class Deployer:
+    """The command's side of a deploy: it installs and checks, and then asks for the switch."""
+
     def __init__(self, settings: Settings, folders: Folders, progress: Progress) -> None:
         require_switchable(settings, folders)
         self._settings = settings
@@ -57,7 +59,7 @@ class Deployer:
         self.handed_to_up = False
 
     async def deploy(self, repository: str, revision: str) -> Deploy:
-        with self._alone(), tempfile.TemporaryDirectory() as scratch:
+        with self._only_deploy(), tempfile.TemporaryDirectory() as scratch:
             with self._progress.working(f"Fetching {repository}"):
                 clone = Path(scratch, "source")
                 commit = fetch_commit(repository, revision, clone).id
@@ -74,7 +76,7 @@ class Deployer:
 
     async def leave(self) -> Deploy:
         """The plain installation goes on probation too, since it may be older than the data."""
-        with self._alone():
+        with self._only_deploy():
             if self._deploys.recorded().current is None:
                 raise Conflict("This world runs the plain installation.", "There is nothing to do.")
             if self._releases.running():
@@ -103,7 +105,7 @@ class Deployer:
         return False
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _only_deploy(self) -> Iterator[None]:
         with self._deploys.preparing():
             latest = self._deploys.recorded().latest
             if latest and latest.step == "probation":

@@ -15,7 +15,7 @@ from human42.stack.address import Address, find_deployment, is_supervised, publi
 from human42.stack.embedded import fetch_encoder
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Service, Supervisor
-from human42.stack.world import open_database, process_of, require_temporal, temporal_ui_address
+from human42.stack.world import address_of, open_database, process_of, require_temporal
 from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.db.poolers import require_fit_pooler
@@ -57,18 +57,8 @@ async def prepare(settings: Settings, folders: Folders, progress: Progress) -> A
     authority.ensure(GATE, "gate")
     if settings.gate.local_runner:
         authority.ensure(LOCAL_RUNNER, "runner")
-    address = Address(
-        configured_at=configured_at,
-        url=settings.observatory.url,
-        local_url=settings.observatory.local_url,
-        gate_address=settings.gate.local_address,
-        temporal_address=settings.temporal_address,
-        temporal_namespace=settings.temporal_namespace,
-        temporal_tls=settings.temporal_tls,
-        temporal_api_key_file=settings.temporal_api_key_file,
-        temporal_ui_url=temporal_ui_address(settings),
-        has_identity_provider=settings.identity is not None,
-    )
+    server = temporal.TemporalServer(settings.temporal_address, ui_url=None)
+    address = address_of(settings, server, configured_at)
     publish_deployment(folders, address)
     try:
         await fetch_encoder(settings.embedded, folders, progress)

@@ -1,6 +1,6 @@
 """Stops the children of a supervisor that was killed.
 
-Run as a program, this is the janitor: it waits for its supervisor's pipe to close, so that a world
+Run as a program, it waits for its supervisor's pipe to close and then stops them, so that a world
 never goes on thinking, or spending, with nobody watching it.
 """
 
@@ -20,13 +20,15 @@ _START_TOLERANCE_SECONDS: Final = 2
 
 
 class Child(NamedTuple):
+    """A supervised process, as the supervisor's record file lists it."""
+
     name: str
     pid: int
     started: float
     stop_signal: int
 
 
-def stop_leftovers(record: Path) -> None:
+def stop_recorded_children(record: Path) -> None:
     try:
         children = [Child(*each) for each in json.loads(record.read_bytes())]
     except FileNotFoundError:
@@ -61,4 +63,4 @@ def is_alive(process: psutil.Process) -> bool:
 
 if __name__ == "__main__":
     sys.stdin.read()
-    stop_leftovers(Path(sys.argv[1]))
+    stop_recorded_children(Path(sys.argv[1]))

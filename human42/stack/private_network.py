@@ -71,6 +71,8 @@ def _leave_network(way: int) -> None:
 
 
 class _Forwarder:
+    """Passes this user's connections from the machine's network into the private one."""
+
     def __init__(self, tables: Sequence[TextIO]) -> None:
         self._tables = tables
         self._reading = threading.Lock()
@@ -91,9 +93,9 @@ class _Forwarder:
             if not any(self._is_ours(outer) for _ in range(_LOOKS)):
                 return
             with socket.create_connection(outer.getsockname()) as inner:
-                back = threading.Thread(target=_pump, args=[inner, outer])
+                back = threading.Thread(target=_copy_bytes, args=[inner, outer])
                 back.start()
-                _pump(outer, inner)
+                _copy_bytes(outer, inner)
                 back.join()
 
     def _is_ours(self, connection: socket.socket) -> bool:
@@ -112,7 +114,7 @@ class _Forwarder:
         return False
 
 
-def _pump(source: socket.socket, target: socket.socket) -> None:
+def _copy_bytes(source: socket.socket, target: socket.socket) -> None:
     with suppress(OSError):
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while block := source.recv(_BLOCK_BYTES):

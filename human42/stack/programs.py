@@ -40,7 +40,7 @@ LLAMA_CUDA: Final = Program("the model server for this GPU", "llama.cpp", "7880"
 BUBBLEWRAP: Final = Program("the sandbox", "bubblewrap", "0.11.1")
 
 
-class _Tally(rattler.InstallerReporter):
+class _DownloadReporter(rattler.InstallerReporter):
     def __init__(self, arrived: Callable[[int], None]) -> None:
         self._arrived = arrived
         self._bytes: dict[int, int] = {}
@@ -76,7 +76,7 @@ async def fetch_program(program: Program, cache: Path, progress: Progress) -> Pa
                     cache_dir=cache / "conda" / "packages",
                     show_progress=False,
                     # The protocol's other methods do nothing, which mypy takes for abstract.
-                    reporter=_Tally(arrived),  # type: ignore[abstract]
+                    reporter=_DownloadReporter(arrived),  # type: ignore[abstract]
                 )
         # rattler's errors share no base class.
         except Exception as error:

@@ -18,7 +18,7 @@ import psutil
 
 from contract.errors import Unavailable
 from human42.stack import orphans
-from human42.stack.orphans import STOP_GRACE_SECONDS, Child, stop_leftovers
+from human42.stack.orphans import STOP_GRACE_SECONDS, Child, stop_recorded_children
 from human42.stack.progress import Progress
 from human42.stack.rotation import previous_log, rotate
 from substrate.settings.folders import Folders, write_private
@@ -65,7 +65,7 @@ class Service:
 
 
 @dataclass
-class _Supervised:
+class _RunningService:
     service: Service
     process: asyncio.subprocess.Process
     early_deaths: int = 0
@@ -110,10 +110,12 @@ def failure_from_log(name: str, log: Path) -> Unavailable:
 
 
 class Supervisor:
+    """Keeps services running until its block is left, and then stops them in reverse order."""
+
     def __init__(self, folders: Folders, progress: Progress) -> None:
         self._folders = folders
         self._progress = progress
-        self._running: dict[str, _Supervised] = {}
+        self._running: dict[str, _RunningService] = {}
         self._children: dict[str, Child] = {}
         self._record = folders.run / f"children-{os.getpid()}-{time.time_ns()}.json"
         self._record_is_behind = False
@@ -130,7 +132,7 @@ class Supervisor:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._upkeep = asyncio.create_task(self._keep_up())
+        self._upkeep = asyncio.create_task(self._maintain())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -141,13 +143,13 @@ class Supervisor:
 
     async def start(self, service: Service) -> None:
         self._keep_previous_log(service.name)
-        running = self._running[service.name] = _Supervised(service, await self._spawn(service))
+        running = self._running[service.name] = _RunningService(service, await self._spawn(service))
         running.watcher = asyncio.create_task(self._watch(running))
 
     async def run_once(self, service: Service) -> int:
         """Returns its exit status. If this is cancelled, it is stopped with all the others."""
         self._keep_previous_log(service.name)
-        running = self._running[service.name] = _Supervised(service, await self._spawn(service))
+        running = self._running[service.name] = _RunningService(service, await self._spawn(service))
         running.watcher = asyncio.create_task(running.process.wait())
         status: int = await running.watcher
         return status
@@ -179,7 +181,7 @@ class Supervisor:
         if (log := self.log_of(name)).exists():
             log.replace(previous_log(log))
 
-    async def _keep_up(self) -> None:
+    async def _maintain(self) -> None:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             if self._record_is_behind:
@@ -225,14 +227,14 @@ class Supervisor:
             write_private(self._record, json.dumps(list(self._children.values())))
             self._record_is_behind = False
 
-    async def _note_inner_child(self, running: _Supervised) -> None:
+    async def _note_inner_child(self, running: _RunningService) -> None:
         """Whoever reads the record then signals the service itself, and not its sandbox."""
         while running.service.sandbox and running.process.returncode is None:
             if inner_pid := running.inner_pid():
                 return self._note_child(running.service, inner_pid)
             await asyncio.sleep(_SANDBOX_POLL_SECONDS)
 
-    async def _watch(self, running: _Supervised) -> None:
+    async def _watch(self, running: _RunningService) -> None:
         name = running.service.name
         while True:
             started = time.monotonic()
@@ -260,7 +262,7 @@ class Supervisor:
 def stop_orphans(folders: Folders) -> None:
     """Only the holder of the world's lock may call this."""
     for record in sorted(folders.run.glob("children-*.json")):
-        stop_leftovers(record)
+        stop_recorded_children(record)
 
 
 def kill_group(process: asyncio.subprocess.Process) -> None:

@@ -11,6 +11,8 @@ from substrate.settings.models import EmbeddedModelName
 
 @dataclass(frozen=True)
 class Weights:
+    """One model's files, at one revision of its repository."""
+
     repository: str
     revision: str
     files: tuple[RemoteFile, ...]

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
+from datetime import datetime
 from typing import Final
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay
@@ -121,21 +122,13 @@ async def _start(
         )
     server = await _temporal(settings, folders, supervisor, progress)
     settings = settings.model_copy(update={"temporal_address": server.address})
-    address = Address(
-        pid=os.getpid(),
-        configured_at=configured_at,
-        gate_address=settings.gate.local_address,
-        url=settings.observatory.url,
-        local_url=settings.observatory.local_url,
-        temporal_address=server.address,
-        temporal_namespace=settings.temporal_namespace,
-        temporal_tls=settings.temporal_tls,
-        temporal_ui_url=temporal_ui_address(settings, server.ui_url),
-        temporal_api_key_file=settings.temporal_api_key_file,
-        has_identity_provider=settings.identity is not None,
-        embedded_port=settings.embedded.port if settings.uses_embedded_models else None,
-        no_api_sandbox=no_sandbox,
-        logins={"owner": logins["owner"], "broker": logins["broker"]},
+    address = address_of(settings, server, configured_at).model_copy(
+        update={
+            "pid": os.getpid(),
+            "embedded_port": settings.embedded.port if settings.uses_embedded_models else None,
+            "no_api_sandbox": no_sandbox,
+            "logins": {"owner": logins["owner"], "broker": logins["broker"]},
+        }
     )
     if not on_probation():
         # On probation no command may find the world, since a rollback would undo what it did.
@@ -284,10 +277,21 @@ async def require_temporal(settings: Settings) -> None:
     await prepare_namespace(await connect_to(settings), settings.temporal_retention_days)
 
 
-def temporal_ui_address(settings: Settings, embedded_ui: str | None = None) -> str | None:
-    behind_console = embedded_ui or settings.temporal_ui_upstream
+def address_of(settings: Settings, server: TemporalServer, configured_at: datetime) -> Address:
+    behind_console = server.ui_url or settings.temporal_ui_upstream
     in_console = behind_console and settings.observatory.url + TEMPORAL_UI_PATH
-    return settings.temporal_ui_url or in_console
+    return Address(
+        configured_at=configured_at,
+        url=settings.observatory.url,
+        local_url=settings.observatory.local_url,
+        gate_address=settings.gate.local_address,
+        temporal_address=server.address,
+        temporal_namespace=settings.temporal_namespace,
+        temporal_tls=settings.temporal_tls,
+        temporal_api_key_file=settings.temporal_api_key_file,
+        temporal_ui_url=settings.temporal_ui_url or in_console,
+        has_identity_provider=settings.identity is not None,
+    )
 
 
 def process_of(role: str, login: str | None, settings: Settings, folders: Folders) -> Service:
