@@ -9,6 +9,11 @@ from human42.cli.app import app
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
+# Git branches also begin with `human42/`, so only its folders are listed.
+SOURCE_FOLDERS = (
+    "activities|api|contract|domains|human42/cli|human42/stack|mind|prompts|substrate|tests"
+    "|workers|workflows"
+)
 
 
 def anchors_in(page):
@@ -23,7 +28,7 @@ def test_each_link_and_each_source_file_that_a_page_names_exists(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors_in(target), (path, anchor)
-    for path in re.findall(r"`((?:contract|domains|mind|substrate|tests)/[\w/.]*)`", text):
+    for path in re.findall(rf"`((?:{SOURCE_FOLDERS})/[\w/.]*)`", text):
         assert (CHECKOUT / path).exists(), path
 
 
