@@ -18,8 +18,9 @@ _SUBJECT_PREFIXES: Final = re.compile(r"^(\s*(re|fwd?|aw|wg|sv|tr)\s?:)+", re.IG
 _END_OF_OWN_WORDS: Final = re.compile(
     r"^(-- ?|_{20,}|-{4,} ?[^\n-]{3,60}-{4,}|-{2,} ?(original|forwarded) message ?-{2,}"
     r"|begin forwarded message:"
-    # "From:" in the commoner languages, above any other header.
-    r"|\*?(from|von|de|van|da|fra|från|od|от|发件人|差出人) ?[:：].*\n\*?[\w ]{1,15}[:：].*)$",
+    # "From:" in the commoner languages, folded if it has an address, above any other header.
+    r"|\*?(from|von|de|van|da|fra|från|od|от|发件人|差出人) ?[:：]((?=.*@).*\n)?.*\n"
+    r"\*?[\w ][\w -]{0,14}[:：].*)$",
     re.IGNORECASE | re.MULTILINE,
 )
 # With the line before them that says who wrote them, which a mail program may have folded.
@@ -68,7 +69,9 @@ def _own_words(mail: EmailMessage) -> str:
                 quoted.insert_before(LexborHTMLParser("<p>&gt;</p>").css("p")[0])
             quoted.decompose()
         text = text_of_html(page.html or "")
-    own = _END_OF_OWN_WORDS.split(cleaned(text).unquoted, maxsplit=1)[0]
+    # French mail programs put a space that does not break before each colon.
+    text = cleaned(text).unquoted.replace("\N{NO-BREAK SPACE}", " ")
+    own = _END_OF_OWN_WORDS.split(text, maxsplit=1)[0]
     return _QUOTED_LINES.sub("", own)
 
 
