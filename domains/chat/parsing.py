@@ -7,7 +7,7 @@ from contract.text import cleaned
 from domains.chat.tables import Command, Kind
 from substrate.chat.adapter import Inbound
 
-_COMMAND: Final = re.compile(r"[/!]([a-z]+)(?:[\s:]+(.*))?", re.IGNORECASE | re.DOTALL)
+_COMMAND: Final = re.compile(r"[/!]([a-z]+)(?:[\s:]+(.*)|[.!]*)", re.IGNORECASE | re.DOTALL)
 # With no prefix, only what cannot be a question: "Kill the old feature?" must stop nothing.
 _BARE: Final = re.compile(r"([a-z]+)()[.!]?|(pause) +(?:for +)?(\d[\d smhd]*)", re.IGNORECASE)
 _OPTION: Final = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(.*)")
@@ -30,14 +30,14 @@ def kind_of(message: Inbound) -> tuple[Kind, str] | None:
         return (_THUMBS[text[0]], "") if text[:1] in _THUMBS else None
     if typed := _COMMAND.fullmatch(text):
         command = _command(typed[1])
-        # A mention of the bot comes as a prefix, and a question may follow it.
+        # A mention of the bot comes as the prefix "!", and a question may follow it.
         if command in (None, "kill", "pause") and question_and_options(text)[0].endswith("?"):
             return "plain", text[1:]
         return command or "unknown", typed[2] or ""
     bare = _BARE.fullmatch(text) if message.direct else None
     if bare and (command := _command(bare[1] or bare[3])):
         return command, bare[4] or ""
-    return "plain", text
+    return "plain", text.removeprefix("!")
 
 
 def question_and_options(words: str) -> tuple[str, list[str]]:

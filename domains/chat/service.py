@@ -29,7 +29,7 @@ from domains.thoughts.queries import find_thought
 from domains.thoughts.tables import thoughts
 from domains.thoughts.visitors import Sender
 from domains.world import service as world
-from domains.world.queries import open_incidents
+from domains.world.queries import is_held
 from substrate.db.log import Log
 from substrate.db.texts import new_id
 from substrate.settings.folders import Folders
@@ -207,9 +207,7 @@ async def _refusal_and_offer(request: Request, thought: str, conflict: Conflict)
 
 
 async def _holds(request: Request) -> list[str]:
-    incidents = await open_incidents(request.connection)
-    held = any(each.holds(queue) for each in incidents for queue in (ENGINE_QUEUE, BROKER_QUEUE))
-    return [wording.HELD] if held else []
+    return [wording.HELD] if await is_held(request.connection, ENGINE_QUEUE, BROKER_QUEUE) else []
 
 
 async def _sender(connection: AsyncConnection, message: InboxRow) -> Sender:
