@@ -45,19 +45,15 @@ async function send(button, thought, key) {
   return answer;
 }
 
-/** A form that was acted on is answered with a redirect, and one that was refused with a page. */
-async function refusalIn(response) {
-  if (response.type === "opaqueredirect") return "";
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  return (page.querySelector(".problem") ?? page.querySelector(".fact"))?.textContent.trim() ?? wording("connection").unsent;
-}
+/** A form that was acted on is answered with a redirect, and one that was refused with an error. */
+const refusalIn = async (response) => (response.type === "opaqueredirect" ? "" : (await response.json()).error.message);
 
 /** A card's buttons act without leaving the page, so that a draft in the box stays. */
 function serveCards(cards) {
   cards.addEventListener("submit", async (event) => {
     event.preventDefault();
     const posted = { method: "POST", body: new URLSearchParams(new FormData(event.target)), redirect: "manual" };
-    error.textContent = await fetch(event.target.action, posted).then(refusalIn, () => wording("connection").unsent);
+    error.textContent = await fetch(event.target.action, posted).then(refusalIn).catch(() => wording("connection").unsent);
     await refreshOwn();
     if (!cards.contains(document.activeElement)) form.text.focus({ preventScroll: true });
   });

@@ -71,6 +71,18 @@ def test_typing_survives_a_slow_send_and_a_withdrawal(open_page, shared_provider
     gate.open()
 
 
+def test_a_withdrawal_that_comes_too_late_says_why(open_page, shared_provider):
+    shared_provider.script("assessment", gate := Gate(0), "Too late to")
+    page, held = open_page(HOME, reduced_motion="reduce"), []
+    page.route("**/withdraw", lambda route: held.append(route))
+    card = send(page, "Too late to take back")
+    card.get_by_role("button", name="Withdraw it").click()
+    gate.open()
+    expect(card).to_contain_text("Graduated")
+    held[0].continue_()
+    expect(page.locator("#error")).to_contain_text("A committee has already been seated.")
+
+
 def test_redacted_words_leave_a_page_that_is_open_even_under_the_pointer(open_page, world):
     thought = world.ended(world.send("Give Ottoline a bench"))["id"]
     page = open_page(HOME, reduced_motion="reduce")
