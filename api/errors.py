@@ -15,9 +15,8 @@ from starlette.types import Scope
 from api import openai_errors
 from api.forms import POSTED
 from api.render import page
-from contract.decisions import NewDecision
 from contract.errors import ErrorCode, Human42Error, RateLimited, Unauthorized, nearest
-from contract.views import ErrorDetail, ErrorView, NewThought
+from contract.views import ErrorDetail, ErrorView
 
 STATUS_OF: Final[dict[ErrorCode, int]] = {
     "invalid_request": 400,
@@ -39,9 +38,6 @@ DOCUMENTED_ERRORS: Final[dict[int | str, dict[str, Any]]] = {
 }
 SIGNED_OUT_COOKIE: Final = "signed_out"
 _PROBLEMS_SHOWN: Final = 3
-_FIELDS: Final = [
-    to_camel(name) for body in (NewThought, NewDecision) for name in body.model_fields
-]
 
 
 def error_response(error: Human42Error, scope: Scope | None = None) -> Response:
@@ -66,7 +62,8 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        problems = [_explain(problem) for problem in error.errors()[:_PROBLEMS_SHOWN]]
+        route = request.scope["route"]
+        problems = [_explain(problem, route) for problem in error.errors()[:_PROBLEMS_SHOWN]]
         _, *path = error.errors()[0]["loc"]
         field = path[0] if path and isinstance(path[0], str) else None
         return _response(request.scope, 400, "invalid_request", " ".join(problems), field=field)
@@ -83,7 +80,7 @@ def handle_errors(app: FastAPI) -> None:
         return _response(request.scope, 500, "internal_error", message)
 
 
-def _explain(problem: dict[str, Any]) -> str:
+def _explain(problem: dict[str, Any], route: Any) -> str:
     place, *path = problem["loc"]
     if place == "body" and (not path or problem["type"] == "json_invalid"):
         return (
@@ -91,9 +88,14 @@ def _explain(problem: dict[str, Any]) -> str:
             "Send one, with the header Content-Type: application/json."
         )
     name = str(path[0])[:50] if path else place
-    if problem["type"] == "extra_forbidden":
-        return f"Unknown field {name!a}. Did you mean '{nearest(name, _FIELDS)}'?"
-    return f"{name!a}: {problem['msg']}."
+    is_inner = len(path) > 1 and problem["type"] in ("missing", "extra_forbidden")
+    named = f"{str(path[-1])[:50]!a} in {name!a}" if is_inner else ascii(name)
+    if problem["type"] != "extra_forbidden":
+        return f"{named}: {problem['msg']}."
+    if is_inner:
+        return f"Unknown field {named}."
+    fields = map(to_camel, route.body_field.field_info.annotation.model_fields)
+    return f"Unknown field {named}. Did you mean '{nearest(name, fields)}'?"
 
 
 def _response(

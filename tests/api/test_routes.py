@@ -71,6 +71,20 @@ async def test_a_bad_thought_gets_its_cause_and_is_not_logged(visit, store, body
     assert await store.events("thought.injected") == []
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "said"),
+    [
+        ("contributions", {"file": "", "name": "", "hooks": ""}, "Did you mean 'hook'?"),
+        ("decisions", {"question": "A?", "context": [{"text": ""}]}, "'name' in 'context': Field"),
+        ("decisions", {"question": "A?", "context": [{"path": ""}]}, "field 'path' in 'context'."),
+    ],
+)
+async def test_an_error_names_the_field_at_fault_and_suggests_one_of_that_route(
+    visit, path, body, said
+):
+    assert said in (await visit().post(f"/v1/{path}", json=body)).json()["error"]["message"]
+
+
 async def test_the_longest_thought_fits_however_it_is_escaped(visit):
     body = '{"text": "%s"}' % ("\\ud83c\\udf33" * 2000)
     sent = await visit().post(
