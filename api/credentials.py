@@ -6,7 +6,7 @@ from fastapi import Request
 from starlette.types import Scope
 
 from api.access.account import signed_in_account
-from api.access.owner import COOKIE, holds_session, is_owner_token
+from api.access.owner import COOKIE, holds_session, is_owner_token, read_bearer
 from api.world import World
 from domains.billing.keys import KEY_PREFIX, find_key
 from substrate.db.database import DatabaseUnavailable
@@ -14,7 +14,9 @@ from substrate.db.database import DatabaseUnavailable
 
 async def is_signed_in(world: World, scope: Scope) -> bool:
     request = Request(scope)
-    token = request.headers.get("authorization", "").partition(" ")[2]
+    # A proxy in front may have the browser send a password of its own, which is no token.
+    bearer = await read_bearer(request)
+    token = bearer and bearer.credentials
     if token and not token.startswith(KEY_PREFIX):
         return is_owner_token(world, token)
     if not token and not request.cookies:

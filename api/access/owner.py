@@ -18,12 +18,10 @@ COOKIE: Final = "owner"
 NOTICE_COOKIE: Final = "notice"
 PRIVATE: Final = {"cache-control": "private, no-store", "x-robots-tag": "noindex"}
 
-Bearer = Annotated[
-    HTTPAuthorizationCredentials | None,
-    Depends(
-        HTTPBearer(auto_error=False, description="What `human42 token` prints, or an API key.")
-    ),
-]
+read_bearer: Final = HTTPBearer(
+    auto_error=False, description="What `human42 token` prints, or an API key."
+)
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(read_bearer)]
 
 
 class SignInNeeded(Unauthorized):

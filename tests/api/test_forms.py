@@ -48,6 +48,12 @@ async def test_notes_within_the_documented_limit_are_taken(console, notes):
     assert (await console.press("/ask", question="Move?", notes=notes)).url.path.startswith("/d/")
 
 
+async def test_a_proxys_own_password_does_not_lower_the_owners_limit(console):
+    console.client.auth = ("owner", "the proxy's password")
+    asked = await console.press("/ask", question="Move?", notes="n" * 600_000)
+    assert asked.url.path.startswith("/d/")
+
+
 @pytest.mark.parametrize(
     ("typed", "at_fault"),
     [
