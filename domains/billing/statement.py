@@ -11,6 +11,7 @@ from contract.money_views import AwaitedPayment, Movement, OrderView, OwnThought
 from contract.text import Untrusted
 from contract.wording.money_wording import in_currency
 from domains.billing.accounts import read_balance_micros
+from domains.billing.booking import IS_RETURNED
 from domains.billing.keys import list_keys
 from domains.billing.tables import OrderRow, account_thoughts, checkouts, orders, postings
 from domains.decisions.queries import list_decisions
@@ -32,7 +33,7 @@ async def read_statement(
     )
     awaited = await connection.execute(
         select(*checkouts.c["state", "currency", "minor_units", "opened_at"])
-        .where(checkouts.c.account == account, checkouts.c.state != "paid")
+        .where(checkouts.c.account == account, checkouts.c.state != "paid", ~IS_RETURNED)
         .order_by(checkouts.c.opened_at.desc())
         .limit(limit)
     )

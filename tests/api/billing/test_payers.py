@@ -162,6 +162,28 @@ async def test_thanks_says_what_really_happened(market, clock):
     assert money_wording.PAYMENT["unconfirmable"] in await thanks("cs_test_unheard")
 
 
+async def test_a_refunded_payment_in_another_currency_is_no_longer_awaited(market):
+    payer = await market.payer()
+    euros = market.stripe.pay(CREDITS, 500, await payer.reference(), currency="eur")
+    await market.poll()
+    assert "5.00 EUR is not in dollars, and waits" in await payer.read()
+    market.stripe.refund(euros)
+    await market.poll()
+    assert (await payer.export())["awaited"] == []
+
+
+async def test_the_owner_is_not_offered_what_a_payers_decision_forbids(market, clock):
+    decision = (await (await market.payer(cents=500)).press("/account/ask", **QUESTION)).url.path
+    clock.advance(hours=25)
+    await market.settle()
+    shown = words(await (await market.console()).client.get(decision))
+    assert [each in shown for each in ("Markdown", "Publish it", "Retry it")] == [
+        True,
+        False,
+        False,
+    ]
+
+
 async def test_an_unclaimed_payment_shows_what_it_will_credit_and_can_be_taken_back(market, store):
     payer, console = await market.payer(), await market.console()
     taxed = {"amount_discount": 0, "amount_shipping": 0, "amount_tax": 200}
