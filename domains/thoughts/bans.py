@@ -83,7 +83,9 @@ async def unban_sender(log: Log, thought: str) -> None:
 async def list_bans(connection: AsyncConnection) -> list[BanView]:
     latest_thought = (
         select(receipts.c.thought)
-        .where(receipts.c.sender == bans.c.sender, ~receipts.c.joined)
+        .join(thoughts, thoughts.c.id == receipts.c.thought)
+        # One that they only joined, or raised again, names its first sender and lifts no ban.
+        .where(receipts.c.sender == bans.c.sender, thoughts.c.sender == bans.c.sender)
         .order_by(receipts.c.received_at.desc())
         .limit(1)
         .scalar_subquery()

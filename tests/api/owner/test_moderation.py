@@ -161,6 +161,19 @@ async def test_the_owner_bans_for_good_and_lifts_it(visit, store, stepped):
         await as_owner(store, ban_sender, await store.submit("The owner's"))
 
 
+async def test_a_ban_is_listed_under_a_thought_that_lifts_it(visit, store, provider):
+    provider.script("vote", {"rationale": "No.", "stance": -9})
+    settings = scripted_settings(provider.url, committee={"seats": 3, "raise_after_ticks": 1})
+    async with stepped_world(store, settings) as stepped:
+        abandoned = await store.pool("Pave the river")
+        for _ in range(2):
+            await stepped.run_tick()
+    own = await sent(client := visit(), "Buy my pills")
+    assert await sent(client, "Pave the river") == abandoned
+    (ban,) = await as_owner(store, ban_sender, own)
+    assert await as_owner(store, unban_sender, ban.thought) == []
+
+
 async def test_an_overturned_refusal_is_published_and_is_no_strike(visit, store, stepped, provider):
     provider.script("moderation", {"class": "crime"})
     client = visit()
