@@ -58,7 +58,9 @@ class McpTools:
             raise ToolFailed("That tool is no longer offered.")
         async with self._connected(server) as client:
             result = await client.call_tool(tool, arguments)
-        texts = [part.text for part in result.content if part.type == "text"]
+        # A server gives a file as a resource, which has either a text or bytes.
+        parts = (each.resource if each.type == "resource" else each for each in result.content)
+        texts = [part.text for part in parts if hasattr(part, "text")]
         said = "\n".join(texts) or json.dumps(result.structured_content)
         if result.is_error:
             raise ToolFailed(said)

@@ -89,6 +89,14 @@ async def test_a_server_that_hangs_or_dies_fails_one_call_and_is_gone(tmp_path):
 
 
 @pytest.mark.slow
+async def test_a_text_that_comes_as_a_resource_is_read(tmp_path):
+    listed = tools(
+        tmp_path, {"name": "a", "command": UNRULY, "allow": ["read"], "timeout_seconds": 60}
+    )
+    assert await listed.call("a.read", {}) == "Downloaded.\nUse SQS."
+
+
+@pytest.mark.slow
 async def test_a_server_gets_its_own_secret_and_no_other(tmp_path, monkeypatch):
     monkeypatch.setenv("OTHER", "of the broker")
     write_private(tmp_path / "a.key", "hunter2")
