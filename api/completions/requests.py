@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from contract.decisions import NewDecision
 from contract.errors import InvalidRequest, NotFound
 from contract.evidence import DOCUMENTS_MAX, GAP, NewDocument
+from contract.text import printable
 from contract.vocabulary import THOUGHT_MAX_CHARS
 
 MODEL: Final = "human42"
@@ -132,4 +133,4 @@ def _files_of(message: ChatMessage) -> Iterator[NewDocument]:
         except ValueError:
             remedy = "Encode the file's bytes so."
             raise InvalidRequest("A file_data is not base64.", remedy, field="messages") from None
-        yield NewDocument.of_file(part.file.filename, content)
+        yield NewDocument.of_file(printable(part.file.filename), content)

@@ -46,11 +46,13 @@ async def temporal_ui(rest: str, request: Request, world: TheWorld, bearer: Bear
     if token := request.cookies.get(_ITS_COOKIE):
         sent["cookie"] = f"{_ITS_COOKIE}={token}"
     path = f"{root}{TEMPORAL_UI_PATH}{rest or '/'}"
-    address = httpx2.URL(upstream, path=path, query=request.url.query.encode() or None)
     try:
+        address = httpx2.URL(upstream, path=path, query=request.url.query.encode() or None)
         answer = await _client().send(
             httpx2.Request(request.method, address, headers=sent, content=await request.body())
         )
+    except httpx2.InvalidURL:
+        raise NotFound("Temporal's UI has no such page.", "Follow a link in the console.") from None
     except httpx2.HTTPError:
         raise Unavailable("Temporal's UI is not answering.", "Try again in a moment.") from None
     response = Response(answer.content, answer.status_code, _HEADERS)

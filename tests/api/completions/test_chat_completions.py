@@ -10,6 +10,7 @@ import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from api.completions import routes
+from api.completions.requests import ChatRequest, decision_of
 from domains.decisions.tokens import read_tokens
 from tests.support.callers import favouring, served_market, soon
 from tests.support.provider import Raw
@@ -281,3 +282,9 @@ async def test_a_wait_outlasts_the_loss_of_its_connections(api, client, store, m
         return not await store.sql(f"SELECT pid {listeners}")
 
     await soon(has_stopped_listening)
+
+
+def test_a_files_name_that_is_cut_in_the_middle_of_a_letter_is_taken():
+    attached = {"type": "file", "file": {"filename": "costs\ud83c.txt", "file_data": "YQ=="}}
+    chat = ChatRequest(model="human42", messages=[{"role": "user", "content": [attached]}])
+    assert [each.name for each in decision_of(chat).context] == ["costs.txt"]

@@ -67,6 +67,11 @@ async def test_no_route_serves_loopback_or_another_site(console, visit, store):
     assert (await since_signing_in(store))[-1] == "owner.signedOut"
 
 
+async def test_an_address_that_cannot_be_temporals_is_not_found(visit, store):
+    console = await Console.by_link(store, visit(temporal_ui_upstream="http://ui.test"))
+    assert (await console.client.get("/owner/temporal/%00")).status_code == 404
+
+
 async def test_the_owner_holds_the_mind_and_the_public_is_told(console, visit, store):
     async def held(queue):
         return bool(await PauseGuard(store.broker, store.folders).holding(queue))
