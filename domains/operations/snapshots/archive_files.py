@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from lzma import LZMAError
 from zipfile import BadZipFile, ZipFile
 
-from sqlalchemy import select
+from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.chain import sha256_hex
@@ -30,7 +30,11 @@ async def list_archive(connection: AsyncConnection) -> tuple[StoredFile, ...]:
 
 
 async def delete_unlisted(connection: AsyncConnection, folder: Folder) -> None:
-    """Those that were rewritten, and any that a crash left, which no redaction would reach."""
+    """Those that were rewritten, and any that a crash left, which no redaction would reach.
+
+    It needs a transaction, in which it waits for any commit that a dead process left under way.
+    """
+    await connection.execute(text("LOCK TABLE archives IN SHARE MODE"))
     delete_all_but(folder, await list_archive(connection))
 
 
@@ -58,6 +62,16 @@ def opened(folder: Folder, name: str) -> Iterator[ZipFile]:
             yield file
     except (FileNotFoundError, BadZipFile, KeyError, LZMAError):
         raise ArchiveDamaged(name, folder) from None
+
+
+def events_in(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
+def versions_of(folder: Folder, name: str) -> Iterator[str]:
+    """The name, and then those that the file may have got since a reader's snapshot listed it."""
+    yield name
+    yield from (path.name for path in folder.path.glob(f"{events_in(name):012}-*"))
 
 
 def history_member(run_id: str) -> str:

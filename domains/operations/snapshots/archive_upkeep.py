@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Final
 
@@ -49,7 +49,7 @@ class ArchiveUpkeep:
         def has_time() -> bool:
             return time.monotonic() < deadline
 
-        async with self._lock():
+        async with self._alone():
             await self._mend(has_time, thorough=False)
             for move, size in (
                 (archiving.move_calls, archiving.FILE_PACKS),
@@ -57,12 +57,10 @@ class ArchiveUpkeep:
             ):
                 while has_time() and await move(self._database, self._folder, before, size):
                     pass
-            async with self._database.autocommit() as connection:
-                await delete_unlisted(connection, self._folder)
 
     async def mend_everything(self) -> list[str]:
         """Checks every copy of every file, and follows every redaction. Returns the lost files."""
-        async with self._lock():
+        async with self._alone():
             lost = await self._mend(lambda: True, thorough=True)
             async with self._database.autocommit() as connection:
                 whole = set(await list_archive(connection)) - set(lost)
@@ -70,9 +68,18 @@ class ArchiveUpkeep:
             await self._delete_damaged_copies(whole)
         return [file.name for file in lost]
 
-    def _lock(self) -> AsyncFileLock:
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """The work begins and ends with no file in the folder but those that are listed."""
         self._folders.run.mkdir(mode=0o700, exist_ok=True)
-        return AsyncFileLock(self._folders.run / "archive.lock")
+        async with AsyncFileLock(self._folders.run / "archive.lock"):
+            await self._delete_unlisted()
+            yield
+            await self._delete_unlisted()
+
+    async def _delete_unlisted(self) -> None:
+        async with self._database.transaction() as connection:
+            await delete_unlisted(connection, self._folder)
 
     async def _mend(self, has_time: Callable[[], bool], *, thorough: bool) -> list[StoredFile]:
         """Returns the files that no copy within reach has whole."""

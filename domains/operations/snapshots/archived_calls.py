@@ -3,6 +3,7 @@
 import asyncio
 import lzma
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Final
 
@@ -12,14 +13,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domains.operations.snapshots.archive_files import (
     ArchiveDamaged,
-    delete_unlisted,
+    events_in,
     opened,
+    versions_of,
     write_file,
 )
 from domains.operations.snapshots.places import Folder
 from domains.operations.tables import ArchiveErasureRow, archive_erasures, archives
 from domains.privacy.tables import erased
-from substrate.db.log import head_seq
 
 # Its dictionary of 4 MB spans a whole pack, whose prompts repeat each other.
 _XZ_PRESET: Final = 3
@@ -98,7 +99,6 @@ async def follow_redactions(
             # No passage may wait for a lost file. Should it come back, the empty one erases more.
             its = archive_erasures.update().filter_by(archive=archive)
             await connection.execute(its.values(passages=[""]))
-    await delete_unlisted(connection, folder)
 
 
 async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str, name: str) -> None:
@@ -111,10 +111,11 @@ async def _rewrite(connection: AsyncConnection, folder: Folder, archive: str, na
             calls = await asyncio.to_thread(_decoded, stored)
             left = await _without_erased(connection, calls, erasures)
             members[member] = stored if left == calls else await asyncio.to_thread(encoded, left)
-    written = await asyncio.to_thread(write_file, folder, await head_seq(connection), members)
-    await connection.execute(archives.update().filter_by(id=archive).values(dict(written)))
+    written = await asyncio.to_thread(write_file, folder, events_in(name), members)
+    renaming = archives.update().filter_by(id=archive).values(dict(written))
     followed = archive_erasures.c.id.in_([each.id for each in erasures])
-    await connection.execute(archive_erasures.delete().where(followed))
+    # In one statement, or the base that follows the new name could keep an erasure's passages.
+    await connection.execute(renaming.add_cte(archive_erasures.delete().where(followed).cte()))
 
 
 async def awaiting_erasure(connection: AsyncConnection) -> dict[str, str]:
@@ -124,8 +125,10 @@ async def awaiting_erasure(connection: AsyncConnection) -> dict[str, str]:
 
 
 def _read_pack(folder: Folder, name: str, pack: str) -> list[ArchivedCall]:
-    with opened(folder, name) as file:
-        return _decoded(file.read(calls_member(pack)))
+    for version in versions_of(folder, name):
+        with suppress(ArchiveDamaged), opened(folder, version) as file:
+            return _decoded(file.read(calls_member(pack)))
+    raise ArchiveDamaged(name, folder)
 
 
 def _decoded(stored: bytes) -> list[ArchivedCall]:

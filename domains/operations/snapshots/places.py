@@ -139,3 +139,6 @@ def copy_snapshot(manifest: Manifest, source: SnapshotStore, target: SnapshotSto
             raise SnapshotDamaged(fault_in(source, piece) or fault, "Check that disk or store.")
     if theirs != manifest:
         write_manifest(target, manifest)
+    else:
+        # The last copy may have ended before it had deleted files that hold redacted words.
+        delete_all_but(target, manifest.files)

@@ -18,7 +18,7 @@ from domains.chat.tables import chat_inbox, chat_outbox, chat_positions
 from domains.decisions.tables import decisions
 from domains.operations.recovery import hold_paid_calls, paid_calls_wait_since
 from domains.operations.snapshots import world_files
-from domains.operations.snapshots.archive_files import fetch, list_archive
+from domains.operations.snapshots.archive_files import delete_unlisted, fetch, list_archive
 from domains.operations.snapshots.archived_calls import follow_redactions
 from domains.operations.snapshots.encryption import SUFFIX, Encrypted, own_key
 from domains.operations.snapshots.loading import load_chain, naming_damage
@@ -167,6 +167,7 @@ async def _restore_archive(
     """Returns the files that the source lacks, since a world is better restored without them."""
     lacking = await asyncio.to_thread(fetch, await list_archive(connection), source, folder)
     await follow_redactions(connection, folder)
+    await delete_unlisted(connection, folder)
     return [file.name for file in lacking]
 
 

@@ -3,7 +3,11 @@
 import asyncio
 import shutil
 import zipfile
+from contextlib import nullcontext
 from datetime import timedelta
+from functools import partial
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -38,6 +42,7 @@ from tests.support.task_driver import task_driver
 
 NAME = "Ottoline"
 TOMORROW = now() + timedelta(days=1)
+WAITS_FOR_THE_LIST = "SELECT 1 FROM pg_locks WHERE relation = 'archives'::regclass AND NOT granted"
 
 
 @pytest.fixture
@@ -266,3 +271,50 @@ async def test_the_archive_is_encrypted_in_a_bucket_and_restored_from_it(store, 
     assert [path.name for path in fetched.glob("*.archive.*")] == [f"{file.name}.age"]
     folders = (await restored(store, fetched, key=key))[2]
     assert files_that_say(folders.archive, "Plant a park") == {file.name}
+
+
+async def test_a_file_is_kept_while_a_dead_brokers_commit_is_still_under_way(store, stepped):
+    thought = await debated(stepped, "Plant a park")
+    await pack_every_call(store)
+    before = await shown(store, thought)
+    async with store.broker.transaction() as slow:
+        dead = SimpleNamespace(
+            autocommit=store.broker.autocommit, transaction=lambda: nullcontext(slow)
+        )
+        assert await archiving.move_calls(dead, Folder(store.folders.archive), TOMORROW, 2)
+        next_round = asyncio.create_task(archive_upkeep(store).run_round())
+        while not (next_round.done() or await store.sql(WAITS_FOR_THE_LIST)):
+            await asyncio.wait([next_round], timeout=0.01)
+    await next_round
+    assert await shown(store, thought) == before
+
+
+async def test_a_reader_finds_a_file_that_was_rewritten_since_it_began(store, stepped):
+    other, secret = [await debated(stepped, words) for words in ("Dig a pond", f"Thank {NAME}")]
+    await archived(store)
+    await redact(store.owner, store.folders, secret)
+    old = names_in(store.folders.archive)
+    async with store.owner.snapshot() as connection:
+        read = partial(read_calls, connection, store.folders.archive)
+        before = await read(other), await read(secret)
+        await archive_upkeep(store).run_round()
+        assert old - names_in(store.folders.archive)
+        assert (await read(other), await read(secret)) == before
+
+
+async def test_words_leave_a_copy_whose_pruning_was_cut_short(store, stepped, monkeypatch):
+    thought = await debated(stepped, f"Give {NAME} a bench")
+    await archived(store)
+    writer, copy = snapshot_writer(store, folder="copy"), store.folders.home / "copy"
+    await writer.ship()
+    await redact(store.owner, store.folders, thought)
+    await archive_upkeep(store, writer).run_round()
+    await snapshot_writer(store).ship()
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "domains.operations.snapshots.places.delete_all_but", Mock(side_effect=OSError)
+        )
+        assert list((await writer.ship()).failures) == ["folder"]
+    assert files_that_say(copy, NAME)
+    await writer.ship()
+    assert files_that_say(copy, NAME) == set()
