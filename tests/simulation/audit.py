@@ -1,15 +1,20 @@
 """What must be true of a simulated world. It is read between two steps, while all stands still."""
 
+import lzma
 from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import zip_longest
 
 from sqlalchemy import text
 
+from contract.chain import call_digest
 from contract.errors import NotFound
 from domains.budget.queries import read_books
 from domains.decisions.queries import read_decision
 from domains.operations.calls import read_calls
+from domains.operations.snapshots.archive_files import read_members
+from domains.operations.snapshots.archived_calls import read_archived_calls
+from domains.operations.snapshots.places import Folder
 from domains.operations.verify import verify
 from domains.thoughts.queries import list_thoughts
 from mind.replay_verifier import ReplayVerifier
@@ -45,6 +50,9 @@ class Audit:
         self._events = []
         self._payloads = defaultdict(list)
         self._searches = {}
+        self._archive = Folder(store.folders.archive)
+        # By name, the marked words in each file that the archive has had. None ever changes.
+        self._files = {}
 
     async def is_answered(self, key):
         found = "SELECT 1 FROM all_calls WHERE key = :key AND outcome = 'ok'"
@@ -74,7 +82,13 @@ class Audit:
                 kept = {word for _, word in found}
                 assert kept >= set(words.values()) - gone, "words were lost that nobody redacted"
                 self._counts["revealed votes seen"] = sum(map(bool, map(SEAL.match, kept)))
+        assert sealed.isdisjoint(self._in_files()), "the archive holds a vote before its reveal"
         self._no_cost_was_early()
+
+    def look_in_the_archive(self, gone):
+        """What holds after a round of its upkeep, which began when those words were redacted."""
+        assert not (left := gone & self._in_files()), f"redacted words are in the archive: {left}"
+        self._counts["archived words redacted"] = len(gone & set().union(*self._files.values()))
 
     async def conclude(self, words):
         """What holds once all work has ended. Returns the hash at the head of the log."""
@@ -155,8 +169,8 @@ class Audit:
 
     async def _ledger_balances(self):
         logged = {each.call: each for each in self._payloads["call.recorded"]}
-        keys = dict(await self._store.sql("SELECT id, key FROM all_calls"))
-        assert keys.keys() == logged.keys(), "a call was never settled, or never logged"
+        keys = await self._every_call()
+        assert keys.keys() == logged.keys(), "a call was lost, never settled or never logged"
         # Act by act, since what is charged in full for a lost call would hide a bill elsewhere.
         bills, charges = self._provider.bills, defaultdict(list)
         for name, call in logged.items():
@@ -173,6 +187,31 @@ class Audit:
             books = await read_books(connection, self._caps, at := now())
         spent = {key[:2]: micros for key, micros in self._spent().items()}
         assert sum(books.month_micros.values()) == spent.get((f"{at:%Y-%m}", "all"), 0)
+
+    async def _every_call(self):
+        """The key of each, by its id. Each is in one place, and whole unless it was redacted."""
+        digests = {each.call: each.digest for each in self._payloads["call.recorded"]}
+        async with self._store.owner.autocommit() as connection:
+            damaged = set()
+            archived = await read_archived_calls(connection, self._archive, digests, damaged)
+        assert not damaged, f"files of the archive were lost: {damaged}"
+        texts = {name for (name,) in await self._store.sql("SELECT id FROM texts")}
+        for call in archived:
+            is_whole = call_digest(call.salt, call.request, call.reply) == digests[call.id]
+            assert is_whole == texts.issuperset(call.quotes), f"{call.id} is wrongly kept or erased"
+        found = await self._store.sql("SELECT id, key FROM all_calls")
+        keys = dict(found := [*found, *((call.id, call.key) for call in archived)])
+        assert len(keys) == len(found), "a call is on record twice"
+        self._counts["calls archived"] = len(archived)
+        return keys
+
+    def _in_files(self):
+        names = self._archive.sizes().keys()
+        for name in names - self._files.keys():
+            members = read_members(self._archive, name).values()
+            said = b"".join(map(lzma.decompress, members)).decode()
+            self._files[name] = {*WORD.findall(said), *SEAL.findall(said)}
+        return {word for name in names for word in self._files[name]}
 
     async def _in_tables(self, role):
         async with getattr(self._store, role).autocommit() as connection:

@@ -11,6 +11,8 @@ from tests.simulation.scheduler import LIFE
 # What the task is an attempt at.
 ATTEMPT = ContextVar("attempt", default=None)
 _COMMITS_ARE_RISKIER = 6
+# It has too few steps to meet its share of the faults otherwise.
+_ARCHIVING_IS_RISKIER = 8
 
 
 class Life:
@@ -67,8 +69,12 @@ class Faults:
 
     def _strike(self, when, what, cut):
         is_commit, life = what == "COMMIT", LIFE.get()
-        if self._chance.random() >= self.rate * (_COMMITS_ARE_RISKIER if is_commit else 1):
+        is_archiving = (attempt := ATTEMPT.get()) and attempt.is_archiving
+        rate = self.rate * (_ARCHIVING_IS_RISKIER if is_archiving else 1)
+        if self._chance.random() >= rate * (_COMMITS_ARE_RISKIER if is_commit else 1):
             return
+        if is_archiving:
+            self._scheduler.counts["faults while archiving"] += 1
         where = f"{when} a commit" if is_commit else "elsewhere"
         if self._chance.random() < 0.4:
             self._scheduler.note(f"crashes {where}", life.name)
@@ -86,6 +92,7 @@ class Attempt:
     seal: str | None = None
     # Whether a reply was on record when it began.
     answered: bool = False
+    is_archiving: bool = False
 
 
 @dataclass

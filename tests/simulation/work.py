@@ -59,6 +59,8 @@ class Work:
     words: dict = field(default_factory=dict)
     _numbers: count = field(default_factory=count)
     _sat: list = field(default_factory=list)
+    # The words whose redaction has ended.
+    _gone: set = field(default_factory=set)
     _pooled: int = 0
     _looked_at: int = 0
     _ending: bool = False
@@ -84,6 +86,7 @@ class Work:
         await self.retries.finish()
         self.clock.skip(timedelta(hours=1))
         await self._tend()
+        await self._archive()
 
     async def _repeat(self, work, pause_seconds):
         while not self._ending:
@@ -184,6 +187,7 @@ class Work:
         self.provider.doomed.add(self.words[subject])
         await self.retries.run(self.owners, lambda p: redact(p.database, p.folders, subject))
         self.scheduler.note("redactions", subject)
+        self._gone.add(self.words[subject])
 
     async def _tend(self):
         await self.retries.run(self.brokers, lambda parts: parts.broker.tend())
@@ -191,6 +195,19 @@ class Work:
     async def _pack(self):
         packed = await self.retries.run(self.brokers, lambda parts: pack_old_calls(parts.database))
         self.scheduler.counts["calls packed"] += packed
+        await asyncio.gather(self._archive(), self._redact_an_old_thought())
+
+    async def _archive(self):
+        gone = set(self._gone)
+        await self.retries.run(self.brokers, lambda p: p.archive.run_round(), is_archiving=True)
+        self.audit.look_in_the_archive(gone)
+
+    async def _redact_an_old_thought(self):
+        """Its calls may be in the archive, or on their way there."""
+        old = [each for each in self._sat[:-3] if self.words.get(each) not in self._gone]
+        if old and self.chance.random() < 0.5:
+            await asyncio.sleep(self.chance.uniform(0, 0.1))
+            await self._redact(old[:2])
 
     async def _look(self):
         if self.scheduler.steps >= self._looked_at + _AUDIT_STEPS:

@@ -17,6 +17,8 @@ from domains.committees.tick_steps import TickSteps
 from domains.decisions.steps import DecisionSteps
 from domains.decisions.tools import RecordedTools
 from domains.models.service import Broker
+from domains.operations.snapshots.archive_upkeep import ArchiveUpkeep
+from domains.operations.snapshots.shipping import SnapshotWriter
 from domains.thoughts.intake_steps import IntakeSteps
 from substrate.db.database import Database
 from substrate.git import commands
@@ -111,6 +113,7 @@ def _settings(seed, chance):
         committee={"seats": chance.choice((3, 4)), "rounds": chance.choice((0, 1, 1, 2))},
         pool={"promotions_per_tick": chance.randint(1, 3)},
         broker={"backoff_seconds": 0.05, "probe_seconds": 0.5},
+        snapshots={"archive_days": 1},
     )
 
 
@@ -120,8 +123,10 @@ def _processes(store, settings):
 
     def broker(database):
         broker = Broker(database, settings, store.folders)
+        writer = SnapshotWriter(database, settings.snapshots, store.folders)
         return {
             "broker": broker,
+            "archive": ArchiveUpkeep(database, settings.snapshots, store.folders, writer),
             "seats": SeatSteps(database, broker),
             "intake": IntakeSteps(database, broker, settings.intake, SITE),
             "decisions": DecisionSteps(database, broker, outside=RecordedTools()),
@@ -182,9 +187,10 @@ def _in_place_of_the_outside(scheduler, sessions, faults, provider, clock, seed)
         patch.setattr("domains.models.service.ChatServer", lambda *settings: provider)
         for name in ("embed", "embed_personas"):
             patch.setattr(f"substrate.encoder.embedder.Embedder.{name}", getattr(stand_ins, name))
-        # A world this young would never fill a pack.
+        # A world this young would never fill a pack, or a file of the archive.
         patch.setattr("domains.budget.packs._PACK_CALLS", 20)
         patch.setattr("domains.budget.packs.FAILOVER_TICKS", 1)
+        patch.setattr("domains.operations.snapshots.archiving.FILE_PACKS", 2)
         for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
             patch.setitem(commands._ISOLATED, name, _BEGAN.isoformat())
         yield
