@@ -3,10 +3,15 @@
 import re
 from typing import Final
 
+# Between a key's lines: escaped breaks, its headers, and the marks of a diff or a comment.
+_GAP: Final = r"(?:\\[rn]|(?:Proc-Type|DEK-Info|Version|Comment): [\w ,.:/-]{0,80}|[^\w()])++"
 _KEY: Final = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-*(?:\s+[-+]?[A-Za-z0-9+/=]{16,})*"
+    rf"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-*(?:{_GAP}[A-Za-z0-9+/=]{{16,}})*"
     r"|AGE-SECRET-KEY-1[A-Z0-9]{50,}|\bAKIA[A-Z0-9]{16}\b"
-    r"|(?<![\w/])(?:sk-|[sr]k_live_|gh[oprsu]_|github_pat_|glpat-|xox[abp]-|AIza|hf_)"
+    # These may have a dash or an underscore anywhere.
+    r"|\b(?:AIza[\w-]{35,}|(?:glpat-|xox[abp]-\d|sk-(?:proj|svcacct|admin|ant)-)[\w-]{20,})"
+    # In an address, a token is the login. A part of its path may only look like one.
+    r"|(?<!\w)(?<![^/]/)(?:sk-|[sr]k_live_|gh[oprsu]_|github_pat_|hf_)"
     r"[\w-]{0,30}?[A-Za-z0-9]{20}[\w-]*",
     re.ASCII,
 )
