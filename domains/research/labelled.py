@@ -1,11 +1,8 @@
 """Reads the rows of an evaluation, as a spreadsheet saves them."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
@@ -17,6 +14,7 @@ from contract.text import Untrusted, printable
 from domains.decisions.requests import checked
 from domains.thoughts.intake import thought_text
 from mind.options import sameness
+from substrate.documents.separated import numbered_rows, unclosed_quotation
 
 _FILE_MAX_BYTES: Final = 20_000_000
 _COLUMNS: Final = ("id", "text", "label", "options", "context")
@@ -26,8 +24,6 @@ _TASK_OF: Final[dict[str, Task]] = {
     "allow": "moderation",
     "refuse": "moderation",
 }
-# Put after the file. If it is not read as a row of its own, a quotation has swallowed it.
-_END: Final = "end of file"
 
 Cells = dict[str, str]
 
@@ -37,6 +33,13 @@ class LabelledSet:
     task: Task
     rows: list[Labelled]
     unused_columns: list[str]
+
+
+@dataclass(frozen=True)
+class _Header:
+    separator: str
+    line: int
+    names: list[str]
 
 
 def read_labelled(path: Path) -> LabelledSet:
@@ -67,45 +70,26 @@ def _read(path: Path) -> str:
 
 
 def _records(path: Path, content: str) -> tuple[list[str], dict[int, Cells]]:
-    """The separator is whichever gives a header. Whatever stands above that is a title."""
-    csv.field_size_limit(_FILE_MAX_BYTES)
-    for separator in ",;\t|":
-        rows = list(_rows(f"{content}\n{_END}", separator))
-        for place, (_, cells) in enumerate(rows):
-            header = [cell.lower() for cell in cells]
-            if "text" not in header:
-                continue
-            if twice := [name for name in _COLUMNS if header.count(name) > 1]:
-                raise InvalidRequest(f"{path} has two columns `{twice[0]}`.", "Rename one.")
-            if line := _unclosed_quotation(f"{content}\n{_END}", separator, rows):
-                cause = f"{path}, line {line} opens a quotation that never ends."
-                raise InvalidRequest(cause, "Close its quotes.")
-            return header, dict(_under(path, header, rows[place + 1 : -1]))
-    raise InvalidRequest(f"{path} has no header with a column `text`.", "Add that line.")
+    """Whatever stands above the header is a title."""
+    headers = [found for each in ",;\t|" if (found := _header(content, each))]
+    if not headers:
+        raise InvalidRequest(f"{path} has no header with a column `text`.", "Add that line.")
+    # Under the wrong separator, a row such as "Call, text, or write" looks like one too.
+    header = max(headers, key=lambda each: (len({*each.names} & {*_COLUMNS}), -each.line))
+    if twice := [name for name in _COLUMNS if header.names.count(name) > 1]:
+        raise InvalidRequest(f"{path} has two columns `{twice[0]}`.", "Rename one.")
+    if line := unclosed_quotation(content, header.separator):
+        cause = f"{path}, line {line} opens a quotation that never ends."
+        raise InvalidRequest(cause, "Close its quotes.")
+    rows = [row for row in numbered_rows(content, header.separator) if row[0] > header.line]
+    return header.names, dict(_under(path, header.names, rows))
 
 
-def _rows(content: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line on which it begins."""
-    reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
-    line = 1
-    for cells in reader:
-        yield line, [cell.strip() for cell in cells]
-        line = reader.line_num + 1
-
-
-def _unclosed_quotation(
-    content: str, separator: str, rows: list[tuple[int, list[str]]]
-) -> int | None:
-    """Its line. It swallows the rows up to the end, or up to the next quotation mark in any."""
-    lines = io.StringIO(content).readlines()
-    for (first, _), (following, _) in pairwise(rows):
-        if following > first + 1:
-            own = lines[first - 1 : following - 1]
-            try:
-                list(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
-            except csv.Error:
-                return first
-    return None if rows[-1][1] == [_END] else rows[-1][0]
+def _header(content: str, separator: str) -> _Header | None:
+    for line, cells in numbered_rows(content, separator):
+        if "text" in (names := [cell.lower() for cell in cells]):
+            return _Header(separator, line, names)
+    return None
 
 
 def _under(

@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -61,8 +62,7 @@ def html(content: bytes, _: list[int]) -> Iterator[Line]:
 
     page = LexborHTMLParser(content, encoding=True)
     page.strip_tags(["script", "style", "template", "noscript", "svg"])
-    for cell in page.css("td + td, th + td, th + th, td + th"):
-        cell.insert_before(" | ")
+    _separate_cells(page)
     for raised in page.css("sup"):
         raised.insert_before("^")
     for struck in page.css("del, s, strike"):
@@ -74,8 +74,32 @@ def html(content: bytes, _: list[int]) -> Iterator[Line]:
         block.insert_before(end)
         block.insert_after(end)
     text = page.body.text() if page.body else ""
+    # The parser puts this for each byte that is not in the page's encoding.
+    if "\ufffd" in text and "\ufffd".encode() not in content:
+        raise Unreadable("not_text")
     blocks = (each for each in text.split(_BLOCK_END) if each.replace("|", "").strip())
     yield from ((block, "paragraph", number) for number, block in enumerate(blocks, 1))
+
+
+def _separate_cells(page: Any) -> None:
+    """With a bar for each column, so that a value after a merged cell keeps its own."""
+    # For each table's body, and each of its columns, how many more rows a cell covers.
+    bodies = defaultdict[int, Counter[int]](Counter)
+    for row in page.css("tr"):
+        covered, column = bodies[row.parent.mem_id], 0
+        for cell in [each for each in row.iter() if each.tag in ("td", "th")]:
+            previous = column
+            while covered[column]:
+                column += 1
+            cell.insert_before(" | " * (column - previous))
+            for spanned in range(column, column + _span(cell, "colspan")):
+                covered[spanned] = _span(cell, "rowspan")
+        covered -= Counter(covered.keys())
+
+
+def _span(cell: Any, attribute: str) -> int:
+    written = (cell.attributes.get(attribute) or "").strip()
+    return max(int(written), 1) if written.isdecimal() and len(written) <= 3 else 1
 
 
 READERS: Final = {
@@ -110,7 +134,7 @@ def _serve(memory_bytes: int, most_chars: int) -> None:
         try:
             read = _read(request[0].decode(), sys.stdin.buffer.read(int(request[1])), most_chars)
         except Unreadable as unreadable:
-            read = {"cause": unreadable.args[0]}
+            read = {"cause": unreadable.cause, "line": unreadable.line}
         except MemoryError:
             read = {"cause": "too_heavy"}
         except Exception:

@@ -12,7 +12,12 @@ _OLE: Final = b"\xd0\xcf\x11\xe0"
 
 
 class Unreadable(Exception):
-    """Its argument is a key of `substrate.documents.reading.CAUSES`."""
+    """`cause` is a key of `substrate.documents.reading.CAUSES`."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.line = line
 
 
 def decoded(content: bytes) -> str:

@@ -39,6 +39,7 @@ CAUSES: Final = {
         "is not UTF-8 text, nor in another format that can be read",
         "Give a PDF, DOCX, XLSX or HTML file, or save it as text or CSV in UTF-8.",
     ),
+    "unclosed": ("opens a quotation on line {line} that never ends", "Close its quotes."),
     "uncalculated": ("has formulas with no results", "Open it in a spreadsheet, and save it."),
     "too_long": (f"holds over {CONTEXT_MAX_CHARS:,} characters", "Give a part of it."),
     "too_heavy": ("takes too much time or memory to read", "Give a part of it, or its text."),
@@ -55,8 +56,9 @@ _TYPESETTING: Final = {0xAD: ""} | {
 
 
 class UnreadableFile(InvalidRequest):
-    def __init__(self, name: str, cause: str) -> None:
+    def __init__(self, name: str, cause: str, line: int | None = None) -> None:
         said, remedy = CAUSES.get(cause, CAUSES["damaged"])
+        said = said.format(line=line)
         super().__init__(f"The file {printable(name)!r} {said}.", remedy, field="files")
 
 
@@ -100,7 +102,7 @@ class Reader:
             await self.aclose()
             raise UnreadableFile(file.name, "too_heavy") from None
         if "cause" in reply:
-            raise UnreadableFile(file.name, reply["cause"])
+            raise UnreadableFile(file.name, reply["cause"], reply.get("line"))
         return NewDocument(name=file.name, **reply)
 
     async def aclose(self) -> None:

@@ -1,6 +1,5 @@
 """Reads spreadsheets and CSV, and writes any table's rows as lines."""
 
-import csv
 import io
 import re
 import zipfile
@@ -11,6 +10,7 @@ from itertools import islice, pairwise, zip_longest
 from typing import Final
 
 from substrate.documents.lines import Line, Unreadable, decoded, refuse_if_locked
+from substrate.documents.separated import numbered_rows, unclosed_quotation
 
 _TITLE_ROWS_MAX: Final = 10
 _YEARS_APART_MAX: Final = 10
@@ -42,21 +42,19 @@ def workbook(content: bytes, _: list[int]) -> Iterator[Line]:
 
 def separated_values(content: bytes, _: list[int]) -> Iterator[Line]:
     text = decoded(content)
-    csv.field_size_limit(len(text) + 1)
     # Excel writes the separator on a line of its own, and does not count that as a row.
     if named := re.match(r"sep=(.)\r?\n", text):
         text = text[named.end() :]
 
-    def rows(separator: str) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-
     def evenly_split(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in islice(rows(separator), 200) if len(row) > 1)
+        top = islice(numbered_rows(text, separator), 200)
+        widths = Counter(len(row) for _, row in top if len(row) > 1)
         return max(((n, width) for width, n in widths.items()), default=(0, 0))
 
-    yield from lines_of_table(
-        list(rows(named[1] if named else max("\t;,|", key=evenly_split))), "row"
-    )
+    separator = named[1] if named else max("\t;,|", key=evenly_split)
+    if line := unclosed_quotation(text, separator):
+        raise Unreadable("unclosed", line + bool(named))
+    yield from lines_of_table([row for _, row in numbered_rows(text, separator)], "row")
 
 
 def lines_of_table(rows: Sequence[Row], label: str) -> Iterator[Line]:
@@ -69,14 +67,26 @@ def lines_of_table(rows: Sequence[Row], label: str) -> Iterator[Line]:
     header: Row = []
     for at, (number, row) in enumerate(zip(numbers, filled, strict=True)):
         below = filled[at + 1 : at + 4]
-        is_apart = at > first and (number > numbers[at - 1] + 1 or widths[at - 1] == 1)
+        is_apart = at > first and (
+            number > numbers[at - 1] + 1 or widths[at - 1] == 1 or _is_under_a_title(filled, at)
+        )
         # A second table is told from the first one's rows only by names that stand over figures.
         may_begin = at == first or (is_apart and widths[at] > 1 and _have_figures(below[:1]))
         begins = may_begin and _is_header(row, below if at == first else below[:1])
-        named = zip_longest(() if begins or (is_apart and widths[at] == 1) else header, row)
+        # A stray separator, as in 1,900, moves every later cell under the wrong name.
+        is_unnamed = begins or (is_apart and widths[at] == 1) or any(row[len(header) :])
+        named = zip_longest(() if is_unnamed else header, row)
         cells = (f"{name}: {cell}" if name else cell for name, cell in named if cell)
         yield "; ".join(cells), label, number
         header = row if begins else header
+
+
+def _is_under_a_title(rows: Sequence[Row], at: int) -> bool:
+    """Whether this row and the next reach further to the right than all above them."""
+    if at > _TITLE_ROWS_MAX:
+        return False
+    ends = [max(n for n, cell in enumerate(row) if cell) for row in rows[: at + 2]]
+    return min(ends[at:]) > max(ends[:at])
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:

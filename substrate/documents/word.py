@@ -10,7 +10,18 @@ from substrate.documents.lines import Line, Unreadable, refuse_if_locked
 from substrate.documents.tables import lines_of_table
 
 _W: Final = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_MARKS: Final = {f"{_W}p": " ", f"{_W}tab": " ", f"{_W}br": " ", f"{_W}noBreakHyphen": "-"}
+_MATH: Final = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
+_ALTERNATIVES: Final = (
+    "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
+)
+_MARKS: Final = {
+    **{_W + name: " " for name in ("tab", "ptab", "br", "cr")},
+    f"{_W}noBreakHyphen": "-",
+    # A tracked move keeps its words at their old place too.
+    f"{_W}moveFrom": "",
+    # Its characters alone would make a half into 12.
+    f"{_MATH}oMath": " [an equation] ",
+}
 # The most that Word allows in a table.
 _COLUMNS_MAX: Final = 63
 
@@ -51,9 +62,19 @@ def _cells(row: Any) -> Iterator[str]:
 
 
 def _words(element: Any) -> str:
-    parts = element.iter(f"{_W}t", *_MARKS)
-    joined = "".join(_MARKS.get(each.tag) or _as_it_looks(each) for each in parts)
-    return joined.replace("] [struck out: ", "")
+    return _shown(element).replace("] [struck out: ", "")
+
+
+def _shown(element: Any) -> str:
+    if element.tag == f"{_W}t":
+        return _as_it_looks(element)
+    if element.tag in _MARKS:
+        return _MARKS[element.tag]
+    # Word saves a text box twice, for newer and for older readers.
+    if element.tag == _ALTERNATIVES:
+        return max(map(_shown, element), key=len, default="")
+    words = "".join(map(_shown, element))
+    return f" {words} " if element.tag == f"{_W}p" else words
 
 
 def _as_it_looks(text: Any) -> str:
@@ -63,4 +84,6 @@ def _as_it_looks(text: Any) -> str:
         return words
     if any(line is not None and line.val for line in (look.strike, look.dstrike)):
         return f"[struck out: {words}] "
+    if look.vanish is not None and look.vanish.val:
+        return f"[hidden: {words}] "
     return f"^{words}" if look.superscript and not words[:1].isalpha() else words

@@ -132,3 +132,10 @@ def test_the_shipped_sets_can_be_read():
     files = Path(__file__).parents[3].glob("benchmarks/sets/*-*.csv")
     sets = [path for path in files if not path.name.startswith("facts")]
     assert sum(len(read_labelled(path).rows) for path in sets) == 290
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_a_row_that_says_text_between_commas_is_no_header(tmp_path, separator):
+    saved = "text;label\nPlant;support\nCall, text, or write;oppose\nPave;oppose\n"
+    rows = read(tmp_path, saved.replace(";", separator)).rows
+    assert [row.text.unquoted for row in rows] == ["Plant", "Call, text, or write", "Pave"]

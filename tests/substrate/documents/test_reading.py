@@ -5,7 +5,8 @@ from datetime import datetime
 import docx
 import pypdfium2
 import pytest
-from docx.oxml import OxmlElement
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import nsdecls
 from PIL import Image
 
 from contract.errors import InvalidRequest, TooLarge
@@ -74,6 +75,7 @@ async def test_a_table_reads_the_same_however_it_was_saved():
         clean.replace("Mill Lane", "\x1b[32mMill Lane\x1b[0m"),
         clean.replace(",", ";"),
         clean.replace(",", "\t"),
+        'Site, Rent\n"Mill Lane", "900"\n"Dock Road", "1200.5"\n',
         "sep=;\n" + clean.replace(",", ";"),
         "Rents\n\n" + clean.replace("\n", "\n,\n"),
         clean.replace("Mill Lane", '"Mill\nLane"').replace(",900", ", 900 "),
@@ -100,6 +102,13 @@ async def test_a_table_reads_the_same_however_it_was_saved():
         ("a.csv", "Rent,1950,2050\nFood,300,310", "Food; 300; 310"),
         ("a.csv", "Item,2030,2031\nFood,300,310", "Item: Food; 2030: 300; 2031: 310"),
         ("a.csv", "Item,Cost\nTea,3\n\nStaff\nName,Age\nAnn,41", "Name: Ann; Age: 41"),
+        ("a.csv", "Account,12\nOwner,Ann\nItem,Cost,Tax\nTea,3,1", "Item: Tea; Cost: 3; Tax: 1"),
+        ("a.csv", "Report,Acme,Draft,\nA,B,C,D\nx,1,2,3", "A: x; B: 1; C: 2; D: 3"),
+        ("a.csv", ",Cost,Tax,Sum\nTea,tbd,tbd,tbd\nMilk,3,1,4", "Milk; Cost: 3; Tax: 1; Sum: 4"),
+        ("a.csv", "Site,Rent,Years\nMill,1,900,5", "Mill; 1; 900; 5"),
+        ("a.html", "<table><tr><td>a<td>b<td>c<tr><td colspan=2>Sum<td>9</table>", "Sum | | 9"),
+        ("a.html", "<table><tr><td>a<td rowspan=2>b<td>c<tr><td>d<td>9</table>", "d | | 9"),
+        ("a.html", "<table><tr><td rowspan=2>a<td>b<tr><td>c<tr><td>d<td>e</table>", "d | e"),
         ("a.csv", "A,B,C\nx,y,z\n\nu,v,w\nr,s,t", "A: r; B: s; C: t"),
         (
             "a.txt",
@@ -147,6 +156,37 @@ async def test_words_content_controls_and_formatting_change_no_value():
         "Firm: Acme; Fit: No; Price: 900",
         "Rent is [struck out: 500] 400 for 10^6",
     ]
+
+
+def run(text, look=""):
+    return f'<w:r><w:rPr>{look}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def alternatives(choice, fallback):
+    return (
+        '<w:r><AlternateContent xmlns="http://schemas.openxmlformats.org/markup-compatibility/2006">'
+        f"<Choice>{choice}</Choice><Fallback>{fallback}</Fallback></AlternateContent></w:r>"
+    )
+
+
+async def test_a_paragraph_reads_as_word_shows_it():
+    box = f"<w:txbxContent><w:p>{run('500')}</w:p></w:txbxContent>"
+    moved = f"<w:moveFrom>{run('not ')}</w:moveFrom>{run('due, ')}<w:moveTo>{run('not')}</w:moveTo>"
+    shown = {
+        moved: "due, not",
+        alternatives(box, box) + run("2 years"): "500 2 years",
+        alternatives("", "<w:t>✓</w:t>"): "✓",
+        run("5", "<w:vanish/>") + run("400"): "[hidden: 5] 400",
+        "<w:r><w:t>5</w:t><w:cr/><w:t>6</w:t><w:ptab/><w:t>7</w:t></w:r>": "5 6 7",
+        run("It is") + "<m:oMath><m:r><m:t>2</m:t></m:r></m:oMath>": "It is [an equation]",
+    }
+    document = docx.Document()
+    for number, content in enumerate(shown):
+        paragraph = parse_xml(f"<w:p {nsdecls('w', 'm')}>{content}</w:p>")
+        document.element.body.insert(number, paragraph)
+    document.save(file := io.BytesIO())
+    (lines,) = await placed(("a.docx", file.getvalue()))
+    assert [line for _, line in lines] == list(shown.values())
 
 
 async def test_a_private_key_is_left_out_and_the_lines_keep_their_numbers():
@@ -206,6 +246,9 @@ def bomb():
         ("a.png", lambda: b"\x89PNG\0", "is not UTF-8 text"),
         ("a.rtf", lambda: rb"{\rtf1\ansi Hello}", "is not UTF-8 text, nor in another format"),
         ("a.csv", lambda: "café".encode("cp1252"), "is not UTF-8 text"),
+        ("a.html", lambda: "<p>£5".encode("cp1252"), "is not UTF-8 text"),
+        ("a.csv", lambda: b'A,B\nx,"see\ny,"ok"\n', "opens a quotation on line 2 that never"),
+        ("a.tsv", lambda: b'sep=\t\r\nA\tB\r\nx\t"\r\ny\t1', "opens a quotation on line 3"),
         ("a.txt", lambda: b"x" * 5_000_001, "holds over 5,000,000 characters"),
         ("a.docx", bomb, "takes too much time or memory"),
     ],
