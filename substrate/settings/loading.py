@@ -39,10 +39,7 @@ def read_config(path: Path) -> str:
 
 
 def settings_of(config: str, path: Path) -> Settings:
-    given = _parsed(config, path)
-    for name, value in _from_environment().items():
-        both_sections = isinstance(value, dict) and isinstance(given.get(name), dict)
-        given[name] = given[name] | value if both_sections else value
+    given = _overridden(_parsed(config, path), _from_environment())
     try:
         settings = Settings.model_validate(given, by_alias=False, by_name=True)
     except ValidationError as error:
@@ -55,9 +52,16 @@ def settings_of(config: str, path: Path) -> Settings:
     return settings
 
 
+def _overridden(written: Any, override: Any) -> Any:
+    """Sections are merged at every depth, so that a variable changes only its own key."""
+    if not (isinstance(written, dict) and isinstance(override, dict)):
+        return override
+    return written | {key: _overridden(written.get(key), each) for key, each in override.items()}
+
+
 def _switches_for_numbers(given: object, read: Any, place: Location) -> Iterator[Location]:
     """The library would take `true` for 1."""
-    if isinstance(given, dict):
+    if isinstance(given, dict) and isinstance(read, BaseModel):
         for name, value in given.items():
             yield from _switches_for_numbers(value, getattr(read, name), (*place, name))
     elif isinstance(given, list):
@@ -111,6 +115,8 @@ def _explain(error: ErrorDetails, path: Path) -> str:
         message = "it is missing. Add it"
     elif error["type"] == "tuple_type" and len(location) == 1:
         message = f"start each entry with [[{location[0]}]], in double brackets"
+    elif error["type"] == "tuple_type":
+        message = 'write a list, in square brackets, as ["one", "two"]'
     return f"{source}: {_dotted(location)}: {message}." if location else f"{source}: {message}."
 
 

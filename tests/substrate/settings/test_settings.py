@@ -48,6 +48,17 @@ def test_the_environment_overrides_one_key_and_keeps_the_rest(load, monkeypatch)
     assert (settings.seed, settings.committee.seats, settings.committee.void_ballots) == (5, 3, 7)
 
 
+def test_the_environment_keeps_the_rest_of_a_section_within_a_section(load, monkeypatch):
+    monkeypatch.setenv("HUMAN42_BUDGET__SHARES__INTAKE", "5")
+    shares = load("[budget.shares]\ncognition = 40\nintake = 20").budget.shares
+    assert (shares.cognition, shares.intake) == (40, 5)
+
+
+def test_a_table_of_the_owners_own_keys_is_read(load):
+    settings = load('[runner.kubernetes]\nnode_selector = { pool = "jobs" }')
+    assert settings.runner.kubernetes.node_selector == {"pool": "jobs"}
+
+
 def test_a_file_saved_on_windows_reads_the_same(load):
     assert load("\ufeff" + MODEL.replace("\n", "\r\n")) == load(MODEL)
 
@@ -71,6 +82,7 @@ def test_money_is_exact(load, written):
         ('[budget]\nmonthly_usd = "1,000"', "budget.monthly_usd"),
         ("[budget.shares]\ncognition = 60", "add up to 110%"),
         ("[committee]\nseats = true", "committee.seats: write a number"),
+        ('[licences]\nallowed = "closed"', "licences.allowed: write a list, in square brackets"),
         ("seed = ", "not valid TOML"),
         ("seed = " + "[" * 5000, "not valid TOML"),
         (MODEL.replace("[[models]]", "[models]"), "in double brackets"),
