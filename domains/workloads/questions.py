@@ -59,7 +59,7 @@ def draft(models: Sequence[ModelCard], goal: Untrusted, files: str) -> Question[
             plan = plan_of({"stages": stages, "verify": reply.get("verify")})
         except (Human42Error, LookupError, TypeError, AttributeError):
             raise InvalidReply from None
-        return json.dumps(as_written(plan), indent=2, ensure_ascii=False)
+        return printable(json.dumps(as_written(plan), indent=2, ensure_ascii=False))
 
     tokens, room = _room(models, goal)
     facts = {"goal": goal, "files": start_of(files, min(room, _FILES_MAX_TOKENS))}

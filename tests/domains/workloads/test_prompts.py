@@ -36,3 +36,9 @@ def test_a_prompt_fits_whatever_its_material_and_keeps_the_last_result(text, con
     assert "end 5" in prompt(acting, context_tokens)[-1]["content"]
     asking = questions.inference(cards, Untrusted("Sum it up."), {"a": long, "b": "short"})
     assert '"b": "short"' in prompt(asking, context_tokens)[-1]["content"]
+
+
+def test_a_drafted_plan_holds_nothing_that_a_terminal_would_hide_or_obey():
+    stage = {"id": "a", "kind": "run", "text": "make \u202e\x9b8m; rm x"}
+    drafted = questions.draft(models(4096), Untrusted("Build it."), "").parse({"stages": [stage]})
+    assert '"run": "make 8m; rm x"' in drafted
