@@ -30,7 +30,7 @@ from human42.cli.output import Output, has_place
 from human42.cli.owner import Owner, as_owner_of_any
 from human42.stack.progress import Progress
 from substrate.db.database import DatabaseUnavailable
-from substrate.documents.files import gather
+from substrate.documents.files import files_in, gather
 from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders
 
@@ -207,9 +207,14 @@ def _check_reports(paths: Sequence[Path], keep: Sequence[Path] = ()) -> None:
         if path.suffix.lower() not in _REPORTS or not has_place(path):
             remedy = "Name a .md or .html file, in a folder that exists."
             raise InvalidRequest(f"No report can be written to {path}.", remedy)
-        if path.resolve() in (each.resolve() for each in keep):
+        if path.exists() and any(_gives(each, path) for each in keep):
             cause = f"The report would replace the context file {path}."
             raise InvalidRequest(cause, "Give the report another name.")
+
+
+def _gives(context: Path, file: Path) -> bool:
+    taken = [context / name for name in files_in(context)] if context.is_dir() else [context]
+    return file.resolve() in map(Path.resolve, taken)
 
 
 def _write_report(path: Path, view: DecisionView) -> None:

@@ -54,8 +54,11 @@ class Output:
 
     def confirm(self, question: str, *, yes: bool) -> None:
         """Asks only a person at a terminal. A script that gives the command has meant it."""
-        asks = not (yes or self.as_json) and sys.stdin.isatty() and sys.stdout.isatty()
-        if asks and input(f"{question} [y/N] ").strip().lower() not in ("y", "yes"):
+        # On standard error, since a person may pipe a long preview to a pager.
+        if yes or self.as_json or not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InvalidRequest("Nothing was changed.", "Answer y, or give --yes, to go ahead.")
 
     def fail(

@@ -47,12 +47,13 @@ class RunOptions:
 
 
 async def start(out: Output, options: RunOptions) -> None:
+    purse_usd = None if options.max_cost is None else typed_usd(options.max_cost, "--max-cost")
     new = NewWorkload(
         plan=read_plan(_content_of(options.plan)),
         repository=shown_as(options.repository),
         network=options.network,
         seconds=options.seconds,
-        max_cost_usd=options.max_cost and typed_usd(options.max_cost, "--max-cost"),
+        max_cost_usd=purse_usd,
     )
     with out.aside.status("Reading the repository…"):
         pack = await asyncio.to_thread(pack_of, options.repository, options.base)

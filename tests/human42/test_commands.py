@@ -1,11 +1,15 @@
 """What the command says when something is wrong. None of these needs a running world."""
 
 import json
+import os
 import socket
+from contextlib import redirect_stderr
 
 import pytest
 
+from contract.errors import InvalidRequest
 from domains.roster.repository import LAUNCH_ROSTER
+from human42.cli.output import Output
 from tests.support.commands import HEAVY, imported_by
 from tests.support.world import World
 
@@ -31,6 +35,9 @@ def failure(world, *arguments):
         (["think", "x" * 2001], "too_large", "Shorten it to 2,000"),
         (["think"], "invalid_request", "Missing argument"),
         (["think", "a", "--kind", "order"], "invalid_request", "question"),
+        # As a script gives them when its variable is unset.
+        (["ask", "Should we?", "--context", ""], "invalid_request", "'--context': it is empty"),
+        (["ask", "Should we?", "--follow", ""], "invalid_request", "'--follow': it is empty"),
         (["events", "--since", "yesterday"], "invalid_request", "write it as"),
         (["up", "--port", "70000"], "invalid_request", "65535"),
         (["logs"], "not_found", "There are no logs"),
@@ -53,7 +60,25 @@ def test_a_report_with_no_safe_place_is_refused_before_anything_is_asked(idle):
     for report, said in (("./notes.md", "would replace"), ("folder.md", "No report can")):
         printed = failure(idle, "ask", "Should we?", "--context", "notes.md", "--report", report)
         assert said in printed["error"]["message"]
+    printed = failure(idle, "ask", "Should we?", "--context", ".", "--report", "notes.md")
+    assert "would replace" in printed["error"]["message"]
     assert not (idle.home / "postgres").exists()
+
+
+@pytest.mark.parametrize("typed", [b"n\n", b"\x04"], ids=["no", "Ctrl-D"])
+def test_a_person_is_asked_to_confirm_even_if_the_output_is_piped(monkeypatch, typed):
+    keyboard, device = os.openpty()
+    with (
+        open(keyboard, "wb", 0) as keys,
+        open(device) as stdin,
+        open(os.dup(device), "w") as screen,
+    ):
+        monkeypatch.setattr("sys.stdin", stdin)
+        keys.write(typed + b"y\n")
+        with redirect_stderr(screen):
+            with pytest.raises(InvalidRequest, match="Nothing was changed"):
+                Output("publish", False).confirm("Publish it?", yes=False)
+            Output("publish", False).confirm("Publish it?", yes=False)
 
 
 def test_a_person_gets_the_cause_the_remedy_and_the_command(idle):

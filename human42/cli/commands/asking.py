@@ -16,6 +16,13 @@ Reports = Annotated[
 ]
 
 
+def _not_empty(typed: str) -> str:
+    """A script's unset variable would otherwise send the current folder, or drop the option."""
+    if not typed:
+        raise typer.BadParameter("it is empty")
+    return typed
+
+
 @asking.command()
 def ask(
     question: str,
@@ -24,7 +31,7 @@ def ask(
         list[Path] | None,
         typer.Option(
             metavar="PATH",
-            readable=False,
+            parser=lambda typed: Path(_not_empty(typed)),
             help="A document, a folder, or - for standard input. May be repeated.",
         ),
     ] = None,
@@ -45,7 +52,8 @@ def ask(
         list[str] | None, typer.Option("--agent", help="Seat this agent. May be repeated.")
     ] = None,
     panel: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Seat this set of agents.")
+        str | None,
+        typer.Option(metavar="NAME|FILE", parser=_not_empty, help="Seat this set of agents."),
     ] = None,
     models: Annotated[
         list[str] | None, typer.Option("--model", help="Use only this model. May be repeated.")
@@ -56,7 +64,10 @@ def ask(
         typer.Option("--library", metavar="NAME", help="Draw on this library. May be repeated."),
     ] = None,
     follow: Annotated[
-        str | None, typer.Option(metavar="ID", help="Keep that decision's files and committee.")
+        str | None,
+        typer.Option(
+            metavar="ID", parser=_not_empty, help="Keep that decision's files and committee."
+        ),
     ] = None,
     tools: Annotated[
         bool | None, typer.Option(help="Let seats call tools. Unset, if they have a use for any.")
