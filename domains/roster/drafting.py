@@ -31,7 +31,8 @@ class Unmatched(Impossible):
         self.passage, self.count = Untrusted(passage), count
 
 
-def agent_source(agent: AgentFile) -> str:
+def agent_source(agent: AgentFile, *, with_abilities: bool = False) -> str:
+    """Without its tools and skills unless asked, since no moderator reads a newcomer's."""
     fields = {
         "contract_version": agent.contract_version,
         "name": agent.name,
@@ -39,6 +40,8 @@ def agent_source(agent: AgentFile) -> str:
         "description": _scalar(agent.description),
         "hue": agent.hue,
     } | ({"author": _scalar(agent.author)} if agent.author else {})
+    abilities = {"tools": agent.tools, "skills": agent.skills} if with_abilities else {}
+    fields |= {name: ", ".join(named) for name, named in abilities.items() if named}
     lines = [f"{name}: {value}" for name, value in fields.items()]
     weights = [f"  {name}: {weight}" for name, weight in agent.values.items()]
     return "\n".join(["---", *lines, "values:", *weights, "---", _wrapped(agent.persona)])
@@ -128,7 +131,7 @@ class Draft:
         with suppress(InvalidAgentFile):
             if parse_agent_file(source) == wanted.model_copy(update={"hook": None}):
                 return self.write(self.path_of(wanted.name), source)
-        self.write(self.path_of(wanted.name), agent_source(wanted))
+        self.write(self.path_of(wanted.name), agent_source(wanted, with_abilities=True))
 
 
 def _hook_beside(path: str) -> str:
