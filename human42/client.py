@@ -118,7 +118,7 @@ class Client:
             token = token or folders.secret(OWNER_SECRET)
         self._http = httpx2.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
             timeout=30,
             trust_env=not is_loopback(url),
         )
@@ -233,14 +233,16 @@ class Client:
         return found
 
     def _call(self, method: str, path: str, **request: Any) -> dict[str, Any]:
-        try:
-            body: dict[str, Any] = self._http.request(method, path, **request).json()
-        except (httpx2.TransportError, ValueError):
-            cause = f"No world answers at {self._http.base_url}."
-            raise Unavailable(cause, "Check that it is running.", commands=["doctor"]) from None
-        if "error" in body:
-            raise ApiError(body["error"]["code"], body["error"]["message"])
-        return body
+        with suppress(httpx2.TransportError, ValueError):
+            response = self._http.request(method, path, **request)
+            match response.json():
+                case {"error": {"code": str(code), "message": str(message)}}:
+                    raise ApiError(code, message)
+                # A proxy may answer for a world that is down, in JSON of its own.
+                case dict(body) if response.is_success:
+                    return body
+        cause = f"No world answers at {self._http.base_url}."
+        raise Unavailable(cause, "Check that it is running.", commands=["doctor"])
 
 
 def _context(context: Context) -> list[dict[str, Any]]:
