@@ -71,11 +71,14 @@ def _read(path: Path) -> str:
 
 def _records(path: Path, content: str) -> tuple[list[str], dict[int, Cells]]:
     """Whatever stands above the header is a title."""
-    headers = [found for each in ",;\t|" if (found := _header(content, each))]
-    if not headers:
+    # Under the wrong separator, a row such as "Call, text, or write" looks like a header too.
+    header = max(
+        filter(None, (_header(content, each) for each in ",;\t|")),
+        key=lambda each: (len({*each.names} & {*_COLUMNS}), -each.line),
+        default=None,
+    )
+    if header is None or "text" not in header.names:
         raise InvalidRequest(f"{path} has no header with a column `text`.", "Add that line.")
-    # Under the wrong separator, a row such as "Call, text, or write" looks like one too.
-    header = max(headers, key=lambda each: (len({*each.names} & {*_COLUMNS}), -each.line))
     if twice := [name for name in _COLUMNS if header.names.count(name) > 1]:
         raise InvalidRequest(f"{path} has two columns `{twice[0]}`.", "Rename one.")
     if line := unclosed_quotation(content, header.separator):
@@ -87,7 +90,8 @@ def _records(path: Path, content: str) -> tuple[list[str], dict[int, Cells]]:
 
 def _header(content: str, separator: str) -> _Header | None:
     for line, cells in numbered_rows(content, separator):
-        if "text" in (names := [cell.lower() for cell in cells]):
+        names = [cell.lower() for cell in cells]
+        if {"text", "label", "options"} & {*names}:
             return _Header(separator, line, names)
     return None
 

@@ -44,6 +44,8 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_as_a_clean_one(tmp_path, saved):
         (CLEAN.replace("oppose", "maybe"), "line 3: The label is 'maybe'"),
         (CLEAN.replace("oppose", "refuse"), "mixes labels"),
         (CLEAN.replace("text", "words"), "no header"),
+        ("question,label\nA poem?,text\nA map?,image\n", "no header"),
+        ("question,options\nHow?,Call|Text|Write\nRed?,Yes|No\n", "no header"),
         ("text,label\n", "no rows"),
         ('text,label,note\nDig,support,"check\nFill,oppose,\n', "line 2 opens a quotation"),
         ('text,label,note\nDig,support,"check\nFill,oppose,a 5" pipe\n', "line 2 opens a quot"),
