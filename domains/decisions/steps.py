@@ -32,7 +32,6 @@ from domains.decisions.planning import plan
 from domains.decisions.queries import find_decision
 from domains.decisions.recommending import recommend
 from domains.decisions.sitting import Sitting
-from domains.decisions.tables import AskedDecisionRow
 from domains.decisions.tools import OutsideTools, RecordedTools, Toolbox
 from domains.models.service import Broker
 from mind.brief import Brief
@@ -62,12 +61,9 @@ class DecisionSteps:
     outside: OutsideTools = field(default_factory=RecordedTools)
 
     async def convene(self, ref: DecisionRef) -> Procedure:
+        planned = await self._screen(ref.decision) or await self._plan(ref.decision)
         async with self.database.autocommit() as connection:
-            row = await find_decision(connection, ref.decision)
-        planned = None if row.convened else await self._screen(row) or await self._plan(row)
-        async with self.database.autocommit() as connection:
-            if planned:
-                await deliberation.record_convened(connection, ref.decision, planned)
+            await deliberation.record_convened(connection, ref.decision, planned)
             return decision_procedure((await read_state(connection, ref.decision)).convened)
 
     async def research(self, turn: DecisionTurn) -> Acted:
@@ -154,8 +150,12 @@ class DecisionSteps:
         }
         return map(take_turn[sync.act], sync.turns)
 
-    async def _plan(self, row: AskedDecisionRow) -> Convened:
-        decision = row.id
+    async def _plan(self, decision: str) -> Convened:
+        # Read afresh, since it may have been redacted while it was screened.
+        async with self.database.autocommit() as connection:
+            row = await find_decision(connection, decision)
+        if row.convened:
+            return Convened.model_validate(row.convened)
         planned, decision_input, budget = await plan(
             self.database, self.broker.embedder, self.outside, row
         )
@@ -251,11 +251,12 @@ class DecisionSteps:
             chair = DecisionTurn(decision=ref.decision, seat=0)
             await sitting.record(NewAct(chair, "recommend", {}, sealed=written.wire()))
 
-    async def _screen(self, row: AskedDecisionRow) -> Convened | None:
+    async def _screen(self, decision: str) -> Convened | None:
         """A visitor's question is moderated as a thought is, out of the decision's own purse."""
-        if row.origin == "owner":
+        async with self.database.autocommit() as connection:
+            row = await find_decision(connection, decision)
+        if row.origin == "owner" or row.convened:
             return None
-        decision = row.id
         asked = Asked.model_validate(row.asked)
         call_context = CallContext(
             f"screen/{decision}",

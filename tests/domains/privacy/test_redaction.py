@@ -118,6 +118,22 @@ async def test_a_waiting_thought_goes_no_further(store, provider, stepped):
     await assert_gone(store)
 
 
+async def test_a_question_that_is_redacted_while_it_is_screened_is_sent_no_further(
+    store, provider, stepped
+):
+    async with appending(store.owner) as log:
+        asked = await decisions_service.ask(log.connection, NewDecision(question=NAME), "a visitor")
+    provider.script("moderation", gate := Gate(0))
+    deciding = DecisionSteps(store.broker, stepped.broker)
+    convening = asyncio.create_task(deciding.convene(DecisionRef(decision=asked)))
+    await until(gate.holding.is_set)
+    await redact(store.owner, store.folders, asked)
+    gate.open()
+    assert (await convening).seats == 0
+    assert [call.purpose for call in provider.calls] == ["moderation"]
+    await assert_gone(store)
+
+
 async def test_a_decision_goes_whether_it_is_closed_or_open(store, stepped):
     context = [{"name": f"{NAME}.txt", "text": SECRET}]
     closed = (await stepped.decide(f"{SECRET}?", context=context))["id"]
