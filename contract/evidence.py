@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Final, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import Base64Bytes, ConfigDict, Field, model_validator
 
 from contract.errors import TooLarge
 from contract.shape import Instant, Shape
 from contract.text import Untrusted, cleaned, printable
+from contract.vocabulary import SEQ_MAX
 
 DOCUMENTS_MAX: Final = 1000
 CONTEXT_MAX_CHARS: Final = 5_000_000
@@ -27,9 +28,11 @@ Extent = tuple[int, int]
 class Place(Shape):
     """Names the lines of a text from `line` on, counted from 0, as they are in its file."""
 
-    line: int = Field(ge=0)
+    line: int = Field(ge=0, le=SEQ_MAX)
     label: str = Field(max_length=120)
-    number: int | None = Field(None, description="Of that line. Each later one counts on from it.")
+    number: int | None = Field(
+        None, ge=0, le=SEQ_MAX, description="Of that line. Each later one counts on from it."
+    )
 
 
 class NewDocument(Shape):
@@ -41,7 +44,7 @@ class NewDocument(Shape):
     text: str | None = None
     data: Base64Bytes | None = Field(None, repr=False)
     places: tuple[Place, ...] | None = None
-    unread_pages: tuple[int, ...] | None = None
+    unread_pages: tuple[Annotated[int, Field(ge=0, le=SEQ_MAX)], ...] | None = None
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, time
 from itertools import islice, pairwise, zip_longest
 from typing import Final
@@ -20,6 +20,8 @@ _PERIOD: Final = re.compile(r"(19|20)\d\d([-/.]\d\d?){0,2}|(\d\d?[-/.]){1,2}(19|
 _UNCALCULATED: Final = re.compile(rb"<c(?![^<>]* t=)[^<>]*><f[^<>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>")
 
 Row = Sequence[str]
+# Its row and column, from 0.
+Cell = tuple[int, int]
 
 
 def workbook(content: bytes, _: list[int]) -> Iterator[Line]:
@@ -36,8 +38,38 @@ def workbook(content: bytes, _: list[int]) -> Iterator[Line]:
         if any(_UNCALCULATED.search(parts.read(name)) for name in sheets):
             raise Unreadable("uncalculated")
     for name in book.sheet_names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        yield from lines_of_table([list(map(_cell, row)) for row in rows], f"sheet {name}, row")
+        sheet = book.get_sheet_by_name(name)
+        rows = [list(map(_cell, row)) for row in sheet.to_python(skip_empty_area=False)]
+        _spread_labels(rows, sheet.merged_cell_ranges or ())
+        yield from lines_of_table(rows, f"sheet {name}, row")
+
+
+def _spread_labels(rows: list[list[str]], merged: Iterable[tuple[Cell, Cell]]) -> None:
+    """Gives a merged cell's label to the rows beside it, or to the column names under it."""
+    labels = [
+        (top, left, bottom, right)
+        for (top, left), (bottom, right) in merged
+        if top < len(rows) and left < len(rows[top]) and rows[top][left].strip()
+    ]
+    for top, left, bottom, _ in labels:
+        # An amount that stood in each row would be counted several times.
+        if not _FIGURE.fullmatch(label := rows[top][left]) or _PERIOD.fullmatch(label):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = label
+    groups = [(t, left, r) for t, left, b, r in labels if t == b and _is_a_group(rows, t, left, r)]
+    for top, left, right in groups:
+        label, rows[top][left] = rows[top][left].strip(), ""
+        names = rows[top + 1][left : right + 1]
+        rows[top + 1][left : right + 1] = [f"{label} {name.strip()}" for name in names]
+
+
+def _is_a_group(rows: Sequence[Row], at: int, left: int, right: int) -> bool:
+    """Whether the cell stands over some of a header's names. A title begins over the first."""
+    if at >= _TITLE_ROWS_MAX or not _have_figures(below := rows[at + 2 : at + 3]):
+        return False
+    names = rows[at + 1]
+    is_title = not any(names[:left]) and sum(map(bool, rows[at])) == 1
+    return not is_title and all(names[left : right + 1]) and _is_header(names, below)
 
 
 def separated_values(content: bytes, _: list[int]) -> Iterator[Line]:

@@ -51,13 +51,15 @@ def word(*blocks):
     return file.getvalue()
 
 
-def excel(**sheets):
+def excel(*merged, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(file := io.BytesIO())
     return file.getvalue()
 

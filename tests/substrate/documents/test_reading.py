@@ -281,3 +281,39 @@ async def test_pages_with_only_pictures_are_counted():
 async def test_the_file_at_which_the_limit_is_passed_is_named():
     with pytest.raises(TooLarge, match=r"passed at 'b\.txt'"):
         await placed(("a.txt", b"x" * 3_000_000), ("b.txt", b"x" * 3_000_000))
+
+
+async def test_a_merged_cell_names_each_row_and_column_that_it_covers():
+    sheet = [
+        ["Rents by site"],
+        ["Area", "Site", 2030, None, 2031, None, "Fee"],
+        [None, None, "Rent", "Rates", "Rent", "Rates"],
+        ["North", "Mill Lane", 900, 90, 950, 95, 40],
+        [None, "Dock Road", 1200, 120, "not known"],
+    ]
+    merged = ("A1:C1", "A2:A3", "B2:B3", "C2:D2", "E2:F2", "G2:G3", "A4:A5", "G4:G5", "E5:F5")
+    (lines,) = await placed(("rents.xlsx", excel(*merged, Rents=sheet)))
+    assert [line for _, line in lines[-2:]] == [
+        "Area: North; Site: Mill Lane; 2030 Rent: 900; 2030 Rates: 90; 2031 Rent: 950; "
+        "2031 Rates: 95; Fee: 40",
+        "Area: North; Site: Dock Road; 2030 Rent: 1200; 2030 Rates: 120; 2031 Rent: not known",
+    ]
+
+
+async def test_a_merged_title_names_no_column():
+    sheet = [["Rents"], ["Site", "Rent"], ["Mill Lane", 900]]
+    (lines,) = await placed(("rents.xlsx", excel("A1:B1", Rents=sheet)))
+    assert [line for _, line in lines] == ["Rents", "Site; Rent", ROWS[0]]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"places": [{"line": 2**60, "label": "row"}]},
+        {"places": [{"line": 0, "label": "row", "number": 2**60}]},
+        {"unreadPages": [2**60]},
+    ],
+)
+def test_a_number_that_no_event_could_hold_is_refused(given):
+    with pytest.raises(ValueError, match="less than or equal"):
+        NewDocument(name="a", text="b", **given)
