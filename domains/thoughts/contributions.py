@@ -36,6 +36,11 @@ async def submission_of(connection: AsyncConnection, given: NewContribution) -> 
         part = "hook" if read.path.suffix == ".py" else "file"
         raise InvalidRequest(f"The {part} cannot be loaded.", problems, field=part)
     agent = read.agent.model_copy(update={"author": name})
+    # Their names would reach the roster without having been moderated.
+    if agent.tools or agent.skills:
+        raise InvalidRequest(
+            "A contribution cannot name tools or skills.", "Remove those lines.", field="file"
+        )
     if agent.name in await read_hues(connection):
         raise Conflict(
             f"There is already an agent called {agent.name}.", "Choose another name.", field="file"

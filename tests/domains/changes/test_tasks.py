@@ -225,6 +225,7 @@ async def test_a_contribution_takes_the_same_path(store, provider, visit):
         for wrong, named in [
             ({"sign_off": ""}, "sign-off"),
             ({"file": source.replace("hue", "size")}, "Line 6"),
+            ({"file": source.replace("hue:", "tools: [abacus]\r\nhue:")}, "cannot name tools"),
         ]:
             refused = await client.post("/contribute", data=form | wrong)
             assert (refused.status_code, named in refused.text, "lookout" in refused.text) == (
