@@ -28,7 +28,8 @@ from domains.decisions.queries import read_decision
 from domains.decisions.requests import with_files_read
 from domains.thoughts.intake import Submission, submit_as_owner
 from domains.world.queries import is_held
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.waiting import is_set_within
 

@@ -7,7 +7,8 @@ from typing import Final
 
 from contract.events import DecisionClosed
 from domains.decisions.queries import open_decisions
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.waiting import is_set_within
 
 # The connection is checked this often, and is given up if nobody is waiting by then.

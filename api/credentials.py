@@ -9,7 +9,7 @@ from api.access.account import signed_in_account
 from api.access.owner import COOKIE, holds_session, is_owner_token, read_bearer
 from api.world import World
 from domains.billing.keys import KEY_PREFIX, find_key
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 
 
 async def is_signed_in(world: World, scope: Scope) -> bool:

@@ -21,7 +21,7 @@ from contract.errors import Conflict, InvalidRequest
 from contract.relay import PUBLIC_FORMS, RELAYED
 from contract.wording import relay_wording
 from substrate.db.columns import Json, table
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from substrate.db.log import now
 
 FORM_TYPE: Final = "application/x-www-form-urlencoded"

@@ -45,15 +45,21 @@ class StageMove(Shape):
 
 
 class Ending(WorkloadRef):
+    """A workload whose stages are over, and whose end is yet to be recorded."""
+
     cancelled: bool
 
 
 class Ended(Shape):
+    """How a workload ended."""
+
     # None if it had ended before.
     state: RunState | None = None
 
 
 class Tidied(Shape):
+    """What is left to do once old workloads have been cleaned up."""
+
     wants_canary: bool = False
 
 

@@ -67,10 +67,6 @@ class Agenda:
     expired: list[IdeaExpired]
 
 
-def attend(inputs: TickInputs, agent: str) -> Allocation:
-    return inputs.natural[agent]
-
-
 def draw_agenda(
     inputs: TickInputs,
     natural: Sequence[Allocation],

@@ -129,7 +129,7 @@ def admits(books: Books, sub_cap: SubCap, micros: int, *, begun: bool) -> bool:
     return micros <= limit
 
 
-def holding(books: Books, sub_cap: SubCap, micros: int) -> Books:
+def with_reservation(books: Books, sub_cap: SubCap, micros: int) -> Books:
     """The books with one more reservation."""
     return replace(
         books,

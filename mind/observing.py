@@ -36,7 +36,7 @@ Symptoms = Mapping[Queue, Symptom]
 
 
 @dataclass(frozen=True)
-class Past:
+class RecentActions:
     """What the observer and the owner did in the last day. Its lists are newest first."""
 
     at: datetime
@@ -81,7 +81,7 @@ def symptoms_in(snapshot: Sequence[Reading]) -> dict[Queue, Symptom]:
     return {each.queue: each.symptom for each in snapshot if each.symptom}
 
 
-def is_due(symptoms: Symptoms, past: Past) -> bool:
+def is_due(symptoms: Symptoms, past: RecentActions) -> bool:
     """The wait doubles for as long as the symptoms stay the same."""
     if not symptoms or len(past.observations) >= QUESTIONS_PER_DAY:
         return False
@@ -100,7 +100,7 @@ def last_priority(observations: Sequence[ObservationView]) -> tuple[Queue, datet
     return None
 
 
-def refusal_of(suggestion: Suggestion, symptoms: Symptoms, past: Past) -> Refusal | None:
+def refusal_of(suggestion: Suggestion, symptoms: Symptoms, past: RecentActions) -> Refusal | None:
     action, queue = suggestion.action, suggestion.queue
     if any(each.holds(queue) and not each.imposed_by for each in past.incidents):
         return "owner_holds"
@@ -122,7 +122,7 @@ def refusal_of(suggestion: Suggestion, symptoms: Symptoms, past: Past) -> Refusa
     return None
 
 
-def _refusal_of_pause(length: timedelta, past: Past) -> Refusal | None:
+def _refusal_of_pause(length: timedelta, past: RecentActions) -> Refusal | None:
     if past.owner_resumed_at and past.at < past.owner_resumed_at + AFTER_OWNERS_RESUME:
         return "owner_resumed"
     own = [(each.since, each.until) for each in past.incidents if each.imposed_by and each.until]

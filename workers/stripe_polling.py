@@ -10,12 +10,9 @@ from temporalio.service import RPCError
 
 from contract import steps
 from domains.billing import polls
-from domains.billing.polling_pace import can_spare, is_due
 from domains.billing.processing import OrderProcessor
-from domains.billing.queries import state_funds
 from domains.models.service import Broker
 from substrate.db.database import Database
-from substrate.db.log import appending, now
 from substrate.settings.folders import Folders
 from substrate.settings.payments import Stripe
 from workers.loops import Loop
@@ -46,10 +43,11 @@ class StripePolling:
 
         async def poll_early() -> None:
             nonlocal opened
-            opened = opened or await self.open_shop(settings)
-            if not await broker.pause_guard.holding(steps.BROKER_QUEUE) and await self.is_due(
-                settings
-            ):
+            if not opened:
+                await polls.begin_polling(self.database, settings)
+                opened = True
+            held = await broker.pause_guard.holding(steps.BROKER_QUEUE)
+            if not held and await polls.is_poll_due(self.database, settings):
                 # The engine may not have made the schedule yet.
                 with suppress(RPCError):
                     if not (await schedule.describe()).schedule.state.paused:
@@ -60,21 +58,6 @@ class StripePolling:
             Loop(selling.moderate_paid_remarks, _LOOK_SECONDS),
             Loop(selling.settle, _SETTLE_SECONDS),
         ]
-
-    async def open_shop(self, settings: Stripe) -> bool:
-        """The links or the key may have changed since the last start."""
-        async with appending(self.database) as log:
-            await state_funds(log, settings.funds_micros)
-            await polls.want_sweep(log.connection)
-        return True
-
-    async def is_due(self, settings: Stripe) -> bool:
-        async with self.database.autocommit() as connection:
-            state = await polls.read_polling(connection)
-            if not is_due(state, settings, now()):
-                return False
-            usage = await polls.read_usage(connection)
-        return not state.attempted_at or can_spare(usage, settings, awaited=state.awaited)
 
 
 @asynccontextmanager

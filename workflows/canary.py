@@ -9,6 +9,8 @@ from workflows.calling import ask_runner, run_step
 
 @workflow.defn(name="Canary")
 class Canary:
+    """Has a runner check a made-up patch."""
+
     @workflow.run
     async def run(self) -> str:
         """What the runner said, if one did."""

@@ -15,6 +15,8 @@ _RUNNER_SECONDS: Final = 600
 
 @workflow.defn(name="Sandboxes")
 class Sandboxes:
+    """Passes one of the owner's `sandboxes` commands to a runner."""
+
     @workflow.run
     async def run(self, order: SandboxOrder) -> str:
         """What a runner said, if one did."""
@@ -25,6 +27,8 @@ class Sandboxes:
 
 @workflow.defn(name="Janitor")
 class Janitor:
+    """Cleans up old workloads and sandboxes, and now and then tests a runner."""
+
     @workflow.run
     async def run(self, chore: Chore) -> None:
         tidied = await run_step(steps.TIDY_WORKLOADS, Nothing(), chore.name)

@@ -8,7 +8,8 @@ from api.live.hub import Hub
 from contract.live import LiveState
 from contract.wording import thought_wording
 from domains.observatory.queries import read_live_state, read_live_world
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import head_seq
 from substrate.settings.folders import Folders
 from substrate.settings.setup import read_setup

@@ -10,10 +10,21 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.money import Purpose
-from domains.billing.polling_pace import ALLOWANCE_DAYS, AWAITED_FOR, EXPECTED_FOR, Polling, Usage
+from domains.billing.polling_pace import (
+    ALLOWANCE_DAYS,
+    AWAITED_FOR,
+    EXPECTED_FOR,
+    Polling,
+    Usage,
+    can_spare,
+    is_due,
+)
+from domains.billing.queries import state_funds
 from domains.billing.tables import payment_links, payments, polling, stripe_reads
-from substrate.db.log import now
+from substrate.db.database import Database
+from substrate.db.log import appending, now
 from substrate.db.upserts import upsert
+from substrate.settings.payments import Stripe
 
 # Past this many payments, the allowance covers a poll every second.
 _PAYMENTS_COUNTED = 6000
@@ -104,3 +115,19 @@ async def record_sweep(connection: AsyncConnection, links: Sequence[str], began:
 async def _set(connection: AsyncConnection, **changed: Any) -> None:
     row = insert(polling).values(changed)
     await connection.execute(row.on_conflict_do_update(index_elements=["only_row"], set_=changed))
+
+
+async def begin_polling(database: Database, settings: Stripe) -> None:
+    """The links or the key may have changed since the last start."""
+    async with appending(database) as log:
+        await state_funds(log, settings.funds_micros)
+        await want_sweep(log.connection)
+
+
+async def is_poll_due(database: Database, settings: Stripe) -> bool:
+    async with database.autocommit() as connection:
+        state = await read_polling(connection)
+        if not is_due(state, settings, now()):
+            return False
+        usage = await read_usage(connection)
+    return not state.attempted_at or can_spare(usage, settings, awaited=state.awaited)

@@ -17,7 +17,7 @@ from contract.vocabulary import Failure
 from domains.budget.calls import calls_in_the_last_hour, purse_spent_micros
 from domains.budget.queries import books_of, days_of
 from domains.budget.tables import CallRow, calls, suspensions
-from mind.allowance import Books, admits, holding
+from mind.allowance import Books, admits, with_reservation
 from substrate.db.batches import columns_of
 from substrate.db.log import Log, now
 from substrate.db.texts import new_id, new_salt
@@ -104,7 +104,7 @@ async def reserve(
         else:
             refusals.append(None)
             granted.append(_row(each, at))
-            books = holding(books, call_context.sub_cap, each.micros)
+            books = with_reservation(books, call_context.sub_cap, each.micros)
             sent[model.name] += 1
             purses[call_context.purse] += each.micros
     if granted:

@@ -14,7 +14,8 @@ from domains.budget.calls import StoredReply, look_up
 from domains.budget.ledger import Reservation, Settlement
 from mind.routing import Troubles
 from substrate.db.batches import Batches
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.llm.call_context import CallContext
 from substrate.llm.failures import NoAnswer

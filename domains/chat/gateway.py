@@ -14,7 +14,8 @@ from domains.chat.poster import Poster
 from domains.chat.routes import ROUTES
 from domains.operations.notifications import Notifier
 from substrate.chat.connecting import connected
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.settings.chat import Account
 from substrate.settings.folders import Folders

@@ -15,7 +15,8 @@ from domains.chat.role import as_chat
 from domains.chat.routes import ROUTES
 from domains.chat.service import Request
 from domains.chat.tables import InboxRow
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.settings.folders import Folders
 from substrate.settings.schema import Settings

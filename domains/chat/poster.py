@@ -16,7 +16,8 @@ from domains.chat.views import blocks_of
 from domains.operations.notifications import Letter
 from substrate.chat.adapter import Adapter, Outbound, Refused
 from substrate.chat.blocks import Block, split
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.settings.chat import Account
 from substrate.settings.schema import Settings

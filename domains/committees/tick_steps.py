@@ -38,7 +38,7 @@ from domains.world.queries import (
     latest_tick,
     read_roster_commit,
 )
-from mind.agenda import TickInputs, attend, draw_agenda
+from mind.agenda import TickInputs, draw_agenda
 from mind.world_state import WorldState
 from substrate.db.database import Database
 from substrate.db.log import Log, appending
@@ -72,7 +72,7 @@ class TickSteps:
 
     async def triage(self, ref: AgentRef) -> Allocation:
         world, inputs, runs_hooks = await self._load(ref.tick)
-        natural = attend(inputs, ref.agent)
+        natural = inputs.natural[ref.agent]
         if not (runs_hooks and natural.places and inputs.roster[ref.agent].hook):
             return natural
         async with self._database.autocommit() as connection:

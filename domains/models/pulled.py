@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any, Final
 
 from domains.world.pause_guard import PauseGuard
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.texts import new_id
 from substrate.gate import jobs
 from substrate.llm.failures import NoAnswer

@@ -15,7 +15,8 @@ from domains.operations.vitals import read_vitals
 from domains.world.queries import list_incidents, open_incidents
 from domains.world.service import record_switch
 from mind.watchdog import Limits, Symptom, Watch
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import appending, now
 from substrate.disk import is_full, is_nearly_full
 from substrate.kill_switch import killed_at

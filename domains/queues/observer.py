@@ -10,9 +10,9 @@ from contract.queues import QueueStats, Reading, Refusal, Suggestion
 from contract.steps import OBSERVER_QUEUE
 from domains.models.service import Broker
 from domains.queues.question import about_all, about_the_worst
-from domains.world.observations import latest_observations, read_past
+from domains.world.observations import latest_observations, read_recent_actions
 from domains.world.pause_guard import Held
-from mind.observing import Past, Symptoms, is_due, reading_of, refusal_of, symptoms_in
+from mind.observing import RecentActions, Symptoms, is_due, reading_of, refusal_of, symptoms_in
 from substrate.db.database import Database
 from substrate.db.log import appending, happened
 from substrate.kill_switch import killed_at
@@ -49,7 +49,7 @@ class QueueObserver:
         if self._troubled.isdisjoint(troubled_before):
             return
         async with self._database.snapshot() as connection:
-            past = await read_past(connection)
+            past = await read_recent_actions(connection)
             latest = await latest_observations(connection, 1)
         if is_due(symptoms, past):
             with suppress(Held):
@@ -73,12 +73,14 @@ class QueueObserver:
             if await happened(log.connection, key):
                 return
             if observed.suggestion and observed.suggestion.action != "none":
-                past = await read_past(log.connection)
+                past = await read_recent_actions(log.connection)
                 refusal = self._refusal(observed.suggestion, symptoms_in(snapshot), past)
                 observed = observed.model_copy(update={"applied": not refusal, "refusal": refusal})
             await log.append(observed, key=key)
 
-    def _refusal(self, suggestion: Suggestion, symptoms: Symptoms, past: Past) -> Refusal | None:
+    def _refusal(
+        self, suggestion: Suggestion, symptoms: Symptoms, past: RecentActions
+    ) -> Refusal | None:
         if killed_at(self._folders) or any(each.holds(OBSERVER_QUEUE) for each in past.incidents):
             return "owner_holds"
         if refusal := refusal_of(suggestion, symptoms, past):

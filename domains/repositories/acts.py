@@ -6,7 +6,7 @@ from typing import NamedTuple
 from substrate.forges.forge import Forge
 
 
-class Act(NamedTuple):
+class RepositoryAct(NamedTuple):
     # What it is set aside by, if the forge refuses it.
     key: Hashable
     do: Callable[[Forge], Awaitable[None]]

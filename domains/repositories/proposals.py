@@ -19,14 +19,15 @@ from contract.text import Untrusted
 from contract.workloads import NewWorkload
 from domains.repositories import wording
 from domains.repositories.access import find_base
-from domains.repositories.acts import Act
+from domains.repositories.acts import RepositoryAct
 from domains.repositories.tables import PullRequestRow, pull_requests
 from domains.thoughts.tables import thoughts
 from domains.workloads import service as workload_service
 from domains.workloads.queries import read_patch, read_workload
 from domains.workloads.tables import workloads
 from domains.world.queries import is_held
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import EventFilter, appending, read_events
 from substrate.db.tables import texts
 from substrate.forges.api import Refused
@@ -46,7 +47,7 @@ class Proposals:
     repository: Repository
     site: str | None
 
-    async def due(self) -> list[Act]:
+    async def due(self) -> list[RepositoryAct]:
         """Redactions first. What needs no call to the forge is done here and now."""
         state = pull_requests.c.state
         unsettled = (
@@ -66,14 +67,14 @@ class Proposals:
         for row in rows:
             key = row.thought, row.attempt
             if row.redacted and row.pushed:
-                acts.append(Act(("redaction", *key), partial(self._withdraw, row)))
+                acts.append(RepositoryAct(("redaction", *key), partial(self._withdraw, row)))
             elif row.redacted:
                 await self._note(row, state="redacted", reason=None, detail=None)
             elif row.state == "working" and row.run in ("failed", "cancelled", None):
                 await self._fail(row, "workload")
             elif not held and (row.state == "waiting" or row.run == "completed"):
                 step = self._start if row.state == "waiting" else self._offer
-                acts.append(Act(key, partial(self._until_given_up, step, row)))
+                acts.append(RepositoryAct(key, partial(self._until_given_up, step, row)))
         return acts
 
     async def _until_given_up(self, step: _Step, row: PullRequestRow, forge: Forge) -> None:

@@ -13,7 +13,7 @@ from domains.operations.digests import read_birth, read_week
 from domains.operations.notifications import last_digest_time
 from domains.repositories import wording
 from domains.repositories.access import find_base
-from domains.repositories.acts import Act
+from domains.repositories.acts import RepositoryAct
 from domains.repositories.tables import incident_issues, repository_reports
 from domains.world.queries import read_world_id
 from domains.world.tables import IncidentRow, incidents
@@ -41,7 +41,7 @@ class Reports:
     def _address(self) -> str:
         return self.repository.access.address
 
-    async def due(self) -> list[Act]:
+    async def due(self) -> list[RepositoryAct]:
         async with self.database.autocommit() as connection:
             its = select(repository_reports).filter_by(address=self._address)
             sent = (await connection.execute(its)).first()
@@ -52,10 +52,10 @@ class Reports:
         acts = await self._incidents_due() if self.repository.incidents else []
         due = last_digest_time(self.rules, now())
         if self.repository.digest and born < due and not (sent and sent.digested == due.date()):
-            acts.append(Act("digest", partial(self._commit_digest, due.date())))
+            acts.append(RepositoryAct("digest", partial(self._commit_digest, due.date())))
         return acts
 
-    async def _incidents_due(self) -> list[Act]:
+    async def _incidents_due(self) -> list[RepositoryAct]:
         shown, address = incident_issues.c, self._address
         since = select(repository_reports.c.incidents_since).filter_by(address=address)
         oldest = func.greatest(since.scalar_subquery(), now() - _STALE_AFTER)
@@ -75,7 +75,7 @@ class Reports:
             opened = await connection.scalar(select(func.count()).where(*today)) or 0
         begun, new = [r for r in rows if r.opened_at], [r for r in rows if not r.opened_at]
         return [
-            Act(("incident", row.seq), partial(self._show_incident, row, row.issue))
+            RepositoryAct(("incident", row.seq), partial(self._show_incident, row, row.issue))
             for row in begun + new[: max(ISSUES_A_DAY - opened, 0)]
         ]
 

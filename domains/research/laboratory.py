@@ -15,7 +15,7 @@ from domains.models.service import Broker
 from domains.research.fork_changes import EDITED
 from domains.research.recorded_session import NotRecorded, RecordedSession
 from domains.roster.hook_calls import NO_MEMORY, HookFaulted, run_hook
-from mind.agenda import Agenda, TickInputs, attend, draw_agenda
+from mind.agenda import Agenda, TickInputs, draw_agenda
 from mind.ballot import has_quorum, voided_by_outage
 from mind.brief import Brief, CommitteeFacts, Remembered
 from mind.chance import sampling_seed
@@ -92,7 +92,7 @@ class Laboratory:
 
     async def seat(self, opened: e.TickOpened) -> Agenda:
         inputs, ideas = self.world_state.tick_inputs(opened), self.world_state.state.ideas
-        natural = [attend(inputs, agent) for agent in inputs.roster]
+        natural = [inputs.natural[agent] for agent in inputs.roster]
         hooks = {
             each.agent: await self._hook(self.blobs[source], inputs, each)
             for each in natural

@@ -9,7 +9,7 @@ from contract.control import Queue
 from contract.events import MindResumed, QueuesObserved
 from contract.queues import ObservationView
 from domains.world.queries import list_incidents
-from mind.observing import DAY, LONGEST_MINUTES, QUESTIONS_PER_DAY, Past, last_priority
+from mind.observing import DAY, LONGEST_MINUTES, QUESTIONS_PER_DAY, RecentActions, last_priority
 from substrate.db.log import latest_event, now, stored_event
 from substrate.db.tables import events
 
@@ -28,9 +28,9 @@ async def latest_observations(
     ]
 
 
-async def read_past(connection: AsyncConnection) -> Past:
+async def read_recent_actions(connection: AsyncConnection) -> RecentActions:
     at, resumed = now(), await latest_event(connection, MindResumed)
-    return Past(
+    return RecentActions(
         at,
         await latest_observations(connection, since=at - DAY),
         # With no end, since another machine's clock may be ahead when it logs a hold.

@@ -11,7 +11,8 @@ from contract.errors import Unavailable
 from contract.steps import RUNNER_QUEUE
 from contract.wording.control_wording import state
 from domains.world.queries import open_incidents
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.kill_switch import killed_at
 from substrate.probation import on_probation
 from substrate.settings.folders import Folders

@@ -29,7 +29,7 @@ from human42.cli.layout import Entry, entries
 from human42.cli.output import Output, has_place
 from human42.cli.owner import Owner, as_owner_of_any
 from human42.stack.progress import Progress
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from substrate.documents.files import files_in, gather
 from substrate.encoder.embedder import Embedder
 from substrate.settings.folders import Folders

@@ -6,7 +6,7 @@ from typing import Final
 
 from contract.errors import Human42Error
 from human42.cli.output import Output
-from human42.stack.current_release import become_release, require_current
+from human42.stack.current_release import exec_release, require_current
 from substrate.kill_switch import set_kill_switch
 from substrate.releases.deploys import Deploys
 from substrate.releases.store import Releases
@@ -41,4 +41,4 @@ def hand_over(arguments: Sequence[str]) -> None:
         if command in _RUN_HERE_IF_NEED_BE:
             return
         Output(command, "--json" in arguments).fail(error)
-    become_release(folders, current, arguments, verified=verified and command == "up")
+    exec_release(folders, current, arguments, verified=verified and command == "up")

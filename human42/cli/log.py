@@ -17,7 +17,7 @@ from human42.cli.output import Output
 from human42.cli.owner import as_owner
 from human42.cli.owners_database import owners_database
 from human42.stack.address import NotRunning
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from substrate.db.log import EventFilter, read_events
 
 _FOLLOW_SECONDS: Final = 0.5

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from contract.errors import Conflict, InvalidRequest, NotFound
 from human42.cli.output import Output
-from human42.stack.exec_service import become
+from human42.stack.exec_service import exec_service
 from human42.stack.ports import claim_port
 from human42.stack.supervisor import PYTHON_MODULE, Service
 from substrate.gate.identity import Duty, Identity
@@ -40,7 +40,7 @@ async def runner(out: Output, gate: str, certificate: Path, config: Path | None)
         out.aside.print("With no bubblewrap installed, this runner cannot check patches to hooks.")
     # If this host has a world, the runner hides its folder from jobs.
     hidden = {HOME_VARIABLE: str(Folders.from_environment().home)}
-    become(replace(service, folder=_runners_folder(), environment=hidden))
+    exec_service(replace(service, folder=_runners_folder(), environment=hidden))
 
 
 def _runners_folder() -> Path:
@@ -68,7 +68,7 @@ async def inference(
         raise not_local
     if key_file:
         read_key(Path.cwd(), str(key_file), "--key-file")
-    become(_service("inference", gate, certificate, server, str(slots), str(key_file or "")))
+    exec_service(_service("inference", gate, certificate, server, str(slots), str(key_file or "")))
 
 
 async def relay(out: Output, gate: str, certificate: Path, **given: object) -> None:
@@ -87,7 +87,7 @@ async def relay(out: Output, gate: str, certificate: Path, **given: object) -> N
     except (Conflict, InvalidRequest) as error:
         raise type(error)(error.cause, "Give another --host or --port.") from None
     out.aside.print(f"Listening at {options.host}, port {options.port}, and dialling {gate}.")
-    become(service)
+    exec_service(service)
 
 
 def _service(duty: Duty, gate: str, certificate: Path, *arguments: str) -> Service:

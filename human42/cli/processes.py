@@ -3,7 +3,7 @@
 from human42.cli.layout import Entry
 from human42.cli.output import Output
 from human42.stack import deployment
-from human42.stack.exec_service import become
+from human42.stack.exec_service import exec_service
 from human42.stack.progress import Progress
 from substrate.db.provision import Role
 from substrate.settings.folders import Folders
@@ -30,4 +30,4 @@ async def prepare(out: Output) -> None:
 
 async def run_as(role: Role) -> None:
     folders = Folders.from_environment()
-    become(await deployment.process_for(role, load_settings(folders.config), folders))
+    exec_service(await deployment.process_for(role, load_settings(folders.config), folders))

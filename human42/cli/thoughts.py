@@ -26,7 +26,7 @@ from human42.cli.output import Output
 from human42.cli.owner import Owner, as_owner
 from human42.cli.transcript import quoted, transcript
 from human42.client import Client
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from substrate.db.log import appending, head_seq
 
 _POLL_SECONDS: Final = 0.5

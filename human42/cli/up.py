@@ -23,11 +23,12 @@ from human42.cli.status_server import answering_status
 from human42.cli.stopping import cancel_on_signals
 from human42.releases.switching import Switch
 from human42.stack.address import Address
-from human42.stack.current_release import become_release, require_fit_to_start
+from human42.stack.current_release import exec_release, require_fit_to_start
 from human42.stack.embedded import preload_examples
 from human42.stack.progress import Progress
 from human42.stack.world import running_world
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import EventFilter, now, read_events
 from substrate.llm.catalogue.ollama import USUAL_URL
 from substrate.settings.folders import Folders
@@ -86,7 +87,7 @@ async def up(out: Output, port: int | None) -> None:
             progress.note(deploy_wording.state(ended))
             if ended.step == "deployed":
                 again = ["up", f"--port={current.observatory.port}", *["--json"] * out.as_json]
-                become_release(folders, ended.release, again, verified=True)
+                exec_release(folders, ended.release, again, verified=True)
 
     progress.note(f"Starting the world in {folders.home}")
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, changed.set)

@@ -26,7 +26,8 @@ from human42.cli.output import Output, require_place
 from human42.cli.owner import Owner, as_owner, as_owner_of_any
 from human42.cli.owners_database import owners_database
 from human42.stack.progress import Progress
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.git.bare_copy import BareCopy
 from substrate.git.packs import has_uncommitted_changes, pack_of, shown_as
 from substrate.temporary_folders import private_folder

@@ -31,7 +31,7 @@ def require_fit_to_start(folders: Folders) -> None:
         Releases(folders.home).require_fit(current)
 
 
-def become_release(
+def exec_release(
     folders: Folders, name: str | None, arguments: Sequence[str], *, verified: bool
 ) -> NoReturn:
     """The process keeps its id, so a terminal, make or systemd goes on watching the real one."""

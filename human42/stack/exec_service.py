@@ -7,7 +7,7 @@ from human42.stack.supervisor import Service, child_environment
 from workers.liveness import LIVENESS_VARIABLE
 
 
-def become(service: Service) -> NoReturn:
+def exec_service(service: Service) -> NoReturn:
     """The process that the host's supervisor watches and signals is then the real one."""
     liveness = {LIVENESS_VARIABLE: os.environ.get(LIVENESS_VARIABLE, "")}
     command = [str(word) for word in service.command]

@@ -22,7 +22,8 @@ from human42.stack.programs import POSTGRES, fetch_program
 from human42.stack.progress import Progress
 from human42.stack.supervisor import Supervisor, child_environment, failure_from_log
 from human42.stack.world import make_ready, open_database, process_of, supervise_alone
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import appending
 from substrate.db.provision import provision
 from substrate.git.trees import FOLDERS

@@ -17,7 +17,8 @@ from contract.errors import Unavailable
 from human42.stack.orphans import wait_or_kill
 from human42.stack.ports import LOOPBACK, free_port
 from human42.stack.supervisor import Service, Supervisor, child_environment
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.settings.folders import Folders
 
 DATABASE: Final = "human42"

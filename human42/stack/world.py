@@ -32,7 +32,8 @@ from human42.stack.progress import Progress
 from human42.stack.supervisor import PYTHON_MODULE, Service, Supervisor, stop_orphans
 from human42.stack.temporal import TemporalServer
 from substrate.chat.requirements import unusable_accounts
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import now
 from substrate.db.provision import Role, provision
 from substrate.gate.authority import Authority

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 
 Entry = TypeVar("Entry")
 Result = TypeVar("Result")

@@ -11,8 +11,7 @@ from sqlalchemy import event, exc, text
 from sqlalchemy.engine import AdaptedConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from substrate.db.connecting import DRIVERS_ERRORS, Connector
-from substrate.db.connecting import DatabaseUnavailable as DatabaseUnavailable
+from substrate.db.connecting import DRIVERS_ERRORS, Connector, DatabaseUnavailable
 from substrate.db.poolers import require_hearing
 from substrate.waiting import is_set_within
 

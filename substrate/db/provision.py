@@ -11,7 +11,8 @@ from sqlalchemy import Connection, make_url, text
 from sqlalchemy.exc import ProgrammingError
 
 from contract.errors import Conflict, InvalidRequest
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.poolers import require_fit_pooler
 from substrate.db.tables import presence
 

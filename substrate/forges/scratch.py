@@ -35,6 +35,8 @@ def defines_ci(path: str) -> bool:
 
 @dataclass(frozen=True)
 class Scratch:
+    """A temporary repository, for fetching from a remote and pushing to it."""
+
     path: Path
     remote: Remote
 

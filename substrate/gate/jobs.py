@@ -11,7 +11,8 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from contract.inference import LEASE_SECONDS, Answer, Job, Lease, Progress
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.gate.identity import Duty
 
 NEW_JOB: Final = "new"

@@ -19,7 +19,8 @@ from contract.runs import JobRequest
 from contract.steps import RUNNER_QUEUE
 from contract.workload_steps import RUN_JOB
 from substrate.db.blobs import put_blob, read_small_blobs
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.job_blobs import put_parts, read_parts, stored_bytes
 from substrate.gate import protocol
 from substrate.gate.holds import QueueHolds

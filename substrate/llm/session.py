@@ -9,6 +9,8 @@ from substrate.settings.registry import Pair
 
 
 class Ask(Protocol):
+    """Sends one request to a model, and returns its reply as `parse` reads it."""
+
     async def __call__(
         self, purpose: str, request: dict[str, Any], parse: Callable[[str], Parsed]
     ) -> Parsed: ...

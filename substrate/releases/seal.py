@@ -12,6 +12,8 @@ _UNSEALED = "__pycache__"
 
 
 class Seal(Record):
+    """The state of a release's files when it was built."""
+
     # By path: a file's SHA-256, or where a link leads.
     files: dict[str, str]
 

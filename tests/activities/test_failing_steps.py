@@ -18,7 +18,7 @@ from domains.decisions import service as decisions
 from domains.decisions.queries import read_decision
 from domains.models.service import Broker
 from domains.operations.snapshots.shipping import SnapshotWriter
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from substrate.db.log import appending
 from substrate.git.commands import GitFailed
 from tests.support.stepped_world import stepped_world

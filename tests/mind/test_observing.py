@@ -5,7 +5,7 @@ import pytest
 
 from contract.control import IncidentView
 from contract.queues import Load, ObservationView, Suggestion
-from mind.observing import DAY, Past, is_due, reading_of, refusal_of
+from mind.observing import DAY, RecentActions, is_due, reading_of, refusal_of
 
 START = datetime(2031, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
@@ -56,7 +56,7 @@ def test_a_load_has_its_symptom(queue, load, symptom):
 )
 def test_each_suggestion_has_its_bounds(action, queue, minutes, refusal):
     suggestion = Suggestion(action=action, queue=queue, minutes=minutes)
-    assert refusal_of(suggestion, TROUBLE, Past(START)) == refusal
+    assert refusal_of(suggestion, TROUBLE, RecentActions(START)) == refusal
 
 
 def test_a_model_that_always_wants_a_pause_gets_an_hour_a_day_with_rests_between():
@@ -65,7 +65,7 @@ def test_a_model_that_always_wants_a_pause_gets_an_hour_a_day_with_rests_between
         at = START + minute * MINUTE
         lately = [paused(*each, at) for each in pauses if each[2] > at - DAY]
         wish = Suggestion(action="pause", queue=queue, minutes=15)
-        if not refusal_of(wish, TROUBLE, Past(at, incidents=lately)):
+        if not refusal_of(wish, TROUBLE, RecentActions(at, incidents=lately)):
             pauses.append((queue, at, at + 15 * MINUTE))
     assert len(pauses) == 12
     assert all(later[1] - earlier[2] >= 30 * MINUTE for earlier, later in pairwise(pauses))
@@ -75,7 +75,9 @@ def test_a_model_that_always_wants_a_pause_gets_an_hour_a_day_with_rests_between
 def test_a_priority_cannot_be_renewed_at_once():
     wish = Suggestion(action="prioritise", queue="broker", minutes=30)
     given = [ObservationView(id=1, at=START, symptoms=TROUBLE, suggestion=wish, applied=True)]
-    refusals = [refusal_of(wish, TROUBLE, Past(START + n * MINUTE, given)) for n in (10, 59, 60)]
+    refusals = [
+        refusal_of(wish, TROUBLE, RecentActions(START + n * MINUTE, given)) for n in (10, 59, 60)
+    ]
     assert refusals == ["too_soon", "too_soon", None]
 
 
@@ -83,7 +85,7 @@ def minutes_of_questions(symptoms_after):
     asked = []
     for minute in range(1440):
         at, symptoms = START + minute * MINUTE, symptoms_after(len(asked))
-        if is_due(symptoms, Past(at, asked)):
+        if is_due(symptoms, RecentActions(at, asked)):
             asked.insert(0, ObservationView(id=minute, at=at, symptoms=symptoms))
     return [each.id for each in reversed(asked)]
 

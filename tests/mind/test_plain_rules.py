@@ -14,7 +14,7 @@ from contract.features import FEATURES
 from contract.hooks import HookResult, idea_as_seen
 from contract.parameters import Norms, PoolRules, TriageRules
 from mind import triage
-from mind.agenda import attend, draw_agenda, ideas_as_seen
+from mind.agenda import draw_agenda, ideas_as_seen
 from mind.chance import draw, shuffled
 from mind.pool import Pool, PooledIdea
 from mind.promotion import promote
@@ -113,7 +113,7 @@ def test_kept_scores_are_those_that_the_present_state_gives():
                 for idea in inputs.pool
             ]
             assert kept.tolist() == row
-            assert attend(inputs, agent) == plain_allocation(agent, row, rules)
+            assert inputs.natural[agent] == plain_allocation(agent, row, rules)
 
 
 def test_a_hook_sees_and_moves_its_own_agents_scores():
@@ -122,7 +122,7 @@ def test_a_hook_sees_and_moves_its_own_agents_scores():
     inputs = society.world_state.tick_inputs(society.opening())
     (idea,), norms = inputs.pool, society.world_state.state.norms[MODEL]
     plain = {n: plain_score(m.values, idea.features, norms, 4) for n, m in inputs.roster.items()}
-    natural = [attend(inputs, agent) for agent in inputs.roster]
+    natural = [inputs.natural[agent] for agent in inputs.roster]
     for each in natural:
         seen = [idea_as_seen(idea.number, plain[each.agent], idea.features)]
         assert ideas_as_seen(inputs, each) == seen[: len(each.places)]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 from tests.support.store import scratch_store
 
 _OURS = "'public'::regnamespace"

@@ -8,7 +8,7 @@ from contract.features import FEATURES
 from contract.parameters import RULES_VERSION
 from domains.roster.agent_files import read_agent_files
 from domains.roster.repository import LAUNCH_ROSTER
-from mind.agenda import attend, draw_agenda
+from mind.agenda import draw_agenda
 from mind.world_state import WorldState
 from substrate.encoder.norms import shipped_norms
 from substrate.settings.registry import parameters
@@ -72,7 +72,7 @@ class Society:
     def tick(self):
         opened = self.opening()
         inputs = self.world_state.tick_inputs(opened)
-        agenda = draw_agenda(inputs, [attend(inputs, agent) for agent in inputs.roster], {})
+        agenda = draw_agenda(inputs, [inputs.natural[agent] for agent in inputs.roster], {})
         self.append(opened, agenda.triaged, *agenda.seated, *agenda.expired)
         for committee in agenda.seated:
             self._vote(committee)

@@ -2,11 +2,11 @@ import pytest
 
 from contract.research import Labelled
 from domains.research.evaluation import Evaluation
+from domains.research.service import founded_laboratory
 from substrate.runners.interpreter import Interpreter
 from tests.support.load import small_roster
 from tests.support.provider import scores, vote
 from tests.support.world import World, scripted_config
-from workers.research import founded_laboratory
 
 pytestmark = pytest.mark.slow
 

@@ -33,6 +33,8 @@ _log = logging.getLogger(__name__)
 
 
 class Drawn(Shape):
+    """What one run of a renderer gave: its measures, and a picture of each moment."""
+
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     measures: RenderMeasures

@@ -112,13 +112,13 @@ class _Endpoint(_Served):
         return self.suits and self.status == 0 and "flex" not in self.tag.split("/")
 
 
-class _Discreet(BaseModel):
+class _ZeroRetentionEndpoint(BaseModel):
     model_id: str
     tag: str
 
 
 class _ZeroRetention(BaseModel):
-    data: list[OnErrorOmit[_Discreet]]
+    data: list[OnErrorOmit[_ZeroRetentionEndpoint]]
 
 
 class _Catalogue(BaseModel):

@@ -70,7 +70,7 @@ class Programs:
         access: Sequence[str | Path],
         command: Sequence[str | Path],
         descriptors: Sequence[int] = (),
-    ) -> AsyncIterator["Confined"]:
+    ) -> AsyncIterator["ConfinedProcess"]:
         """It sees the system's programs, and what `access`, in bubblewrap's arguments, adds."""
         prefix = Path(command[0]).parent.parent
         shown = [*SYSTEM, "/etc/ld.so.cache", command[0], prefix / "lib", prefix / "share/qemu"]
@@ -91,11 +91,11 @@ class Programs:
         )
         confined = None
         try:
-            yield (confined := Confined(await asyncio.shield(starting)))
+            yield (confined := ConfinedProcess(await asyncio.shield(starting)))
         finally:
 
             async def stop() -> None:
-                await (confined or Confined(await starting)).stop()
+                await (confined or ConfinedProcess(await starting)).stop()
 
             await uninterrupted(stop())
 
@@ -108,7 +108,7 @@ class Programs:
             return confined.said.text
 
 
-class Confined:
+class ConfinedProcess:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
         self.said = BoundedOutput(4096)

@@ -8,11 +8,11 @@ import pytest
 
 from contract.wording import money_wording
 from domains.billing import polls
+from domains.billing.polls import begin_polling, is_poll_due
 from domains.operations.notifications import Notifier
 from tests.support.console import BROWSER, words
 from tests.support.stripe import CREDITS, PAYER, TIP
 from tests.support.visits import failure, send
-from workers.stripe_polling import StripePolling
 
 LISTS = ("checkout/sessions", "refunds", "disputes")
 ACTS = ("pay",) * 4 + ("poll", "spend") * 3 + ("bank", "refund", "dispute", "undo", "tick", "wait")
@@ -42,7 +42,7 @@ async def test_a_checkout_is_credited_once_however_often_and_late_it_is_seen(mar
     await asyncio.gather(market.poll(), market.poll())
     assert (await client.get("/v1/status")).json()["budget"]["incomeMicros"] == 5_000_000
     assert money_wording.PAYMENT["confirmed"] in words(await client.get(thanks))
-    await StripePolling(store.broker, None).open_shop(market.settings.stripe)
+    await begin_polling(store.broker, market.settings.stripe)
     await market.poll()
     assert len(await store.events("ledger.credited")) == 1
 
@@ -263,13 +263,13 @@ async def test_a_checkout_that_was_open_when_its_link_was_replaced_is_still_coun
 
 
 async def test_polls_are_quick_only_while_a_payment_is_likely(market, clock, store):
-    settings, payments = market.settings.stripe, StripePolling(store.broker, None)
+    settings = market.settings.stripe
 
     async def polled_at(seconds):
         times = []
         for second in range(10, seconds + 1, 10):
             clock.advance(seconds=10)
-            if await payments.is_due(settings):
+            if await is_poll_due(store.broker, settings):
                 await market.poll()
                 times.append(second)
         return times

@@ -9,7 +9,8 @@ from contract import events
 from domains.chat import receipts, routes
 from domains.chat.connections import recent_refusals
 from domains.chat.gateway import Gateway, forget_old_chat
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.log import appending
 from tests.support.brokers import until
 from tests.support.snapshots import restored, snapshot_writer, tables_that_say

@@ -5,7 +5,8 @@ import pytest
 from sqlalchemy import make_url
 
 from substrate.db import database
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from tests.support.brokers import until
 from tests.support.proxies import cuttable
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from substrate.db.batches import Batches
-from substrate.db.database import DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
 
 
 async def test_what_arrives_during_one_batch_makes_the_next():

@@ -10,7 +10,8 @@ from sqlalchemy import make_url, text
 
 from contract.errors import InvalidRequest
 from substrate.db import poolers
-from substrate.db.database import Database, DatabaseUnavailable
+from substrate.db.connecting import DatabaseUnavailable
+from substrate.db.database import Database
 from substrate.db.provision import provision
 from tests.support.brokers import until
 from tests.support.pgbouncer import carrying_statements, pgbouncer, version
