@@ -12,6 +12,7 @@ from tests.support.surface import demands, names, offers, payloads
 
 _MODELS = {"v1": [("script-1", "script")]}
 _MODELS["v2"] = _MODELS["v1"] + [(f"{r}-1", r) for r in ("implementer", "reviewer", "grader")]
+_MODELS["v3"] = _MODELS["v2"]
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 

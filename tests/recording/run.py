@@ -1,4 +1,4 @@
-"""Records what a release stores and offers as fixtures: `make fixtures ARGS=v3`.
+"""Records what a release stores and offers as fixtures: `make fixtures ARGS=v4`.
 
 A recording is never replaced. It stands for what users of that release have stored.
 """
@@ -15,11 +15,16 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from filelock import AsyncFileLock
 from google.protobuf.json_format import MessageToJson
 
 from contract.workload_steps import TIDY_WORKLOADS
-from domains.operations.histories import publishable
+from domains.operations.histories import archive_histories, publishable
+from domains.operations.snapshots.archiving import move_calls, move_histories
+from domains.operations.snapshots.places import Folder
 from human42.stack.programs import POSTGRES
+from substrate.db.database import Database
+from substrate.db.log import now
 from tests.recording import reaching, thinking
 from tests.support.chat.worlds import stand_ins
 from tests.support.gitea import Hosted, gitea
@@ -62,7 +67,8 @@ def record(folder, home, outside):
         thinking.live_a_little(world, provider)
         thinking.change_and_decide(world)
         asyncio.run(thinking.take_money(world, provider, stripe, idp))
-        world.sql("SELECT pack_calls('infinity', 50, 10000000, -1)")
+        for _ in range(2):
+            world.sql("SELECT pack_calls('infinity', 50, 10000000, -1)")
 
     config += reaching.config_for(home, platforms, feed, hosted)
     for each in (home, folder):
@@ -75,12 +81,23 @@ def record(folder, home, outside):
         reaching.restyle(world, provider)
         thinking.hold_and_redact(world)
         world.run("doctor")
+        asyncio.run(_archive_some(world))
         asyncio.run(_save_histories(world, folder / "histories"))
         _save_database(world, folder / "database.sql.gz")
         world.command("export", str(folder / "bundle.zip"))
         world.command("snapshot")
         world.ended(world.send("One more, for the segment that is shipped at shutdown"))
     shutil.copytree(world.folders.snapshots, folder / "snapshot")
+
+
+async def _archive_some(world):
+    folder = Folder(world.folders.archive)
+    async with Database(world.admin_url) as database:
+        await archive_histories(await world.temporal(), database)
+        # The broker's own upkeep would delete a file that is not yet listed.
+        async with AsyncFileLock(world.folders.run / "archive.lock"):
+            assert await move_calls(database, folder, now(), 1)
+            assert await move_histories(database, folder, now(), 5)
 
 
 async def _save_histories(world, folder):

@@ -1,7 +1,9 @@
 """What earlier releases stored must still open: their histories replay and their logs verify."""
 
 import gzip
+import json
 import subprocess
+import zipfile
 
 import pytest
 from sqlalchemy import text
@@ -125,3 +127,14 @@ def test_a_saved_snapshot_restores(recording, tmp_path):
     assert restored["events"] > 100
     assert restored["pieces"] > 1
     assert restored["predatesDeletions"] == (recording.name == "v1")
+    if any((recording / "snapshot").glob("*.archive.zip")):
+        # The saved bundle was exported from the same calls and histories, some already archived.
+        world.command("export", str(again := tmp_path / "again.zip"))
+        for member in ("log.jsonl", "histories.jsonl"):
+            assert lines_of(recording / "bundle.zip", member) <= lines_of(again, member)
+
+
+def lines_of(bundle, member):
+    with zipfile.ZipFile(bundle) as opened:
+        lines = opened.read(member).splitlines()
+    return {json.dumps(json.loads(line), sort_keys=True) for line in lines}
