@@ -45,6 +45,8 @@ from substrate.llm.model import Model
 from substrate.llm.replies import Parsed, Scored
 from substrate.together import together
 
+# Each keeps one of the worker's slots for a whole round. More would leave a tick waiting for one.
+SHARED_STEPS_MAX: Final = 2
 _UNMODERATED: Final = Convened(seed=0, rules_version=RULES_VERSION, obstacle="unmoderated")
 
 
@@ -113,7 +115,10 @@ class DecisionSteps:
 
     async def act_together(self, sync: DecisionSync) -> ActedTogether:
         """A seat that fails here is left to a step of its own, which waits, retries and reports."""
-        ends = await asyncio.gather(*self._turns(sync), return_exceptions=True)
+        if self._shared_steps.locked():
+            return ActedTogether(acts=(None,) * len(sync.seats))
+        async with self._shared_steps:
+            ends = await asyncio.gather(*self._turns(sync), return_exceptions=True)
         return ActedTogether(acts=tuple(end if isinstance(end, Acted) else None for end in ends))
 
     async def decide(self, ref: DecisionRef) -> Nothing:
@@ -207,6 +212,10 @@ class DecisionSteps:
         return await self._toolbox.use(
             decision, next(t for t in tools if t.name == call.tool), call
         )
+
+    @cached_property
+    def _shared_steps(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(SHARED_STEPS_MAX)
 
     @cached_property
     def _toolbox(self) -> Toolbox:

@@ -10,6 +10,8 @@ from domains.decisions.deliberation import NewAct, NewScores, OpenDecision
 from domains.decisions.service import ask_as_owner
 from domains.decisions.sitting import Sitting
 from domains.decisions.steps import DecisionSteps
+from tests.support.brokers import until
+from tests.support.provider import Gate
 from tests.support.stepped_world import stepped_world
 from tests.support.store import scripted_settings
 
@@ -92,3 +94,17 @@ async def test_a_seat_that_fails_among_others_is_left_over_and_spoils_none_of_th
         assert (await deciding.act_together(sync)).acts == (voted, None, voted)
     assert (await deciding.act_together(sync)).acts == (voted, voted, voted)
     assert [call.purpose for call in provider.calls] == ["scores"] * 3
+
+
+async def test_past_the_limit_of_shared_steps_every_seat_is_left_to_its_own(
+    deciding, ref, provider, monkeypatch
+):
+    monkeypatch.setattr("domains.decisions.steps.SHARED_STEPS_MAX", 1)
+    provider.script("remark", gate := Gate(0))
+    first, second = (DecisionSync(**ref.wire(), act="speak", seats=(0, 1), round=n) for n in (1, 2))
+    speaking = asyncio.create_task(deciding.act_together(first))
+    await until(gate.holding.is_set)
+    assert (await deciding.act_together(second)).acts == (None, None)
+    gate.open()
+    assert all((await speaking).acts)
+    assert all((await deciding.act_together(second)).acts)
