@@ -31,8 +31,7 @@ class Unmatched(Impossible):
         self.passage, self.count = Untrusted(passage), count
 
 
-def agent_source(agent: AgentFile, *, with_abilities: bool = False) -> str:
-    """Without its tools and skills unless asked, since no moderator reads a newcomer's."""
+def agent_source(agent: AgentFile) -> str:
     fields = {
         "contract_version": agent.contract_version,
         "name": agent.name,
@@ -40,7 +39,7 @@ def agent_source(agent: AgentFile, *, with_abilities: bool = False) -> str:
         "description": _scalar(agent.description),
         "hue": agent.hue,
     } | ({"author": _scalar(agent.author)} if agent.author else {})
-    abilities = {"tools": agent.tools, "skills": agent.skills} if with_abilities else {}
+    abilities = {"tools": agent.tools, "skills": agent.skills}
     fields |= {name: ", ".join(named) for name, named in abilities.items() if named}
     lines = [f"{name}: {value}" for name, value in fields.items()]
     weights = [f"  {name}: {weight}" for name, weight in agent.values.items()]
@@ -131,7 +130,7 @@ class Draft:
         with suppress(InvalidAgentFile):
             if parse_agent_file(source) == wanted.model_copy(update={"hook": None}):
                 return self.write(self.path_of(wanted.name), source)
-        self.write(self.path_of(wanted.name), agent_source(wanted, with_abilities=True))
+        self.write(self.path_of(wanted.name), agent_source(wanted))
 
 
 def _hook_beside(path: str) -> str:
